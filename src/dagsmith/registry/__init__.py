@@ -1,0 +1,1 @@
+"""Names to classes: the registry, the catalog of signatures, and one table per Airflow target."""

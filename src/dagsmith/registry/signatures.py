@@ -1,0 +1,50 @@
+"""What the catalog knows about one class."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+ShapeKind = Literal[
+    "any", "none", "str", "bool", "int", "float", "timedelta", "datetime", "date", "time",
+    "callable", "list", "set", "tuple", "dict", "choice", "enum", "object",
+]  # fmt: skip
+ClassKind = Literal["operator", "sensor", "notifier", "util", "model"]
+
+
+@dataclass(frozen=True, slots=True)
+class Shape:
+    """One alternative of an argument's type."""
+
+    kind: ShapeKind
+    items: tuple["Shape", ...] = ()  # alternatives for a collection's items or a dict's values
+    choices: tuple[str, ...] = ()  # the strings of a `choice`, or the member names of an `enum`
+    path: str = ""  # `module:Class` of an `enum` or an `object`
+
+
+@dataclass(frozen=True, slots=True)
+class Argument:
+    name: str
+    shapes: tuple[Shape, ...]
+    required: bool = False
+    default: str | None = None  # as JSON; None when there is none or it is not a JSON value
+    templated: bool = False  # it reaches an attribute that Airflow renders
+    core: bool = False  # declared by BaseOperator or BaseSensorOperator, and not redeclared
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Signature:
+    name: str
+    module: str
+    kind: ClassKind
+    package: str
+    version: str
+    arguments: Mapping[str, Argument]  # its own first, then the inherited ones
+    template_fields: tuple[str, ...] = ()
+    template_ext: tuple[str, ...] = ()
+    ancestors: tuple[str, ...] = ()  # dotted paths, nearest first
+    deprecated: str | None = None  # None if current; else the successor's name, or "" if it has none
+    open: bool = False  # it may take arguments that are not listed
+
+    @property
+    def path(self) -> str:
+        return f"{self.module}.{self.name}"
