@@ -1,0 +1,70 @@
+"""Builds the pinned Airflow environments in .envs/, on first use and whenever the pins change."""
+
+import fcntl
+import hashlib
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+MAJORS = (3, 2)
+
+
+@dataclass(frozen=True)
+class AirflowPython:
+    """An interpreter that has Airflow, and the environment variables to start it with."""
+
+    major: int
+    python: Path
+    environ: dict[str, str]
+
+
+def ensure_environment(major):
+    """The interpreter of an environment that matches the pins for this major version of Airflow."""
+    pins = ROOT / "requirements" / f"airflow{major}.txt"
+    folder = ROOT / ".envs" / f"airflow{major}"
+    python = folder / "bin" / "python"
+    stamp = folder / "pins.sha256"
+    digest = hashlib.sha256(pins.read_bytes()).hexdigest()
+    folder.parent.mkdir(exist_ok=True)
+    with folder.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # parallel workers all arrive here at once
+        if python.exists() and stamp.exists() and stamp.read_text() == digest:
+            return python
+        stamp.unlink(missing_ok=True)  # an interrupted sync must not pass for a finished one
+        if not python.exists():
+            _uv("venv", "--clear", "--python", sys.executable, folder)
+        # No --compile-bytecode: the tests import a small part of what is installed.
+        _uv("pip", "sync", "--python", python, pins)
+        stamp.write_text(digest)
+    return python
+
+
+def isolated_environ(python, home):
+    """Built from nothing, so that no credential, proxy or Airflow setting of the developer's gets in."""
+    return {
+        "PATH": os.pathsep.join([str(python.parent), os.environ.get("PATH", os.defpath)]),
+        "HOME": str(home),  # cloud clients look for credentials in the home folder
+        "PYTHONUTF8": "1",
+        "TZ": "UTC",
+        "AIRFLOW_HOME": str(home),
+        "AIRFLOW__CORE__LOAD_EXAMPLES": "False",
+        "AIRFLOW__CORE__HOSTNAME_CALLABLE": "socket.gethostname",  # the default asks DNS
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "DO_NOT_TRACK": "1",
+        "NO_GCE_CHECK": "true",
+    }
+
+
+def _uv(*arguments):
+    command = [sys.executable, "-m", "uv", *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode:
+        raise RuntimeError(f"{' '.join(command)} failed:\n{done.stderr}")
+
+
+if __name__ == "__main__":
+    for each in MAJORS:
+        print(ensure_environment(each))
