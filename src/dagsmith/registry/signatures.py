@@ -18,7 +18,8 @@ class Shape:
     kind: ShapeKind
     items: tuple["Shape", ...] = ()  # alternatives for a collection's items or a dict's values
     choices: tuple[str, ...] = ()  # the strings of a `choice`, or the member names of an `enum`
-    path: str = ""  # `module:Class` of an `enum` or an `object`
+    path: str = ""  # `module:Class` of an `enum` or an `object`; a nested class is `Outer.Inner`
+    values: tuple[str, ...] = ()  # an `enum`'s values, in the order of `choices`, if all are strings
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +45,7 @@ class Signature:
     ancestors: tuple[str, ...] = ()  # dotted paths, nearest first
     deprecated: str | None = None  # None if current; else the successor's name, or "" if it has none
     open: bool = False  # it may take arguments that are not listed
+    abstract: bool = False  # a base class: it cannot be built, or has nothing to run
 
     @property
     def path(self) -> str:

@@ -1,0 +1,57 @@
+"""Which modules to harvest, and the classes that each defines or re-exports."""
+
+import ast
+from collections.abc import Iterator
+
+from dagsmith.harvest.bindings import literal_table
+from dagsmith.harvest.initializers import text_of
+from dagsmith.harvest.resolver import Resolver
+from dagsmith.harvest.sources import Sources
+from dagsmith.harvest.symbols import Class, Import, Module
+
+_STANDARD_PACKAGES = ("airflow.operators", "airflow.sensors")
+_PROVIDER_FOLDERS = {"operators", "sensors", "transfers", "notifications"}
+
+
+def airflow_modules(sources: Sources) -> list[str]:
+    standard = [name for package in _STANDARD_PACKAGES for name in sources.modules_under(package)]
+    provided = sources.modules_under("airflow.providers")
+    return standard + [name for name in provided if _PROVIDER_FOLDERS.intersection(name.split("."))]
+
+
+def exported_classes(resolver: Resolver, module: Module) -> Iterator[tuple[str, Class]]:
+    """The public classes that a module offers, each with its dotted path there."""
+    for name in _exported_names(module):
+        path = f"{module.name}.{name}"
+        if not name.startswith("_") and isinstance(found := resolver.find(path), Class):
+            yield path, found
+
+
+def moved_classes(resolver: Resolver) -> Iterator[tuple[str, Class]]:
+    """The old paths that Airflow still answers to with a warning, each with its class."""
+    for package in filter(None, map(resolver.module, _STANDARD_PACKAGES)):
+        for old_module, moves in literal_table(package, "__deprecated_classes").items():
+            for name, new_path in moves.items() if isinstance(moves, dict) else ():
+                if isinstance(found := resolver.find(new_path), Class):
+                    yield f"{package.name}.{old_module}.{name}", found
+
+
+def _exported_names(module: Module) -> list[str]:
+    # A module that defines classes imports others for its own use; one that doesn't is there to re-export.
+    only_re_exports = module.is_package or not any(isinstance(each, ast.ClassDef) for each in module.body)
+    bound = [
+        name
+        for name, bindings in module.bindings.items()
+        if only_re_exports or not isinstance(bindings[-1].target, Import)
+    ]
+    return list(dict.fromkeys([*bound, *_declared_exports(module), *literal_table(module, "_IMPORT_MAP")]))
+
+
+def _declared_exports(module: Module) -> Iterator[str]:
+    """The names in `__all__`, and those imported as `name as name`."""
+    for binding in module.bindings.get("__all__", []):
+        if isinstance(binding.target, ast.List | ast.Tuple):
+            yield from filter(None, map(text_of, binding.target.elts))
+    for statement in module.body:
+        if isinstance(statement, ast.ImportFrom):
+            yield from (alias.name for alias in statement.names if alias.asname == alias.name)

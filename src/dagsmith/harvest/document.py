@@ -1,0 +1,91 @@
+"""Harvests an environment into one document."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from dagsmith.harvest.branches import parse_version
+from dagsmith.harvest.describer import Describer
+from dagsmith.harvest.discovery import airflow_modules, exported_classes, moved_classes
+from dagsmith.harvest.environment import AIRFLOW, Environment, HarvestError, environment_of
+from dagsmith.harvest.records import encode
+from dagsmith.harvest.resolver import Resolver
+from dagsmith.harvest.sources import Sources, modules_in
+from dagsmith.harvest.symbols import Class
+from dagsmith.registry.catalog import CORE_NAMES, FORMAT_VERSION, Json
+from dagsmith.registry.signatures import Signature
+
+
+def harvest(python: Path, modules: Sequence[str] = (), folders: Sequence[Path] = ()) -> Json:
+    """Describe the Airflow classes that an interpreter has, as a document for `Catalog.from_document`.
+
+    `modules` names further modules or packages to read. Each of `folders` is an import root, as Airflow's
+    `dags` and `plugins` folders are, and is read whole. Modules that can't be parsed are listed in the
+    document under `unreadable`. Raises HarvestError if something asked for isn't there.
+    """
+    return harvest_environment(environment_of(python), modules, folders)
+
+
+def harvest_environment(
+    environment: Environment, modules: Sequence[str] = (), folders: Sequence[Path] = ()
+) -> Json:
+    sources = Sources([*environment.roots, *folders])
+    wanted = [*airflow_modules(sources), *_extra_modules(sources, modules, folders)]
+    resolver = Resolver(sources, parse_version(environment.airflow_version))
+    describer = Describer(resolver, environment)
+    classes = _classes_by_path(resolver, describer, wanted)
+    signatures = _describe_all(describer, classes.values())
+    core = {name: signatures[describer.bases[name]] for name in CORE_NAMES}
+    aliases = {
+        path: signatures[cls].path
+        for path, cls in classes.items()
+        if cls in signatures and path != signatures[cls].path
+    }
+    return {
+        "format": FORMAT_VERSION,
+        "airflow_version": environment.airflow_version,
+        "packages": _packages(environment, signatures.values()),
+        "core": {name: each.path for name, each in core.items()},
+        "aliases": dict(sorted(aliases.items())),
+        "unreadable": sorted(sources.unreadable.intersection(wanted)),
+        "classes": {each.path: encode(each, _base_of(each, core)) for each in signatures.values()},
+    }
+
+
+def _extra_modules(sources: Sources, modules: Sequence[str], folders: Sequence[Path]) -> list[str]:
+    for folder in folders:
+        if not folder.is_dir():
+            raise HarvestError(f"{folder} is not a folder")
+    for name in modules:
+        if not sources.exists(name):
+            raise HarvestError(f"there is no module named '{name}' in the environment or the given folders")
+    named = [name for package in modules for name in sources.modules_under(package)]
+    return named + sorted(name for folder in folders for name in modules_in(folder))
+
+
+def _classes_by_path(resolver: Resolver, describer: Describer, modules: Iterable[str]) -> dict[str, Class]:
+    """Each class under every path that it is offered at."""
+    classes = dict(moved_classes(resolver))
+    for module in filter(None, map(resolver.module, modules)):
+        classes.update(exported_classes(resolver, module))
+    classes.update({describer.bases[name].path: describer.bases[name] for name in CORE_NAMES})
+    return classes
+
+
+def _describe_all(describer: Describer, classes: Iterable[Class]) -> dict[Class, Signature]:
+    ordered = sorted(set(classes), key=describer.path_of)
+    return {cls: describer.describe(cls, kind) for cls in ordered if (kind := describer.kind_of(cls))}
+
+
+def _packages(environment: Environment, signatures: Iterable[Signature]) -> dict[str, str]:
+    """Providers count even with no class of their own: a SQL task needs its database's provider."""
+    owners = {AIRFLOW, *(each.package for each in signatures)}
+    return {
+        name: version
+        for name, version in sorted(environment.versions.items())
+        if name in owners or name.startswith(f"{AIRFLOW}-providers-")
+    }
+
+
+def _base_of(signature: Signature, core: dict[str, Signature]) -> Signature | None:
+    bases = (core["BaseSensorOperator"], core["BaseOperator"])
+    return next((base for base in bases if base.path in signature.ancestors), None)

@@ -1,0 +1,81 @@
+"""Where an interpreter finds its modules, and which distribution owns each."""
+
+import json
+import re
+import subprocess
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from importlib import metadata
+from pathlib import Path
+
+AIRFLOW = "apache-airflow"
+# Airflow 3 comes in parts, but people install it and know its version as one package.
+_AIRFLOW_PARTS = ("apache-airflow-core", "apache-airflow-task-sdk")
+# The first entry is the working folder, which must not shadow `json` or leak into the harvest.
+_PRINT_PATH = "import sys; sys.path = [p for p in sys.path if p]; import json; print(json.dumps(sys.path))"
+_TIMEOUT_SECONDS = 60
+
+
+class HarvestError(Exception):
+    """The environment can't be harvested. The message is meant for the user."""
+
+
+@dataclass(frozen=True)
+class Environment:
+    roots: tuple[Path, ...]
+    versions: Mapping[str, str]  # by distribution
+    owners: Mapping[str, str]  # a source file's path to its distribution
+
+    @property
+    def airflow_version(self) -> str:
+        return self.versions[AIRFLOW]
+
+    def owner(self, file: Path | None) -> str:
+        return self.owners.get(file.as_posix(), "") if file else ""
+
+
+def environment_of(python: Path) -> Environment:
+    environment = environment_at(_import_roots(python))
+    if AIRFLOW not in environment.versions:
+        raise HarvestError(f"{python} has no {AIRFLOW} installed")
+    return environment
+
+
+def environment_at(roots: Sequence[Path]) -> Environment:
+    versions: dict[str, str] = {}
+    owners: dict[str, str] = {}
+    for root in roots:
+        for distribution in metadata.distributions(path=[str(root)]):
+            fields = distribution.metadata
+            if "Name" not in fields:
+                continue
+            name = re.sub(r"[-_.]+", "-", fields["Name"]).lower()
+            versions.setdefault(name, fields["Version"])
+            owner = AIRFLOW if name in _AIRFLOW_PARTS else name
+            owners.update(dict.fromkeys(_source_files(distribution, root), owner))
+    if _AIRFLOW_PARTS[0] in versions:
+        versions.setdefault(AIRFLOW, versions[_AIRFLOW_PARTS[0]])
+    return Environment(tuple(roots), versions, owners)
+
+
+def _source_files(distribution: metadata.Distribution, root: Path) -> list[str]:
+    # `Distribution.files` builds an object per file, which takes seconds with the cloud SDKs installed.
+    listed = (line.partition(",")[0] for line in (distribution.read_text("RECORD") or "").splitlines())
+    return [f"{root.as_posix()}/{name}" for name in listed if name.endswith(".py")]
+
+
+def _import_roots(python: Path) -> list[Path]:
+    try:
+        result = subprocess.run(
+            [str(python), "-c", _PRINT_PATH],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            check=True,
+            timeout=_TIMEOUT_SECONDS,
+        )
+        entries = [Path(entry) for entry in json.loads(result.stdout.splitlines()[-1])]
+    except OSError as error:
+        raise HarvestError(f"cannot run {python}: {error.strerror}") from error
+    except (subprocess.SubprocessError, ValueError, IndexError, TypeError) as error:
+        raise HarvestError(f"{python} did not answer as a Python interpreter") from error
+    return [entry for entry in entries if entry.is_dir()]

@@ -1,0 +1,163 @@
+"""Follows names through imports, aliases and inheritance, as Python would at run time."""
+
+import ast
+from collections.abc import Iterator, Sequence
+
+from dagsmith.harvest.bindings import Binder, Bindings, lazy_imports
+from dagsmith.harvest.branches import Version
+from dagsmith.harvest.sources import Sources, is_standard_library
+from dagsmith.harvest.symbols import Binding, Class, Expression, External, Function, Import, Module, Symbol
+
+Ancestor = Class | External
+
+# Bases that add no arguments, so not reading their source loses nothing.
+_INERT_BASES = {"builtins.object", "abc.ABC", "typing.Generic", "typing.Protocol"}
+_UNKNOWN = External("")
+
+
+class Resolver:
+    def __init__(self, sources: Sources, version: Version) -> None:
+        self.sources = sources
+        self.version = version
+        self._modules: dict[str, Module | None] = {}
+        self._members: dict[Class, Bindings] = {}
+        self._orders: dict[Class, list[Ancestor]] = {}
+        self._following: set[Binding] = set()
+
+    def module(self, name: str) -> Module | None:
+        if name not in self._modules:
+            module = self._modules[name] = None if is_standard_library(name) else self.sources.read(name)
+            if module:
+                self._binder(module).bind_module()
+        return self._modules[name]
+
+    def find(self, path: str) -> Symbol:
+        """What `module.name` stands for."""
+        module, _, name = path.rpartition(".")
+        return self._import(Import(module, name))
+
+    def resolve(self, expression: Expression) -> Symbol:
+        """What a name or a dotted name stands for. Any other expression stands for itself."""
+        match expression.node:
+            case ast.Name(id=name, lineno=line):
+                return self._look_up(expression, name, line)
+            case ast.Attribute(value=value, attr=name):
+                return self._attribute(self.resolve(expression.at(value)), name)
+        return expression
+
+    def members(self, cls: Class) -> Bindings:
+        """The names that a class binds in its own body."""
+        if cls not in self._members:
+            self._members[cls] = {}
+            self._binder(cls.module).bind(cls.node.body, self._members[cls])
+        return self._members[cls]
+
+    def definer(self, cls: Class, name: str) -> Class | None:
+        """The class that `cls` gets an attribute from."""
+        return next((each for each in self.lineage(cls) if name in self.members(each)), None)
+
+    def member(self, cls: Class, name: str) -> Symbol | None:
+        owner = self.definer(cls, name)
+        return None if owner is None else self._follow(owner.module, self.members(owner)[name][-1], owner)
+
+    def lineage(self, cls: Class) -> list[Class]:
+        """The class and those of its ancestors whose source is known, nearest first."""
+        return [each for each in self.resolution_order(cls) if isinstance(each, Class)]
+
+    def resolution_order(self, cls: Class) -> list[Ancestor]:
+        if cls not in self._orders:
+            self._orders[cls] = [cls]  # ends the recursion if a class seems to inherit from itself
+            bases = list(self._bases(cls))
+            orders: list[list[Ancestor]] = [
+                self.resolution_order(base) if isinstance(base, Class) else [base] for base in bases
+            ]
+            self._orders[cls] = list(dict.fromkeys([cls, *_c3_merge([*orders, bases])]))
+        return self._orders[cls]
+
+    def is_enum(self, cls: Class) -> bool:
+        order = self.resolution_order(cls)
+        return any(isinstance(each, External) and each.path.startswith("enum.") for each in order)
+
+    def _bases(self, cls: Class) -> Iterator[Ancestor]:
+        for node in cls.node.bases:
+            base = self.resolve(Expression(cls.module, node))
+            if isinstance(base, Expression) and isinstance(base.node, ast.Subscript):
+                base = self.resolve(base.at(base.node.value))
+            if not isinstance(base, Class | External):
+                yield External(ast.unparse(node))
+            elif base.path not in _INERT_BASES:
+                yield base
+
+    def _binder(self, module: Module) -> Binder:
+        return Binder(module, self.version, self._can_import)
+
+    def _can_import(self, target: Import) -> bool:
+        if is_standard_library(target.module):
+            return True
+        if target.module.partition(".")[0] != "airflow" or target.name == "*":
+            return self.sources.exists(target.module)  # spares parsing whole SDKs
+        return not isinstance(self._import(target), External)
+
+    def _look_up(self, place: Expression, name: str, line: int) -> Symbol:
+        if place.owner and (earlier := _before(self.members(place.owner).get(name, []), line)):
+            return self._follow(place.module, earlier, place.owner)
+        if earlier := _before(place.module.bindings.get(name, []), line):
+            return self._follow(place.module, earlier)
+        return self._global(place.module, name) or External(f"builtins.{name}")
+
+    def _global(self, module: Module, name: str) -> Symbol | None:
+        if name in module.bindings:
+            return self._follow(module, module.bindings[name][-1])
+        starred = [Import(source, name) for source in module.star_imports]
+        for target in (*lazy_imports(module, name), *starred):
+            if not isinstance(found := self._follow(module, Binding(0, target)), External):
+                return found
+        if name in module.typing_bindings:
+            return self._follow(module, module.typing_bindings[name][-1])
+        return None
+
+    def _attribute(self, parent: Symbol, name: str) -> Symbol:
+        match parent:
+            case Module():
+                found = self._global(parent, name)
+                if found is None or found == _UNKNOWN:  # as in a package's own `from . import name`
+                    return self.module(f"{parent.name}.{name}") or External(f"{parent.name}.{name}")
+                return found
+            case Class() if not self.is_enum(parent):
+                return self.member(parent, name) or _UNKNOWN
+            case External(path=path) if path:
+                return External(f"{path}.{name}")
+        return _UNKNOWN
+
+    def _import(self, target: Import) -> Symbol:
+        source = self.module(target.module) or External(target.module.replace("typing_extensions", "typing"))
+        return self._attribute(source, target.name) if target.name else source
+
+    def _follow(self, module: Module, binding: Binding, owner: Class | None = None) -> Symbol:
+        target = binding.target
+        if isinstance(target, ast.ClassDef):
+            return Class(module, target, f"{owner.name}.{target.name}" if owner else target.name)
+        if isinstance(target, ast.FunctionDef | ast.AsyncFunctionDef):
+            return Function(module, target)
+        if binding in self._following:
+            return _UNKNOWN
+        self._following.add(binding)
+        try:
+            if isinstance(target, Import):
+                return self._import(target)
+            return self.resolve(Expression(module, target, owner))
+        finally:
+            self._following.remove(binding)
+
+
+def _before(bindings: Sequence[Binding], line: int) -> Binding | None:
+    return next((binding for binding in reversed(bindings) if binding.line < line), None)
+
+
+def _c3_merge(orders: list[list[Ancestor]]) -> Iterator[Ancestor]:
+    while orders := [order for order in orders if order]:
+        heads = [order[0] for order in orders]
+        free = (head for head in heads if not any(head in order[1:] for order in orders))
+        chosen = next(free, heads[0])  # Python would refuse the class; any order will do for it
+        yield chosen
+        orders = [[each for each in order if each != chosen] for order in orders]

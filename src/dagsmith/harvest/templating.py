@@ -1,0 +1,156 @@
+"""Which arguments end up in an attribute that Airflow renders.
+
+Values are traced by name, without regard to order or conditions. That errs towards "templated", as it
+should: calling an argument untemplated makes Jinja in it an error.
+"""
+
+import ast
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from functools import lru_cache
+
+from dagsmith.harvest.arguments import Accepted
+from dagsmith.harvest.branches import last_name
+from dagsmith.harvest.constants import NotConstantError, evaluate, in_order
+from dagsmith.harvest.initializers import Initializer
+from dagsmith.harvest.resolver import Resolver
+from dagsmith.harvest.symbols import Class, Expression
+
+_SELF = "self."  # a place that holds a value is `name` for a variable and `self.name` for an attribute
+_ANYWHERE = "*"  # the place of a value that went somewhere we can't follow
+_RENDERING_CALLS = ("render", "render_template", "render_template_fields", "_do_render_template_fields")
+_BEFORE_RENDERING = ("prepare_template", "resolve_template_files", "_render_nested_template_fields")
+
+Flow = tuple[str, Iterable[str]]  # a place, and the places that its value is made from
+
+
+def declared_names(resolver: Resolver, cls: Class, attribute: str) -> tuple[str, ...] | None:
+    """The value of `template_fields` or `template_ext`, or None if only running the code would tell."""
+    declared = resolver.member(cls, attribute)
+    if declared is None:
+        return ()
+    if not isinstance(declared, Expression):
+        return None
+    try:
+        value = evaluate(resolver, declared)
+        names = [value] if isinstance(value, str) else in_order(value)
+    except (NotConstantError, TypeError):
+        return None
+    return tuple(names) if all(isinstance(name, str) for name in names) else None
+
+
+def templated_arguments(accepted: Accepted, fields: Collection[str], classes: Iterable[Class]) -> set[str]:
+    """`classes` are the class and its ancestors, without Airflow's own bases."""
+    methods = [node for cls in classes for node in cls.node.body if isinstance(node, ast.FunctionDef)]
+    sources: defaultdict[str, set[str]] = defaultdict(set)
+    for place, origins in _flows(accepted, methods):
+        sources[place].update(origins)
+    rendered = {_ANYWHERE, *(_SELF + name for name in fields)}
+    rendered.update(place for method in methods for place in _rendered_by_hand(method))
+    if _SELF + "template_fields" in sources:  # each instance chooses its own
+        return {name for name, each in accepted.arguments.items() if not each.core or name in fields}
+    reached = _reachable(rendered, sources)
+    # A local variable that shares the name of a core argument, such as `params`, says nothing about it.
+    traced = {name for name, each in accepted.arguments.items() if name in reached and not each.core}
+    return traced | (accepted.arguments.keys() & fields)
+
+
+def _reachable(start: set[str], sources: dict[str, set[str]]) -> set[str]:
+    reached, pending = set(start), list(start)
+    while pending:
+        new = sources.get(pending.pop(), set()) - reached
+        reached |= new
+        pending += new
+    return reached
+
+
+def _flows(accepted: Accepted, methods: list[ast.FunctionDef]) -> Iterator[Flow]:
+    for name, value in accepted.handed_up:
+        yield name, _places_in(value, accepted.initializers)
+    for initializer in accepted.initializers:
+        for node in initializer.nodes:
+            for targets, value in _stores(node, initializer):
+                origins = _places_in(value, [initializer])
+                yield from ((target, origins) for target in targets)
+    called = {last_name(node) for each in accepted.initializers for node in each.nodes if _calls_self(node)}
+    for method in methods:
+        yield from _method_flows(method, method.name in called)
+
+
+def _calls_self(node: ast.AST) -> bool:
+    return isinstance(node, ast.Call) and _attribute_of_self(node.func) is not None
+
+
+def _method_flows(method: ast.FunctionDef, called_when_built: bool) -> Iterator[Flow]:
+    """A method's result comes from what it reads; what it writes, from that and from its arguments."""
+    decorators = {last_name(decorator) for decorator in method.decorator_list}
+    if called_when_built or decorators & {"property", "cached_property", "setter"}:
+        own_place = _SELF + method.name
+        yield own_place, _attributes(method, ast.Load)
+        yield from ((written, [own_place]) for written in _attributes(method, ast.Store))
+
+
+def _stores(node: ast.AST, initializer: Initializer) -> Iterator[tuple[list[str], ast.expr]]:
+    """The values that a node stores, each with the places where it goes."""
+    if written := initializer.keys_written_by(node):
+        yield from (([key or _ANYWHERE], value) for key, value in written)
+        return
+    match node:
+        case ast.Assign(targets=targets, value=value):
+            yield [place for target in targets for place in _targets(target)], value
+        case (
+            ast.AnnAssign(target=target, value=ast.expr() as value)
+            | ast.AugAssign(target=target, value=value)
+            | ast.NamedExpr(target=target, value=value)
+            | ast.For(target=target, iter=value)
+        ):
+            yield _targets(target), value
+        case ast.Call(func=ast.Name(id="setattr"), args=[_, _, value]):
+            yield [_ANYWHERE], value
+        case ast.Call(keywords=keywords) if node in initializer.parent_calls:
+            yield from (([_ANYWHERE], keyword.value) for keyword in keywords if keyword.arg is None)
+        case ast.Call(func=ast.Attribute() as method):  # such as `self.env.update(x)` or `self.keep(x)`
+            yield _targets(method), ast.Tuple([*node.args, *(keyword.value for keyword in node.keywords)])
+
+
+def _targets(node: ast.expr) -> list[str]:
+    if place := _attribute_of_self(node):
+        return [place]
+    match node:
+        case ast.Name(id=name):
+            return [name]
+        case ast.Tuple(elts=items) | ast.List(elts=items):
+            return [place for item in items for place in _targets(item)]
+        case ast.Attribute(value=inner) | ast.Subscript(value=inner) | ast.Starred(value=inner):
+            return _targets(inner)
+    return []
+
+
+def _places_in(value: ast.expr, initializers: list[Initializer]) -> set[str]:
+    places: set[str | None] = set()
+    for node in ast.walk(value):
+        places.add(node.id if isinstance(node, ast.Name) else _attribute_of_self(node))
+        places.update(initializer.key_read_by(node) for initializer in initializers)
+    return {place for place in places if place and place != "self"}
+
+
+def _attribute_of_self(node: ast.AST) -> str | None:
+    match node:
+        case ast.Attribute(value=ast.Name(id="self"), attr=name):
+            return _SELF + name
+    return None
+
+
+def _attributes(method: ast.FunctionDef, use: type[ast.expr_context]) -> set[str]:
+    used = (
+        node for node in ast.walk(method) if isinstance(node, ast.Attribute) and isinstance(node.ctx, use)
+    )
+    return {place for node in used if (place := _attribute_of_self(node))}
+
+
+@lru_cache(maxsize=512)  # the methods of common bases are asked about for each subclass
+def _rendered_by_hand(method: ast.FunctionDef) -> set[str]:
+    """The attributes read by a method that renders templates itself, or prepares for that."""
+    names = {last_name(node) for node in ast.walk(method) if isinstance(node, ast.Call)} | {method.name}
+    renders = names.intersection(_RENDERING_CALLS) or method.name in _BEFORE_RENDERING
+    return _attributes(method, ast.Load) if renders else set()

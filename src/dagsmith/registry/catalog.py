@@ -1,0 +1,216 @@
+"""Look-up of class signatures, in the shipped catalog or in a harvested document.
+
+A class is stored as a record, decoded when first asked for. Its `arguments` are rows of
+`[name, shapes, flags]` or `[name, shapes, flags, default]`. Those of BaseOperator and BaseSensorOperator
+are stored once: a record names its `base`, and lists under `without` the ones that it doesn't take.
+"""
+
+import json
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any, get_args
+
+from dagsmith.registry.signatures import Argument, ClassKind, Shape, ShapeKind, Signature
+
+FORMAT_VERSION = 1
+SHIPPED_FOLDER = Path(__file__).parent.parent / "configs" / "catalog"
+INDEX_FILE = "index.json"
+CORE_NAMES = ("DAG", "TaskGroup", "Param", "BaseOperator", "BaseSensorOperator")
+REQUIRED_FLAG, TEMPLATED_FLAG, CORE_FLAG = "r", "t", "c"
+
+Json = dict[str, Any]
+
+_SHAPE_KINDS = frozenset(get_args(ShapeKind))
+_CLASS_KINDS = frozenset(get_args(ClassKind))
+
+
+@dataclass(frozen=True, slots=True)
+class CatalogEntry:
+    name: str
+    module: str
+    kind: ClassKind
+    package: str  # empty for a class that no installed distribution owns
+
+    @property
+    def path(self) -> str:
+        return f"{self.module}.{self.name}"
+
+
+class Catalog:
+    """The classes of one Airflow environment."""
+
+    def __init__(
+        self, header: Json, entries: Iterable[CatalogEntry], read_record: Callable[[CatalogEntry], Json]
+    ) -> None:
+        self.airflow_version: str = _expect(header["airflow_version"], str)
+        self.packages: Mapping[str, str] = _text_mapping(header["packages"])
+        self._core_paths = _text_mapping(header["core"])
+        self._aliases = _text_mapping(header["aliases"])
+        self._entries = {entry.path: entry for entry in entries}
+        self._read_record = read_record
+        self._signatures: dict[str, Signature] = {}
+
+    @classmethod
+    def from_document(cls, document: object) -> "Catalog":
+        """Load what `dagsmith.harvest.harvest` returned. Raises ValueError if it can't be used."""
+        checked = _check_format(document)
+        try:
+            records = _expect(checked["classes"], dict)
+            entries = [_entry_of(path, record) for path, record in records.items()]
+            catalog = cls(checked, entries, lambda entry: records[entry.path])
+            catalog._decode_everything()
+        except KeyError as error:
+            raise ValueError(f"the catalog is malformed: {error} is missing") from error
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"the catalog is malformed: {error}") from error
+        except RecursionError as error:
+            raise ValueError("the catalog is malformed: it is circular or nested too deeply") from error
+        return catalog
+
+    def find(self, path: str) -> Signature | None:
+        """The class at `module.Class`, which may be a re-export or a path that Airflow has moved."""
+        entry = self._entries.get(self._aliases.get(path, path))
+        return None if entry is None else self._signature(entry)
+
+    def paths(self, name: str) -> tuple[str, ...]:
+        """The dotted paths of the classes with this bare name."""
+        return self._paths_by_name.get(name, ())
+
+    def entries(self) -> Iterable[CatalogEntry]:
+        return self._entries.values()
+
+    def core(self, name: str) -> Signature:
+        """One of `CORE_NAMES`."""
+        return self._signature(self._entries[self._core_paths[name]])
+
+    @cached_property
+    def _paths_by_name(self) -> dict[str, tuple[str, ...]]:
+        found: dict[str, tuple[str, ...]] = {}
+        for path, entry in sorted(self._entries.items()):
+            found[entry.name] = (*found.get(entry.name, ()), path)
+        return found
+
+    def _decode_everything(self) -> None:
+        """Find any damage now, so that no later look-up can fail."""
+        for name in CORE_NAMES:
+            self.core(name)
+        for entry in self.entries():
+            self._signature(entry)
+
+    def _signature(self, entry: CatalogEntry) -> Signature:
+        if entry.path not in self._signatures:
+            self._signatures[entry.path] = self._decode(entry, self._read_record(entry))
+        return self._signatures[entry.path]
+
+    def _decode(self, entry: CatalogEntry, record: Json) -> Signature:
+        return Signature(
+            name=entry.name,
+            module=entry.module,
+            kind=entry.kind,
+            package=entry.package,
+            version=self.packages.get(entry.package, ""),
+            arguments=self._merged_arguments(record),
+            template_fields=_texts(record.get("template_fields", [])),
+            template_ext=_texts(record.get("template_ext", [])),
+            ancestors=_texts(record.get("ancestors", [])),
+            deprecated=_expect(record["deprecated"], str) if "deprecated" in record else None,
+            open=_expect(record.get("open", False), bool),
+            abstract=_expect(record.get("abstract", False), bool),
+        )
+
+    def _merged_arguments(self, record: Json) -> dict[str, Argument]:
+        own = map(_decode_argument, _expect(record["arguments"], list))
+        arguments = {argument.name: argument for argument in own}
+        if "base" in record:
+            without = _texts(record.get("without", []))
+            for name, argument in self.core(record["base"]).arguments.items():
+                if name not in without:
+                    arguments.setdefault(name, argument)
+        return arguments
+
+
+@cache
+def shipped_catalog(major: int) -> Catalog:
+    """The catalog for Airflow 2 or 3. A provider's file is read when one of its classes is asked for."""
+    folder = SHIPPED_FOLDER / f"airflow{major}"
+    if not folder.is_dir():
+        raise ValueError(f"there is no catalog for Airflow {major}")
+    index = json.loads((folder / INDEX_FILE).read_bytes())
+    entries = (
+        CatalogEntry(name, module, kind, package)
+        for package, modules in index["modules"].items()
+        for module, kinds in modules.items()
+        for name, kind in kinds.items()
+    )
+
+    @cache
+    def records_of(package: str) -> Any:
+        return json.loads((folder / f"{package}.json").read_bytes())
+
+    return Catalog(index, entries, lambda entry: records_of(entry.package)[entry.path])
+
+
+def _check_format(document: object) -> Json:
+    if not isinstance(document, dict) or type(document.get("format")) is not int or document["format"] < 1:
+        raise ValueError("this is not a DagSmith catalog: it has no format version")
+    if document["format"] > FORMAT_VERSION:
+        raise ValueError(
+            f"the catalog has format {document['format']}, and this DagSmith reads up to format "
+            f"{FORMAT_VERSION}: upgrade DagSmith, or write the catalog again with this version"
+        )
+    return document
+
+
+def _entry_of(path: str, record: Json) -> CatalogEntry:
+    module, _, name = _expect(path, str).rpartition(".")
+    if not module or _expect(record, dict)["kind"] not in _CLASS_KINDS:
+        raise ValueError(f"'{path}' is not a dotted path with a known kind of class")
+    return CatalogEntry(name, module, record["kind"], _expect(record["package"], str))
+
+
+def _decode_argument(row: object) -> Argument:
+    if not isinstance(row, list) or len(row) not in (3, 4):
+        raise ValueError("an argument is not a list of name, shapes, flags and default")
+    name, shapes, flags, *default = row
+    return Argument(
+        name=_expect(name, str),
+        shapes=_decode_shapes(shapes),
+        required=REQUIRED_FLAG in _expect(flags, str),
+        default=json.dumps(default[0]) if default else None,
+        templated=TEMPLATED_FLAG in flags,
+        core=CORE_FLAG in flags,
+    )
+
+
+def _decode_shapes(shapes: object) -> tuple[Shape, ...]:
+    return tuple(_decode_shape(shape) for shape in _expect(shapes, list))
+
+
+def _decode_shape(shape: object) -> Shape:
+    fields = {"kind": shape} if isinstance(shape, str) else _expect(shape, dict)
+    kind: Any = fields["kind"]
+    if kind not in _SHAPE_KINDS:
+        raise ValueError(f"'{kind}' is not a kind of type")
+    return Shape(
+        kind=kind,
+        items=_decode_shapes(fields.get("items", [])),
+        choices=_texts(fields.get("choices", [])),
+        path=_expect(fields.get("path", ""), str),
+        values=_texts(fields.get("values", [])),
+    )
+
+
+def _texts(value: object) -> tuple[str, ...]:
+    return tuple(_expect(item, str) for item in _expect(value, list))
+
+
+def _text_mapping(value: object) -> dict[str, str]:
+    return {key: _expect(item, str) for key, item in _expect(value, dict).items()}
+
+
+def _expect(value: object, kind: type) -> Any:
+    if not isinstance(value, kind):
+        raise ValueError(f"expected a {kind.__name__}, found {value!r:.40}")
+    return value
