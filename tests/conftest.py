@@ -3,7 +3,9 @@ import os
 import pytest
 from hypothesis import settings
 from support.environments import MAJORS, AirflowPython, ensure_environment, isolated_environ
+from support.fake_gcs import running_gcs
 from support.project import Project
+from support.real_airflow import Airflow
 
 # The same examples on every run and machine, however busy it is.
 settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
@@ -22,6 +24,29 @@ def airflow_python(request, tmp_path_factory):
     python = ensure_environment(request.param)
     home = tmp_path_factory.mktemp(f"airflow{request.param}-home")
     return AirflowPython(request.param, python, isolated_environ(python, home))
+
+
+@pytest.fixture(scope="session")
+def started_airflows():
+    # Kept apart from `airflow`, which pytest tears down whenever the next test wants the other version.
+    started = {}
+    yield started
+    for each in started.values():
+        each.close()
+
+
+@pytest.fixture(scope="session")
+def airflow(airflow_python, started_airflows, tmp_path_factory):
+    major = airflow_python.major
+    if major not in started_airflows:
+        started_airflows[major] = Airflow(airflow_python, tmp_path_factory.mktemp(f"airflow{major}-site"))
+    return started_airflows[major]
+
+
+@pytest.fixture
+def fake_gcs(tmp_path_factory):
+    with running_gcs(tmp_path_factory.mktemp("gcs")) as gcs:
+        yield gcs
 
 
 @pytest.fixture

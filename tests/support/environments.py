@@ -10,6 +10,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 MAJORS = (3, 2)
+# Airflow 2.11 does not run on Python 3.13 or later. There, uv finds or fetches the pins' own version.
+BASE_PYTHON = sys.executable if sys.version_info < (3, 13) else "3.11"
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ def ensure_environment(major):
             return python
         stamp.unlink(missing_ok=True)  # an interrupted sync must not pass for a finished one
         if not python.exists():
-            _uv("venv", "--clear", "--python", sys.executable, folder)
+            _uv("venv", "--clear", "--no-project", "--python", BASE_PYTHON, folder)
         # No --compile-bytecode: the tests import a small part of what is installed.
         _uv("pip", "sync", "--python", python, pins)
         stamp.write_text(digest)
