@@ -1,0 +1,50 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/ready
+COMPILE := $(BIN)/uv pip compile --quiet --no-header --no-annotate --python-version 3.11
+
+.PHONY: examples test fast lint format catalog pins
+
+examples: $(READY)
+	$(BIN)/dagsmith generate examples/
+
+test: lint
+	$(BIN)/pytest -n 2
+
+fast: lint
+	$(BIN)/pytest -n 2 -m "not airflow and not slow"
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: $(READY)
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+catalog: $(READY)
+	$(BIN)/python tests/support/environments.py
+	$(BIN)/python -m dagsmith.harvest --python .envs/airflow3/bin/python
+	$(BIN)/python -m dagsmith.harvest --python .envs/airflow2/bin/python
+
+# Keeps the present versions where they still fit. `make pins UPGRADE=--upgrade` takes the newest.
+pins: $(READY)
+	$(COMPILE) $(UPGRADE) pyproject.toml requirements/dev.in -o requirements/dev.txt
+	set -e; for name in airflow3 airflow2; do \
+		cp requirements/$$name.txt .venv/full.txt; \
+		cp requirements/$$name.txt .venv/no-deps.txt; \
+		$(COMPILE) $(UPGRADE) requirements/$$name.in -o .venv/full.txt; \
+		$(COMPILE) $(UPGRADE) --no-deps requirements/no-deps.in -o .venv/no-deps.txt; \
+		LC_ALL=C sort -u .venv/full.txt .venv/no-deps.txt > requirements/$$name.txt; \
+	done
+
+$(BIN)/uv:
+	@$(PYTHON) -c 'import sys; sys.exit("DagSmith needs Python 3.11 or later: try make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint requirements/dev.txt uv
+
+$(READY): pyproject.toml requirements/dev.txt | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python -r requirements/dev.txt --editable .
+	touch $@
