@@ -1,6 +1,8 @@
 """Harvests an environment into one document."""
 
-from collections.abc import Iterable, Sequence
+import gc
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from dagsmith.harvest.branches import parse_version
@@ -22,7 +24,20 @@ def harvest(python: Path, modules: Sequence[str] = (), folders: Sequence[Path] =
     `dags` and `plugins` folders are, and is read whole. Modules that can't be parsed are listed in the
     document under `unreadable`. Raises HarvestError if something asked for isn't there.
     """
-    return harvest_environment(environment_of(python), modules, folders)
+    with _collector_paused():
+        return harvest_environment(environment_of(python), modules, folders)
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Syntax trees stay in use until the end, and scanning them for garbage takes half the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def harvest_environment(

@@ -11,7 +11,7 @@ from dagsmith.harvest.symbols import Binding, Class, Expression, External, Funct
 Ancestor = Class | External
 
 # Bases that add no arguments, so not reading their source loses nothing.
-_INERT_BASES = {"builtins.object", "abc.ABC", "typing.Generic", "typing.Protocol"}
+_INERT_BASES = {"abc.ABC", "typing.Generic", "typing.Protocol"}
 _UNKNOWN = External("")
 
 
@@ -65,11 +65,15 @@ class Resolver:
         return [each for each in self.resolution_order(cls) if isinstance(each, Class)]
 
     def resolution_order(self, cls: Class) -> list[Ancestor]:
+        return [each for each in self._linearization(cls) if each.path not in _INERT_BASES]
+
+    def _linearization(self, cls: Class) -> list[Ancestor]:
+        """Inert bases stay in until the end, because they bear on the order of the others."""
         if cls not in self._orders:
             self._orders[cls] = [cls]  # ends the recursion if a class seems to inherit from itself
             bases = list(self._bases(cls))
             orders: list[list[Ancestor]] = [
-                self.resolution_order(base) if isinstance(base, Class) else [base] for base in bases
+                self._linearization(base) if isinstance(base, Class) else [base] for base in bases
             ]
             self._orders[cls] = list(dict.fromkeys([cls, *_c3_merge([*orders, bases])]))
         return self._orders[cls]
@@ -85,7 +89,7 @@ class Resolver:
                 base = self.resolve(base.at(base.node.value))
             if not isinstance(base, Class | External):
                 yield External(ast.unparse(node))
-            elif base.path not in _INERT_BASES:
+            elif base.path != "builtins.object":
                 yield base
 
     def _binder(self, module: Module) -> Binder:

@@ -31,6 +31,7 @@ _NAMES_BY_KIND: dict[ShapeKind, str] = {
 _KINDS = {name: kind for kind, names in _NAMES_BY_KIND.items() for name in names.split()}
 _TYPE_MODULES = ("builtins", "typing", "collections", "collections.abc", "datetime")
 _CONSTANT_KINDS: dict[type, ShapeKind] = {bool: "bool", int: "int", float: "float", str: "str"}
+_EXTENDED_KINDS = ("dict", "str", "datetime", "date", "time", "timedelta")
 _SENTINELS = ("ArgNotSet", "_MethodDefault")  # they mean "not given", so nobody writes them
 
 
@@ -124,11 +125,10 @@ class ShapeReader:
             return (self._enum(cls, path),)
         if "Protocol" in map(last_name, cls.node.bases) and "__call__" in self._resolver.members(cls):
             return (Shape("callable"),)
-        # A TypedDict is a plain dict at run time, and pendulum's classes extend the standard ones.
-        for base in self._resolver.resolution_order(cls):
-            if isinstance(base, External) and base.path.startswith(("typing.TypedDict", "datetime.")):
-                return _external(base.path)
-        return (Shape("object", path=path),)
+        # Where a class extends a plain type, as ParamsDict and pendulum's do, the plain value works too.
+        bases = (base for base in self._resolver.resolution_order(cls) if isinstance(base, External))
+        plain = [shape for base in bases for shape in _external(base.path) if shape.kind in _EXTENDED_KINDS]
+        return (*plain[:1], Shape("object", path=path))
 
     def _enum(self, cls: Class, path: str) -> Shape:
         members = {

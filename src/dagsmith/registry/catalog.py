@@ -75,7 +75,7 @@ class Catalog:
         return None if entry is None else self._signature(entry)
 
     def paths(self, name: str) -> tuple[str, ...]:
-        """The dotted paths of the classes with this bare name."""
+        """The dotted paths of the classes with this bare name or, failing that, known by it as an alias."""
         return self._paths_by_name.get(name, ())
 
     def entries(self) -> Iterable[CatalogEntry]:
@@ -87,10 +87,8 @@ class Catalog:
 
     @cached_property
     def _paths_by_name(self) -> dict[str, tuple[str, ...]]:
-        found: dict[str, tuple[str, ...]] = {}
-        for path, entry in sorted(self._entries.items()):
-            found[entry.name] = (*found.get(entry.name, ()), path)
-        return found
+        aliased = _grouped((alias.rpartition(".")[2], path) for alias, path in self._aliases.items())
+        return aliased | _grouped((entry.name, path) for path, entry in self._entries.items())
 
     def _decode_everything(self) -> None:
         """Find any damage now, so that no later look-up can fail."""
@@ -98,6 +96,9 @@ class Catalog:
             self.core(name)
         for entry in self.entries():
             self._signature(entry)
+        for alias, path in self._aliases.items():
+            if path not in self._entries:
+                raise ValueError(f"'{alias}' stands for '{path}', which is missing")
 
     def _signature(self, entry: CatalogEntry) -> Signature:
         if entry.path not in self._signatures:
@@ -150,6 +151,13 @@ def shipped_catalog(major: int) -> Catalog:
         return json.loads((folder / f"{package}.json").read_bytes())
 
     return Catalog(index, entries, lambda entry: records_of(entry.package)[entry.path])
+
+
+def _grouped(pairs: Iterable[tuple[str, str]]) -> dict[str, tuple[str, ...]]:
+    groups: dict[str, tuple[str, ...]] = {}
+    for key, value in sorted(set(pairs)):
+        groups[key] = (*groups.get(key, ()), value)
+    return groups
 
 
 def _check_format(document: object) -> Json:
