@@ -1,0 +1,1 @@
+"""Expanded nodes to a `Dag`, through the models."""

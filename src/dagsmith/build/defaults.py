@@ -1,0 +1,63 @@
+"""A `default_args` map.
+
+BaseOperator's arguments stay in it, for Airflow to hand out. Any other key is given to each task that takes
+it, at compile time, so that it is read by that class's rules and is not lost to one of our own defaults.
+"""
+
+from dataclasses import dataclass, field
+
+from dagsmith.diagnostics import Report, Span
+from dagsmith.diagnostics.suggest import closest, quoted
+from dagsmith.model.values import Entries, Key, Value
+from dagsmith.schemas.form import Form, Given, class_form
+from dagsmith.schemas.readers.base import Reading
+from dagsmith.schemas.readers.containers import DATA
+from dagsmith.schemas.task import Task
+from dagsmith.source.nodes import Entry, Mapping
+from dagsmith.source.shapes import UNKNOWN_FIELD
+
+
+def base_form(reading: Reading) -> Form[Task]:
+    return class_form("default_args", Task, reading.registry.catalog.core("BaseOperator"), reading.target)
+
+
+@dataclass
+class Defaults:
+    base: dict[str, Value]
+    spare: dict[str, Entry]
+    span: Span
+    offers: dict[Form[Task], dict[str, Entry]] = field(default_factory=dict)
+    as_read: dict[str, Value] = field(default_factory=dict)  # spare keys, as some task read them
+    has_broken_task: bool = False
+
+    @classmethod
+    def read(cls, written: Mapping, weaker: Given, reading: Reading) -> "Defaults":
+        form = base_form(reading)
+        taken = form.taken(written.entries, reading.report)
+        given = {name: entry.value for name, entry in taken.items()}
+        order: Given = given | {name: node for name, node in weaker.items() if name not in given}
+        model, others = form.fill(order, written.span, reading)
+        values = model.written() | others
+        spare = {key: entry for key, entry in written.entries.items() if not form.name_for(key)}
+        return cls({name: values[name] for name in order}, spare, written.span)
+
+    def offer(self, form: Form[Task], report: Report) -> dict[str, Entry]:
+        if form not in self.offers:
+            self.offers[form] = form.taken(self.spare, report)
+        return self.offers[form]
+
+    def finish(self, reading: Reading) -> Entries:
+        """What Airflow gets, once every task in reach was offered the spare keys."""
+        handed: dict[Key, Value] = dict(self.base.items())
+        taken = {entry.key.text for offer in self.offers.values() for entry in offer.values()}
+        open_form = next((form for form in self.offers if form.open), None)
+        known = tuple({name: 0 for form in (base_form(reading), *self.offers) for name in form.settings})
+        for key, entry in self.spare.items():
+            if open_form and (key in taken or not open_form.refuses(entry, reading.report, known)):
+                handed[key] = self.as_read.get(key) or DATA.read(entry.value, reading)
+            elif (
+                not open_form and key not in taken and (not self.has_broken_task or closest(key, known, 0.8))
+            ):
+                message = f"no task here takes {quoted(key)}, so Airflow would ignore it"
+                reading.report.unknown(UNKNOWN_FIELD, entry.key.span, message, key, known, "remove it")
+        return Entries(handed, span=self.span)

@@ -1,0 +1,46 @@
+"""Rules over one `Dag` or over all of them. Each module here is a family, and is found by itself."""
+
+import importlib
+import pkgutil
+from collections.abc import Callable, Sequence
+from functools import cache
+
+from dagsmith.diagnostics import Report
+from dagsmith.model.dag import Dag
+from dagsmith.model.summary import Summary
+
+DagCheck = Callable[[Dag, Report], None]
+Reports = Callable[[Summary], Report]
+"""Gives the report of the spec that a DAG came from."""
+ProjectCheck = Callable[[Sequence[Summary], Reports], None]
+
+_DAG_CHECKS: list[DagCheck] = []
+_PROJECT_CHECKS: list[ProjectCheck] = []
+
+
+def dag_check(check: DagCheck) -> DagCheck:
+    _DAG_CHECKS.append(check)
+    return check
+
+
+def project_check(check: ProjectCheck) -> ProjectCheck:
+    _PROJECT_CHECKS.append(check)
+    return check
+
+
+@cache
+def _load_families() -> None:
+    for module in pkgutil.iter_modules(__path__, f"{__name__}."):
+        importlib.import_module(module.name)
+
+
+def check_dag(dag: Dag, report: Report) -> None:
+    _load_families()
+    for check in _DAG_CHECKS:
+        check(dag, report)
+
+
+def check_project(summaries: Sequence[Summary], reports: Reports) -> None:
+    _load_families()
+    for check in _PROJECT_CHECKS:
+        check(summaries, reports)

@@ -1,0 +1,1 @@
+"""A module for each command. Each imports the compiler only when it runs, to keep `--help` quick."""

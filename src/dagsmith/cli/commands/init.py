@@ -1,0 +1,30 @@
+import os
+from pathlib import Path
+
+import click
+
+from dagsmith.cli import options as shared
+
+_STARTER = Path(__file__).parents[2] / "configs" / "starter"
+
+
+@click.command("init")
+@click.argument("folder", default=".", type=click.Path(file_okay=False, path_type=Path))
+@shared.verbosity
+def command(folder: Path) -> None:
+    """Write a small working project into FOLDER.
+
+    It overwrites nothing.
+    """
+    from dagsmith.cli import console
+
+    sources = sorted(path for path in _STARTER.rglob("*") if path.is_file())
+    targets = {folder / source.relative_to(_STARTER): source for source in sources}
+    if taken := [str(target) for target in targets if os.path.lexists(target)]:
+        raise click.ClickException(
+            f"{', '.join(taken)} would be overwritten; name a new folder: dagsmith init FOLDER"
+        )
+    for target, source in targets.items():
+        console.write_file(target, source.read_text(encoding="utf-8"))
+        console.outcome(f"wrote {target}")
+    console.status(f"Next{'' if folder == Path() else f', in {folder}'}: dagsmith generate specs")

@@ -1,0 +1,35 @@
+from pathlib import Path
+
+import click
+
+from dagsmith.cli import options as shared
+from dagsmith.driver.options import Options
+
+
+@click.command("resolve")
+@shared.targets
+@click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Write to this file.")
+@shared.fail_fast
+@shared.reads_specs
+def command(targets: tuple[Path, ...], options: Options, output: Path | None) -> None:
+    """Show each spec after all expansion.
+
+    What it prints is itself a valid spec; several are separated by `---`.
+    """
+    from dagsmith.cli import console
+    from dagsmith.driver.compile import compile_paths
+    from dagsmith.driver.resolve import resolved_text
+    from dagsmith.source.files import Files, real
+
+    files = Files()
+    compilation = compile_paths(targets, options, files)
+    console.show(each for each in compilation.diagnostics if each.is_error)
+    text = resolved_text(compilation)
+    if output is None:
+        console.result(text, end="")
+    elif real(output) in map(real, files.touched):
+        raise click.UsageError(f"{output} is one of the inputs; name another file.")
+    elif compilation.ok:
+        console.write_file(output, text)
+    if not compilation.ok:
+        raise SystemExit(1)

@@ -1,0 +1,68 @@
+"""Options that several commands share."""
+
+import functools
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from dagsmith.driver.options import Options
+
+F = TypeVar("F", bound=Callable[..., Any])
+VERBOSITY = "dagsmith.verbosity"
+
+
+def verbosity(command: F) -> F:
+    def remember(level: int) -> Callable[[click.Context, click.Parameter, bool], None]:
+        def callback(context: click.Context, _parameter: click.Parameter, given: bool) -> None:
+            if given and context.meta.setdefault(VERBOSITY, level) != level:
+                context.fail("-v and -q exclude each other.")
+
+        return callback
+
+    flag = functools.partial(click.option, is_flag=True, expose_value=False)
+    command = flag("-q", "--quiet", callback=remember(-1), help="Print only results and what fails.")(command)
+    return flag("-v", "--verbose", callback=remember(1), help="Also name each file that is looked at.")(
+        command
+    )
+
+
+def _regex(_context: click.Context, _parameter: click.Parameter, pattern: str | None) -> str | None:
+    try:
+        re.compile(pattern or "")
+    except (re.error, OverflowError, RecursionError) as problem:
+        raise click.BadParameter(f"not a regular expression: {problem}") from problem
+    return pattern
+
+
+airflow = click.option(
+    "--airflow", type=click.Choice([3, 2]), help="The Airflow version to compile for.  [default: 3]"
+)
+fail_fast = click.option("-x", "--fail-fast", is_flag=True, help="Stop at the first spec that has an error.")
+output_dir = click.option(
+    "-o",
+    "--output-dir",
+    type=click.Path(path_type=Path),
+    help="The folder of DAG files, where SQL files are also looked for.  [default: dags]",
+)
+targets = click.argument(
+    "targets", metavar="TARGET...", nargs=-1, required=True, type=click.Path(path_type=Path, readable=False)
+)
+
+
+def reads_specs(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds the options of every command that compiles, and passes them on as `options`."""
+
+    @click.option(
+        "-p", "--pattern", metavar="REGEX", callback=_regex, help="Only specs whose file name matches."
+    )
+    @airflow
+    @verbosity
+    @functools.wraps(command)
+    def with_options(**given: Any) -> None:
+        chosen = {name: given.pop(name) for name in Options.__dataclass_fields__ if name in given}
+        command(options=Options(**chosen), **given)
+
+    return with_options

@@ -1,0 +1,89 @@
+"""Diagnostics, and the list that the stages add them to."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from dagsmith.diagnostics.rule import Rule, Severity
+from dagsmith.diagnostics.span import Note, Span
+from dagsmith.diagnostics.suggest import certain, closest
+
+
+class Edit(NamedTuple):
+    span: Span
+    text: str
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    rule: Rule
+    severity: Severity
+    message: str
+    span: Span | None
+    help: str
+    notes: tuple[Note, ...] = ()
+    fix: Edit | None = None  # only where the fix is certain
+
+    @property
+    def is_error(self) -> bool:
+        return self.severity is Severity.ERROR
+
+
+@dataclass
+class Report:
+    diagnostics: list[Diagnostic] = field(default_factory=list)
+
+    def add(
+        self,
+        rule: Rule,
+        span: Span | None,
+        message: str,
+        help: str,
+        *,
+        notes: Iterable[Note] = (),
+        fix: Edit | None = None,
+        severity: Severity | None = None,
+    ) -> None:
+        trail = (*notes, *(span.via if span else ()))
+        self.diagnostics.append(Diagnostic(rule, severity or rule.severity, message, span, help, trail, fix))
+
+    def unknown(
+        self,
+        rule: Rule,
+        span: Span,
+        message: str,
+        word: str,
+        known: Collection[str],
+        otherwise: str,
+        *,
+        severity: Severity | None = None,
+    ) -> str | None:
+        """Report a word that is not among the known ones, and return the one that was probably meant."""
+        sure = certain(word, known)
+        meant = sure or closest(word, known)
+        typed = span.find(word)
+        fix = Edit(typed, sure) if sure and typed.text == word and "${" not in span.text else None
+        advice = f"did you mean `{meant}`?" if meant else otherwise
+        self.add(rule, span, message, advice, fix=fix, severity=severity)
+        return meant
+
+    @property
+    def failed(self) -> bool:
+        return any(diagnostic.is_error for diagnostic in self.diagnostics)
+
+
+def in_reading_order(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
+    """Sorted by place, with each mistake once however many DAGs or tasks it reaches."""
+    merged: dict[tuple[str, int, str, str], Diagnostic] = {}
+    notes: dict[tuple[str, int, str, str], dict[tuple[str, int], Note]] = {}
+    for diagnostic in diagnostics:
+        place = _place(diagnostic.span)
+        key = (*place, diagnostic.rule.name, diagnostic.message)
+        if key not in merged or diagnostic.is_error > merged[key].is_error:
+            merged[key] = diagnostic
+        notes.setdefault(key, {}).update((_place(note.span), note) for note in diagnostic.notes)
+    return [replace(merged[key], notes=tuple(notes[key].values())) for key in sorted(merged)]
+
+
+def _place(span: Span | None) -> tuple[str, int]:
+    return (str(span.file.path), span.start) if span else ("", 0)

@@ -1,0 +1,48 @@
+"""A rule: one kind of finding, with the text that explains it."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from inspect import cleandoc
+
+
+class Severity(StrEnum):
+    ERROR = "error"
+    WARNING = "warning"
+    HINT = "hint"
+
+
+@dataclass(frozen=True)
+class Rule:
+    """`bad` and `good` are parts of a spec; a `# file: PATH` line starts another file.
+
+    A rule that no spec can trigger, such as one about the output folder, has no examples.
+    """
+
+    name: str
+    severity: Severity
+    why: str
+    bad: str = ""
+    good: str = ""
+
+
+DECLARED: dict[str, Rule] = {}
+"""The rules of every module imported so far."""
+
+
+def _declare(name: str, severity: Severity, *texts: str) -> Rule:
+    if name in DECLARED:
+        raise ValueError(f"two rules are named {name}")
+    DECLARED[name] = Rule(name, severity, *map(cleandoc, texts))
+    return DECLARED[name]
+
+
+def error(name: str, why: str, *, bad: str = "", good: str = "") -> Rule:
+    return _declare(name, Severity.ERROR, why, bad, good)
+
+
+def warning(name: str, why: str, *, bad: str = "", good: str = "") -> Rule:
+    return _declare(name, Severity.WARNING, why, bad, good)
+
+
+def hint(name: str, why: str, *, bad: str = "", good: str = "") -> Rule:
+    return _declare(name, Severity.HINT, why, bad, good)

@@ -1,0 +1,89 @@
+"""Places in source files."""
+
+import re
+from bisect import bisect_right
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+_LINE_BREAK = re.compile(r"\r\n|\n|\r")
+
+
+@dataclass(frozen=True)
+class SourceFile:
+    path: Path
+    text: str
+
+    @cached_property
+    def line_starts(self) -> list[int]:
+        return [0, *(found.end() for found in _LINE_BREAK.finditer(self.text))]
+
+    def position(self, offset: int) -> tuple[int, int]:
+        """Line and column, both from 1; a column counts code points."""
+        line = bisect_right(self.line_starts, offset)
+        return line, offset - self.line_starts[line - 1] + 1
+
+    def line(self, number: int) -> str:
+        end = self.line_starts[number] if number < len(self.line_starts) else None
+        return self.text[self.line_starts[number - 1] : end].rstrip("\r\n")
+
+    @property
+    def start(self) -> "Span":
+        return Span(self, 0, 0)
+
+    @property
+    def whole(self) -> "Span":
+        return Span(self, 0, len(self.text))
+
+    def __repr__(self) -> str:
+        return f"SourceFile({self.path})"
+
+
+class Note(NamedTuple):
+    """A second place that explains a diagnostic."""
+
+    label: str
+    span: "Span"
+
+
+class Span(NamedTuple):
+    file: SourceFile
+    start: int
+    end: int
+    via: tuple[Note, ...] = ()  # how expansion brought this text to where it is used
+
+    @property
+    def text(self) -> str:
+        return self.file.text[self.start : self.end]
+
+    @property
+    def line(self) -> int:
+        return self.file.position(self.start)[0]
+
+    @property
+    def column(self) -> int:
+        return self.file.position(self.start)[1]
+
+    def through(self, note: Note) -> "Span":
+        return self._replace(via=(*self.via, note))
+
+    def narrow(self, value: str, start: int, end: int) -> "Span":
+        """The place of `value[start:end]`, where `value` is what this span's text was parsed into.
+
+        Quotes, indentation and variables shift offsets, so the part is found by its text.
+        """
+        part = value[start:end]
+        places = [found.start() for found in re.finditer(re.escape(part), self.text)] if part else []
+        if not places:
+            return self
+        at = self.start + places[min(value.count(part, 0, start), len(places) - 1)]
+        return self._replace(start=at, end=at + len(part))
+
+    def find(self, part: str) -> "Span":
+        """The first place of `part` in this span, or the whole span."""
+        return self.narrow(part, 0, len(part))
+
+
+NOWHERE = SourceFile(Path(), "").start
+"""The place of a value that the compiler supplies."""

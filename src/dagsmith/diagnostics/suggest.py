@@ -1,0 +1,47 @@
+"""Guessing what a misspelt word was meant to be."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+_LONGEST_WORD = 300
+
+
+def closest(word: str, known: Iterable[str], cutoff: float = 0.7) -> str | None:
+    by_folded = {candidate.lower(): candidate for candidate in known}
+    found = get_close_matches(word[:_LONGEST_WORD].lower(), by_folded, n=1, cutoff=cutoff)
+    return by_folded[found[0]] if found else None
+
+
+def certain(word: str, known: Iterable[str]) -> str | None:
+    """The only known word that is one slip of the fingers away."""
+    near = {candidate for candidate in known if _one_slip(word.lower(), candidate.lower())}
+    return near.pop() if len(near) == 1 and len(word) > 3 else None
+
+
+def _one_slip(typed: str, meant: str) -> bool:
+    same = 0
+    while same < min(len(typed), len(meant)) and typed[same] == meant[same]:
+        same += 1
+    typed, meant = typed[same:], meant[same:]
+    if typed[:1].isdigit() or meant[:1].isdigit():
+        return False  # `load_2` is another thing than `load_1`
+    swapped = typed[1::-1] + typed[2:]
+    return meant in (typed[1:], swapped) or meant[1:] in (typed, typed[1:])
+
+
+def listed(words: Iterable[str], joiner: str = "or", most: int = 14) -> str:
+    """`a`, `b` or `c`."""
+    quoted = [f"`{word}`" for word in words]
+    if len(quoted) > most:
+        return f"{', '.join(quoted[:most])} {joiner} {len(quoted) - most} more"
+    return f"{', '.join(quoted[:-1])} {joiner} {quoted[-1]}" if len(quoted) > 1 else "".join(quoted)
+
+
+def quoted(text: str) -> str:
+    """A user's text, on one short line, for a message."""
+    line = " ".join(text.split())
+    return f"`{line if len(line) <= 70 else line[:67] + '...'}`"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"

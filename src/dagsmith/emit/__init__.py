@@ -1,0 +1,1 @@
+"""A `Dag` to Python text, and that text to the output folder."""

@@ -1,0 +1,128 @@
+"""What stands inside `with DAG(...)`: tasks, groups and the wiring between them."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+from dagsmith.emit import literals
+from dagsmith.emit.expressions import Expressions
+from dagsmith.emit.namespace import Namespace, identifier
+from dagsmith.model.dag import Chain, Dag, Group, Link, Task
+from dagsmith.model.values import Import, Text, Value
+
+INDENT = "    "
+_DEEPEST_INDENT = 8  # Python refuses more than 20 nested blocks
+_LONGEST_CHAIN = 12  # and runs out of stack on a very long expression
+
+
+def call_lines(head: str, arguments: list[str], tail: str = "") -> list[str]:
+    if len(arguments) == 1:
+        return [f"{head}({arguments[0]}){tail}"]
+    return [f"{head}(", *(f"{INDENT}{argument}," for argument in arguments), f"){tail}"]
+
+
+def name_members(dag: Dag, names: Namespace) -> dict[str, str]:
+    """A variable for each task and group. Those that can have their own id as a name choose first."""
+    members = list(dag.root.members())
+    uses = Counter(member.name for member in members)
+    variables = {
+        member.id: names.claim(member.name)
+        for member in members
+        if identifier(member.name) == member.name and (uses[member.name] == 1 or member.id == member.name)
+        if names.is_free(member.name)
+    }
+    for member in members:
+        if member.id not in variables:
+            variables[member.id] = names.claim(
+                member.id, f"{member.id}_{'task' if isinstance(member, Task) else 'group'}"
+            )
+    return variables
+
+
+@dataclass
+class Body:
+    dag: Dag
+    code: Expressions
+    variables: Mapping[str, str]
+    paragraphs: list[str] = field(default_factory=list)
+
+    def text(self) -> str:
+        self._scope(self.dag.root, 1)
+        return "\n\n".join(self.paragraphs).replace(":\n\n", ":\n")
+
+    def _add(self, lines: list[str], depth: int) -> None:
+        if lines:
+            self.paragraphs.append("\n".join(INDENT * depth + line for line in lines))
+
+    def _airflow(self, name: str) -> str:
+        return self.code.of(Import(*self.dag.target.locate(name)))
+
+    def _scope(self, group: Group, depth: int) -> None:
+        for child in group.children:
+            if isinstance(child, Group):
+                self._group(child, group, depth)
+            elif depth > _DEEPEST_INDENT:
+                self._add([f"with {self.variables[group.id]}:"], _DEEPEST_INDENT)
+                self._add(self._task(child), _DEEPEST_INDENT + 1)
+            else:
+                self._add(self._task(child), depth)
+        chains = self.dag.graph.chains.get(group.id, ())
+        self._add([line for chain in chains for line in self._chain(chain)], min(depth, _DEEPEST_INDENT))
+
+    def _group(self, group: Group, parent: Group, depth: int) -> None:
+        variable = self.variables[group.id]
+        arguments = self.code.keywords({"group_id": Text(group.name), **group.arguments}, variable)
+        if depth < _DEEPEST_INDENT:
+            self._add(call_lines(f"with {self._airflow('TaskGroup')}", arguments, f" as {variable}:"), depth)
+        else:
+            arguments.append(f"parent_group={self.variables[parent.id]}")
+            self._add(call_lines(f"{variable} = {self._airflow('TaskGroup')}", arguments), _DEEPEST_INDENT)
+        self._scope(group, depth + 1)
+
+    def _task(self, task: Task) -> list[str]:
+        assert task.callee
+        variable = self.variables[task.id]
+        arguments: dict[str, Value] = {"task_id": Text(task.name), **task.arguments}
+        return call_lines(
+            f"{variable} = {self.code.of(task.callee)}", self.code.keywords(arguments, variable)
+        )
+
+    def _chain(self, chain: Chain) -> Iterator[str]:
+        parts: list[str] = []
+        for link in chain:
+            left, right = self._operand(link.left), self._operand(link.right)
+            crosses = len(link.left) > 1 and len(link.right) > 1
+            if parts and (crosses or len(parts) > _LONGEST_CHAIN):
+                yield " ".join(parts)
+                parts = []
+            if crosses:
+                up, down = (right, left) if link.backwards else (left, right)
+                yield f"{self._airflow('cross_downstream')}({up}, {down})"
+                continue
+            arrow = "<<" if link.backwards else ">>"
+            label = (
+                f"{self._airflow('Label')}({literals.string(link.label)}) {arrow} "
+                if self._inline(link)
+                else ""
+            )
+            parts += [*([] if parts else [left]), f"{arrow} {label}{right}"]
+        if parts:
+            yield " ".join(parts)
+        for link in chain:
+            for up, down in link.pairs() if link.label and not self._inline(link) else ():
+                ends = (self._end(up, "downstream"), self._end(down, "upstream"))
+                yield f'dag.set_edge_info({", ".join(ends)}, {{"label": {literals.string(link.label)}}})'
+
+    def _inline(self, link: Link) -> bool:
+        """A `Label` between tasks of different groups makes Airflow join the groups in place of the tasks."""
+        if not link.label or len(link.left) > 1 or len(link.right) > 1:
+            return False
+        top = {child.id for child in self.dag.root.children if isinstance(child, Task)}
+        return {*link.left, *link.right} <= top
+
+    def _end(self, id: str, side: str) -> str:
+        return literals.string(id) if id in self.dag.tasks else f"{self.variables[id]}.{side}_join_id"
+
+    def _operand(self, ids: tuple[str, ...]) -> str:
+        names = ", ".join(self.variables[id] for id in ids)
+        return f"[{names}]" if len(ids) > 1 else names

@@ -1,0 +1,117 @@
+"""Values to Python expressions."""
+
+import inspect
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from datetime import datetime, time, timedelta
+from functools import cache
+
+from dagsmith.emit import literals
+from dagsmith.emit.namespace import Namespace
+from dagsmith.model.values import BesideDag, Call, Entries, Helper, Import, Items, Literal, Text, Value
+from dagsmith.registry.paths import is_identifier
+
+_source_of = cache(inspect.getsource)
+
+
+@dataclass
+class Expressions:
+    names: Namespace
+    constants: dict[tuple[str, str], str] = field(default_factory=dict)  # wish and code, to name
+    functions: dict[str, str] = field(default_factory=dict)  # name to source
+    _helpers: dict[str, str] = field(default_factory=dict)  # own name to name here
+
+    def of(self, value: Value, about: str = "text") -> str:
+        """`about` names the constant that a text of several lines is moved to."""
+        if isinstance(value, Text) and "\n" in value.text.strip():
+            return self._constant(value.constant or f"_{about}", literals.block(value.text))
+        if value.constant:
+            return self._constant(value.constant, self.of(replace(value, constant=""), about))
+        match value:
+            case Text(text):
+                return literals.string(text)
+            case Literal(held):
+                return self._literal(held)
+            case Items():
+                return self._items(value, about)
+            case Entries():
+                return self._entries(value, about)
+            case Import(module, attribute):
+                member, dot, rest = attribute.partition(".")
+                return self.names.imported(module, member) + dot + rest
+            case Call(callee, args, kwargs):
+                given = [*(self.of(arg, about) for arg in args), *self.keywords(kwargs, about)]
+                return f"{self.of(callee)}({', '.join(given)})"
+            case Helper():
+                return self._helper(value)
+            case BesideDag(path):
+                return f"str({self.names.imported('pathlib', 'Path')}(__file__).parent / {literals.string(path)})"
+        raise TypeError(f"{value!r} cannot be emitted")
+
+    def keywords(self, arguments: Mapping[str, Value], owner: str) -> list[str]:
+        named, odd = [], []
+        for name, value in arguments.items():
+            code = self.of(value, f"{name}_{owner}".rstrip("_"))
+            if is_identifier(name) and name.isascii():
+                named.append(f"{name}={code}")
+            else:
+                odd.append(f"{literals.string(name)}: {code}")
+        return [*named, f"**{{{', '.join(odd)}}}"] if odd else named
+
+    def _constant(self, wish: str, code: str) -> str:
+        if (wish, code) not in self.constants:
+            self.constants[wish, code] = self.names.claim(wish)
+        return self.constants[wish, code]
+
+    def _helper(self, helper: Helper) -> str:
+        wish = helper.function.__name__
+        name = self._helpers.get(wish) or self._helpers.setdefault(wish, self.names.claim(wish))
+        self.functions[name] = _source_of(helper.function).replace(f"def {wish}(", f"def {name}(", 1)
+        return name
+
+    def _items(self, value: Items, about: str) -> str:
+        items = ", ".join(self.of(item, about) for item in value.items)
+        if value.kind == "tuple":
+            return f"({items},)" if len(value.items) == 1 else f"({items})"
+        return f"[{items}]" if value.kind == "list" else f"{{{items}}}" if items else "set()"
+
+    def _entries(self, value: Entries, about: str) -> str:
+        base = value.base.entries if value.base else {}
+        pairs = [f"**{self.of(value.base)}"] if value.base else []
+        for key, item in value.entries.items():
+            if key not in base or base[key] != item:
+                name = literals.string(key) if isinstance(key, str) else self._literal(key)
+                pairs.append(f"{name}: {self.of(item, about)}")
+        return f"{{{', '.join(pairs)}}}"
+
+    def _literal(self, value: bool | float | timedelta | datetime | time | None) -> str:
+        if isinstance(value, timedelta):
+            return self._duration(value)
+        if isinstance(value, datetime):
+            return self._moment(value)
+        if isinstance(value, time):
+            clock = (value.hour, value.minute, value.second) if value.second else (value.hour, value.minute)
+            return f"{self.names.imported('datetime', 'time')}{clock}"
+        return repr(value) if value is None or isinstance(value, bool) else literals.number(value)
+
+    def _duration(self, duration: timedelta) -> str:
+        size, sign = abs(duration), "-" if duration < timedelta() else ""
+        hours, minutes, seconds = size.seconds // 3600, size.seconds // 60 % 60, size.seconds % 60
+        units = {
+            "days": size.days,
+            "hours": hours,
+            "minutes": minutes,
+            "seconds": seconds,
+            "microseconds": size.microseconds,
+        }
+        given = ", ".join(f"{unit}={sign}{amount}" for unit, amount in units.items() if amount)
+        return f"{self.names.imported('datetime', 'timedelta')}({given or 0})"
+
+    def _moment(self, moment: datetime) -> str:
+        fields = [*moment.timetuple()[:6], moment.microsecond]
+        while len(fields) > 3 and not fields[-1]:
+            fields.pop()
+        given = [*map(str, fields), f"tz={literals.string(str(moment.tzinfo))}"]
+        if moment.utcoffset() != moment.replace(fold=1).utcoffset():
+            given.append("fold=0")  # the clock shows this time twice, and pendulum would take the second
+        return f"{self.names.imported('pendulum')}.datetime({', '.join(given)})"

@@ -1,0 +1,63 @@
+"""The output folder's record of what we wrote there, and from which spec."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path, PurePosixPath
+
+NAME = ".dagsmith-manifest.json"
+VERSION = 1
+
+
+@dataclass(frozen=True)
+class Record:
+    spec: str  # relative to the output folder
+    dag_id: str
+    digests: tuple[str, ...]  # two while a write is under way, so that an interrupted one is still ours
+
+
+Manifest = dict[str, Record]
+"""By each file's path in the output folder."""
+
+
+def digest(content: bytes) -> str:
+    """The same after git has changed the line endings."""
+    return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()[:32]
+
+
+def load(folder: Path) -> Manifest:
+    """Raises ValueError if there is one that cannot be used."""
+    try:
+        document = json.loads((folder / NAME).read_bytes())
+        if document["version"] > VERSION:
+            raise ValueError("a newer DagSmith wrote it")
+        return {_inside(path): _record(**fields) for path, fields in document["files"].items()}
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    except (
+        KeyError,
+        TypeError,
+        AttributeError,
+        RecursionError,
+        UnicodeError,
+        json.JSONDecodeError,
+    ) as problem:
+        raise ValueError("it is damaged, perhaps by a merge") from problem
+
+
+def _record(spec: object, dag_id: object, digests: list[object]) -> Record:
+    return Record(str(spec), str(dag_id), tuple(map(str, digests)))
+
+
+def _inside(path: str) -> str:
+    parts = PurePosixPath(path).parts
+    if not parts or parts[0].startswith("/") or ".." in parts or any(char in path for char in "\0\\"):
+        raise ValueError(f"it lists a path outside the folder, {path!r}")
+    return path
+
+
+def dump(manifest: Manifest) -> bytes:
+    """A line for each file, so that changes to different DAGs merge."""
+    lines = (f"    {json.dumps(path)}: {json.dumps(asdict(manifest[path]))}" for path in sorted(manifest))
+    files = ",\n".join(lines)
+    return f'{{\n  "version": {VERSION},\n  "files": {{\n{files}\n  }}\n}}\n'.encode()

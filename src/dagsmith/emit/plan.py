@@ -1,0 +1,137 @@
+"""Deciding what to write to the output folder and what to remove from it, before anything is touched."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from dagsmith.diagnostics import Report, Span, rule
+from dagsmith.diagnostics.text import shown_path
+from dagsmith.emit import manifest
+from dagsmith.emit.manifest import Manifest, Record, digest
+from dagsmith.source.files import absolute, real
+
+OUTPUT_CONFLICT = rule.error(
+    "output-conflict",
+    """`generate` replaces a file only if the output folder's manifest says that it wrote that file, as it is now,
+    from the same spec. Anything else may be somebody's work. `--force` overwrites it.""",
+)
+OUTPUT_FAILED = rule.error(
+    "output-failed",
+    "The output folder or its manifest could not be read or written. The files that were there are whole.",
+)
+
+
+@dataclass(frozen=True)
+class Product:
+    """The files of one DAG, which are written together or not at all."""
+
+    spec: Path
+    dag_id: str
+    span: Span
+    files: Mapping[str, bytes]  # by path in the output folder
+
+
+@dataclass
+class Plan:
+    folder: Path
+    before: Manifest
+    after: Manifest
+    writes: dict[str, bytes] = field(default_factory=dict)
+    unchanged: list[str] = field(default_factory=list)
+    leftovers: list[str] = field(default_factory=list)  # ours, and no longer made
+
+
+@dataclass(frozen=True)
+class Planner:
+    folder: Path
+    report: Report
+    force: bool
+    speaks_for: Callable[[Path, str], bool]  # whether this run knows all that a spec now makes of a DAG id
+
+    def plan(self, products: Sequence[Product]) -> Plan:
+        before = self._manifest()
+        plan = Plan(self.folder, before, dict(before))
+        refused = {product.spec for product in products if not self._add(product, plan)}
+        made = {path for product in products for path in product.files}
+        for path, record in before.items():
+            spec = self._spec_of(record)
+            if path in made or spec in refused or not self.speaks_for(spec, record.dag_id):
+                continue
+            content = self._content(path)
+            if content is not None and digest(content) in record.digests:
+                plan.leftovers.append(path)
+            else:  # gone, or now somebody else's
+                del plan.after[path]
+        return plan
+
+    def _manifest(self) -> Manifest:
+        try:
+            return manifest.load(self.folder)
+        except ValueError as problem:
+            if self.force:
+                return {}
+            raise OSError(
+                f"cannot use {manifest.NAME}: {problem}; restore it, or start anew with --force"
+            ) from problem
+
+    def _add(self, product: Product, plan: Plan) -> bool:
+        present = {path: self._content(path) for path in product.files}
+        for path, content in product.files.items():
+            if obstacle := self._obstacle(path, present[path], content, product, plan.before.get(path)):
+                message = f"{shown_path(self.folder / path)} {obstacle[0]}"
+                self.report.add(OUTPUT_CONFLICT, product.span, message, obstacle[1])
+                return False
+        spec = Path(
+            os.path.relpath(real(product.spec.parent) / product.spec.name, real(self.folder))
+        ).as_posix()
+        for path, content in product.files.items():
+            plan.after[path] = Record(spec, product.dag_id, (digest(content),))
+            if (old := present[path]) is not None and digest(old) == digest(content):
+                plan.unchanged.append(path)
+            else:
+                plan.writes[path] = content
+        return True
+
+    def _obstacle(
+        self, path: str, old: bytes | None, new: bytes, product: Product, record: Record | None
+    ) -> tuple[str, str] | None:
+        target = self.folder / path
+        if not self._is_inside(path):
+            return "is behind a link that leads out of the output folder", "remove the link"
+        if target.is_dir() and not target.is_symlink():
+            return "is a folder", "move it away, or rename the DAG"
+        if self.force or not os.path.lexists(target):
+            return None
+        owner = self._spec_of(record) if record else product.spec
+        if real(owner) != real(product.spec) and owner.exists() and not self.speaks_for(owner, ""):
+            return (
+                f"was generated from {shown_path(owner)}",
+                "rename one of the DAGs, or overwrite it with --force",
+            )
+        if old is not None and digest(old) in (digest(new), *(record.digests if record else ())):
+            return None
+        if record:
+            return (
+                "was edited after it was generated",
+                "move the edit into the spec, then overwrite it with --force",
+            )
+        return (
+            "exists, and was not generated here",
+            "rename the DAG or move the file away; --force overwrites it",
+        )
+
+    def _spec_of(self, record: Record) -> Path:
+        return absolute(real(self.folder) / record.spec)
+
+    def _is_inside(self, path: str) -> bool:
+        return real((self.folder / path).parent).is_relative_to(real(self.folder))
+
+    def _content(self, path: str) -> bytes | None:
+        """None for anything but a plain file inside the folder."""
+        target = self.folder / path
+        return (
+            target.read_bytes()
+            if target.is_file() and not target.is_symlink() and self._is_inside(path)
+            else None
+        )

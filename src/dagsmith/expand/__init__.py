@@ -1,0 +1,1 @@
+"""Nodes to nodes: all reuse is resolved here, and spans survive it."""

@@ -1,0 +1,93 @@
+"""Reading and writing the Jinja inside text."""
+
+import re
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from jinja2 import Environment, nodes
+
+OPENING = re.compile(r"\{[{%#]")
+_TAG = re.compile(r"\{\{.*?\}\}|\{%.*?%\}|\{#.*?#\}", re.DOTALL)
+_INCLUDING = r"\{%[-+]?\s*(?:include|import|from|extends)\b"
+_ONE_EXPRESSION = re.compile(r"\{\{-?\s*((?:(?!\{\{|\}\}).)+?)\s*-?\}\}", re.DOTALL)
+
+
+def has_jinja(text: str) -> bool:
+    return OPENING.search(text) is not None
+
+
+def blank_tags(text: str, filler: str = "x") -> str:
+    """The text with its Jinja overwritten, at the same length."""
+    return _TAG.sub(lambda tag: filler * len(tag[0]), text) if "{" in text else text
+
+
+def fixed_start(text: str) -> str:
+    return OPENING.split(text, maxsplit=1)[0]
+
+
+def sole_expression(text: str) -> str | None:
+    """`x` if the text is nothing but `{{ x }}`."""
+    found = _ONE_EXPRESSION.fullmatch(text)
+    return found[1] if found else None
+
+
+def piped(text: str, filters: tuple[str, ...], native: bool) -> str:
+    """A template whose result passes through filters. Under native rendering, text then stays text."""
+    text = text.removesuffix("\n")  # Jinja drops it, but only at the very end
+    pipe = " | ".join((*filters, "tojson") if native else filters)
+    if expression := sole_expression(text):
+        return f"{{{{ {expression if _binds_tightly(text) else f'({expression})'} | {pipe} }}}}"
+    if native:  # the colon keeps native rendering from reading the block as a number
+        return f"{{% set text %}}:{text}{{% endset %}}{{{{ text[1:] | {pipe} }}}}"
+    return f"{{% filter {pipe} %}}{text}{{% endfilter %}}"
+
+
+def _binds_tightly(text: str) -> bool:
+    """Whether a filter can follow the expression without brackets."""
+    outside_brackets = re.sub(r"\([^()]*\)|\[[^][]*\]", "", sole_expression(text) or "")
+    return re.fullmatch(r"[\w.]+(?:\s*\|\s*\w+)*", outside_brackets) is not None
+
+
+@cache
+def environment() -> "Environment":
+    from jinja2 import Environment
+
+    return Environment(extensions=["jinja2.ext.do"])
+
+
+@lru_cache(maxsize=4096)
+def parse(text: str) -> "nodes.Template":
+    """Raises jinja2.TemplateSyntaxError."""
+    return environment().parse(text)
+
+
+class Include(NamedTuple):
+    names: tuple[str, ...]  # the first that exists is used; none if the name is computed
+    line: int
+    optional: bool
+
+
+def includes(text: str) -> list[Include]:
+    """The files that a template includes, imports or extends. A broken template has none."""
+    if not re.search(_INCLUDING, text):
+        return []
+    from jinja2 import TemplateSyntaxError, nodes
+
+    try:
+        tree = parse(text)
+    except (TemplateSyntaxError, RecursionError):
+        return []
+    found = []
+    for tag in tree.find_all((nodes.Include, nodes.Import, nodes.FromImport, nodes.Extends)):
+        target = tag.template  # type: ignore[attr-defined]
+        choices = target.items if isinstance(target, nodes.List | nodes.Tuple) else [target]
+        fixed = tuple(str(choice.value) for choice in choices if isinstance(choice, nodes.Const))
+        names = fixed if len(fixed) == len(choices) else ()
+        found.append(Include(names, tag.lineno, getattr(tag, "ignore_missing", False)))
+    return found
+
+
+def rename_include(text: str, old: str, new: str) -> str:
+    tag = re.compile(rf"""({_INCLUDING}[^%]*?)(['"]){re.escape(old)}\2""")
+    return text if old == new else tag.sub(lambda found: found[1] + repr(new), text)

@@ -1,0 +1,145 @@
+"""An argument's value: a small tree, each part with the place where it was written."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import KW_ONLY, dataclass, field, replace
+from datetime import datetime, time, timedelta
+from typing import Literal as OneOf
+
+from dagsmith.diagnostics import Span
+from dagsmith.diagnostics.span import NOWHERE
+
+Key = str | int | float | bool | None
+
+
+@dataclass(frozen=True, slots=True)
+class Value:
+    _: KW_ONLY
+    span: Span = field(default=NOWHERE, compare=False, repr=False)
+    constant: str = field(default="", compare=False, repr=False)  # a name for it at the top of the file
+
+
+@dataclass(frozen=True, slots=True)
+class Invalid(Value):
+    """Stands where an error was already reported."""
+
+
+@dataclass(frozen=True, slots=True)
+class Literal(Value):
+    value: bool | int | float | timedelta | datetime | time | None
+
+
+@dataclass(frozen=True, slots=True)
+class Text(Value):
+    text: str
+    filters: tuple[str, ...] = ()  # Jinja filters for the rendered text to pass through
+    stays_text: bool = False  # even where native rendering would read a number in it
+
+
+@dataclass(frozen=True, slots=True)
+class Items(Value):
+    items: tuple[Value, ...]
+    kind: OneOf["list", "set", "tuple"] = "list"
+
+
+@dataclass(frozen=True, slots=True)
+class Entries(Value):
+    entries: Mapping[Key, Value]
+    base: "Entries | None" = field(default=None, compare=False)  # a constant that `entries` extends
+
+
+@dataclass(frozen=True, slots=True)
+class Import(Value):
+    module: str
+    attribute: str  # may be dotted
+
+    @property
+    def path(self) -> str:
+        return f"{self.module}.{self.attribute}"
+
+
+@dataclass(frozen=True, slots=True)
+class Call(Value):
+    callee: Value
+    args: tuple[Value, ...] = ()
+    kwargs: Mapping[str, Value] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Helper(Value):
+    """A function of `model.helpers`, copied into the generated file."""
+
+    function: Callable[..., object]
+
+
+@dataclass(frozen=True, slots=True)
+class BesideDag(Value):
+    """A folder, relative to the generated file wherever that is deployed."""
+
+    path: str
+
+
+def parts(value: Value) -> Iterator[Value]:
+    """The value and every value inside it."""
+    yield value
+    if isinstance(value, Items):
+        inner = value.items
+    elif isinstance(value, Entries):
+        inner = tuple(value.entries.values())
+    elif isinstance(value, Call):
+        inner = (value.callee, *value.args, *value.kwargs.values())
+    else:
+        return
+    for each in inner:
+        yield from parts(each)
+
+
+def map_items(value: Value, change: Callable[[Value], Value]) -> Value:
+    """Changes each item of a list, or else the value itself."""
+    if isinstance(value, Items):
+        return replace(value, items=tuple(map(change, value.items)))
+    return change(value)
+
+
+def items_of(value: Value | None) -> tuple[Value, ...]:
+    return value.items if isinstance(value, Items) else (value,) if is_given(value) and value else ()
+
+
+def is_given(value: Value | None) -> bool:
+    """Written, and not null."""
+    return value is not None and not (isinstance(value, Literal) and value.value is None)
+
+
+def is_true(value: Value | None) -> bool:
+    return isinstance(value, Literal) and value.value is True
+
+
+def text_of(value: Value | None) -> str | None:
+    return value.text if isinstance(value, Text) else None
+
+
+def seconds_of(value: Value | None) -> float | None:
+    held = value.value if isinstance(value, Literal) else None
+    return (
+        held.total_seconds()
+        if isinstance(held, timedelta)
+        else held
+        if isinstance(held, int | float)
+        else None
+    )
+
+
+class NotData(Exception):
+    """The value is not known until Airflow runs the file, or is invalid."""
+
+
+def data_of(value: Value) -> object:
+    """The plain Python object that a value stands for."""
+    if isinstance(value, Text):
+        return value.text
+    if isinstance(value, Literal):
+        return value.value
+    if isinstance(value, Items):
+        return [data_of(item) for item in value.items]
+    if isinstance(value, Entries):
+        return {key: data_of(item) for key, item in value.entries.items()}
+    raise NotData

@@ -1,0 +1,131 @@
+"""What the name after `operator:` means."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from dagsmith.diagnostics import Note, Report, Span, rule
+from dagsmith.diagnostics.suggest import listed, quoted
+from dagsmith.registry.catalog import Catalog
+from dagsmith.registry.paths import split_path
+from dagsmith.registry.registry_file import BUNDLED, Registered, read_registry
+from dagsmith.registry.signatures import Signature
+from dagsmith.registry.targets import Target
+from dagsmith.source.files import Files, absolute
+from dagsmith.source.nodes import Entry, is_null
+from dagsmith.source.shapes import CONFLICTING_FIELDS
+
+UNKNOWN_OPERATOR = rule.error(
+    "unknown-operator",
+    """`operator` takes a name from the catalog or a registry (`dagsmith list` shows them), or the dotted
+    path of any class.""",
+    bad="tasks: [{task_id: start, operator: EmptyOperater}]",
+    good="tasks: [{task_id: start, operator: EmptyOperator}]",
+)
+
+EXTRA_REGISTRY_VARIABLE = "DAGSMITH_EXTRA_REGISTRY"
+_STANDARD_MODULES = ("airflow.operators.", "airflow.sensors.", "airflow.providers.standard.")
+_STANDARD_PACKAGES = ("apache-airflow", "apache-airflow-providers-standard", "apache-airflow-task-sdk")
+_MOVED_MODULES = (*_STANDARD_MODULES, "airflow.contrib.")
+_CORE_MODULES = ("airflow.sdk", "airflow.utils.", "airflow.models")
+_CORE_CLASSES = ("TaskGroup", "Param")
+
+
+@dataclass(frozen=True)
+class KnownClass:
+    module: str
+    name: str
+    kind: str
+    signature: Signature | None = None
+
+    @classmethod
+    def of(cls, signature: Signature) -> "KnownClass":
+        return cls(signature.module, signature.name, signature.kind, signature)
+
+
+def extra_registries() -> list[Path]:
+    return [absolute(name) for name in os.environ.get(EXTRA_REGISTRY_VARIABLE, "").split(os.pathsep) if name]
+
+
+@dataclass(eq=False)
+class Registry:
+    target: Target
+    catalog: Catalog
+    registered: dict[str, Registered] = field(default_factory=dict)  # by name and by alias
+    finops_labels: dict[str, Entry] = field(default_factory=dict)
+
+    @classmethod
+    def load(
+        cls, target: Target, catalog: Catalog, extra: Iterable[Path], files: Files, report: Report
+    ) -> "Registry":
+        registry = cls(target, catalog)
+        custom: dict[str, Span] = {}
+        for path in dict.fromkeys((BUNDLED, *extra)):
+            contents = read_registry(path, files, report)
+            for entry, span in contents.classes:
+                for name in (entry.name, *entry.aliases):
+                    if name in custom and registry.registered[name].path != entry.path:
+                        message, notes = f"`{name}` names two classes", [Note("first here", custom[name])]
+                        report.add(CONFLICTING_FIELDS, span, message, "rename one of them", notes=notes)
+                    registry.registered[name] = entry
+                    if path != BUNDLED:
+                        custom[name] = span
+            labels = registry.finops_labels | contents.labels
+            registry.finops_labels = {key: entry for key, entry in labels.items() if not is_null(entry.value)}
+        return registry
+
+    def resolve(self, name: str, span: Span, report: Report) -> KnownClass | None:
+        if entry := self.registered.get(name):
+            return self.at(entry.module, entry.attribute, entry.type)
+        if path := split_path(name):
+            return self.at(*path, "operator")
+        paths = self.catalog.paths(name)
+        if len(paths) == 1 and (signature := self.catalog.find(paths[0])):
+            return KnownClass.of(signature)
+        if paths:
+            message, advice = f"several classes are named `{name}`", f"write {listed(paths)}"
+            report.add(UNKNOWN_OPERATOR, span, message, advice)
+        else:
+            names = {entry.name for entry in self.catalog.entries()} | self.registered.keys()
+            advice = f"write the class's dotted path, or register it through {EXTRA_REGISTRY_VARIABLE}"
+            report.unknown(
+                UNKNOWN_OPERATOR, span, f"no operator is named {quoted(name)}", name, sorted(names), advice
+            )
+        return None
+
+    def at(self, module: str, name: str, kind: str) -> KnownClass:
+        """The class at a path; an old path, or the other target's, leads to the target's own."""
+        signature = self.catalog.find(f"{module}.{name}") or self._moved(module, name)
+        return KnownClass.of(signature) if signature else KnownClass(module, name, kind)
+
+    def base_of(self, known: KnownClass) -> Signature:
+        return self.catalog.core("BaseSensorOperator" if known.kind == "sensor" else "BaseOperator")
+
+    def _moved(self, module: str, name: str) -> Signature | None:
+        if name in _CORE_CLASSES and module.startswith(_CORE_MODULES):
+            return self.catalog.core(name)
+        if not module.startswith(_MOVED_MODULES):
+            return None
+        entry = self.registered.get(name)
+        paths = self.catalog.paths(entry.attribute if entry and entry.origin != "custom" else name)
+        standard = [path for path in paths if path.startswith(_STANDARD_MODULES)] or paths
+        return self.catalog.find(standard[0]) if len(standard) == 1 else None
+
+    def listing(self) -> Iterator[Registered]:
+        """Every class that has a name: the registered ones, then the rest of the catalog."""
+        listed_paths = set()
+        for entry in dict.fromkeys(self.registered.values()):
+            known = self.at(entry.module, entry.attribute, entry.type)
+            listed_paths.add((entry.name, known.module))
+            yield Registered(entry.name, known.module, known.name, known.kind, entry.origin, entry.aliases)
+        for each in sorted(self.catalog.entries(), key=lambda each: (each.name, each.module)):
+            if (each.name, each.module) not in listed_paths:
+                kind = "util" if each.kind == "notifier" else each.kind
+                yield Registered(each.name, each.module, each.name, kind, _origin(each.package))
+
+
+def _origin(package: str) -> str:
+    if package in _STANDARD_PACKAGES or package == "apache-airflow-core":
+        return "standard"
+    return "third_party" if package.startswith("apache-airflow-") else "custom"

@@ -1,0 +1,182 @@
+from dataclasses import replace
+from typing import Annotated
+
+from dagsmith.diagnostics import rule
+from dagsmith.model.values import Entries, Invalid, Key, Literal, Text, Value, is_given
+from dagsmith.schemas.bigquery.common import (
+    CREATE_DISPOSITION,
+    LABELS_DOC,
+    SQL_DOC,
+    WRITE_DISPOSITION,
+    IncludeFinops,
+    table_parts,
+)
+from dagsmith.schemas.bigquery.labels import LABELS, job_labels
+from dagsmith.schemas.model import Setting
+from dagsmith.schemas.readers.base import OrTemplate, Reader, Reading
+from dagsmith.schemas.readers.containers import DATA, DATA_MAP, ListOf
+from dagsmith.schemas.readers.scalars import BOOLEAN, NAME, POSITIVE_COUNT
+from dagsmith.schemas.task import Arguments, Lowering, Task
+from dagsmith.source.nodes import Mapping
+from dagsmith.source.shapes import CONFLICTING_FIELDS, MISSING_FIELD
+
+DISPOSITION_WITHOUT_TABLE = rule.warning(
+    "disposition-without-table",
+    "A disposition concerns only the job's destination table. It does nothing to a table that the SQL writes.",
+    bad="""
+    tasks:
+      - task_id: build
+        operator: BigQueryInsertJobOperator
+        sql: SELECT 1 AS n
+        write_disposition: WRITE_APPEND
+    """,
+    good="""
+    tasks:
+      - task_id: build
+        operator: BigQueryInsertJobOperator
+        sql: SELECT 1 AS n
+        write_disposition: WRITE_APPEND
+        destination_dataset_table: acme.mart.numbers
+    """,
+)
+
+_QUERY_KEYS = {
+    "sql": "query",
+    "use_legacy_sql": "useLegacySql",
+    "destination_dataset_table": "destinationTable",
+    "write_disposition": "writeDisposition",
+    "create_disposition": "createDisposition",
+    "maximum_bytes_billed": "maximumBytesBilled",
+    "query_params": "queryParameters",
+    "flatten_results": "flattenResults",
+    "allow_large_results": "allowLargeResults",
+}
+
+
+class Configuration(Reader):
+    expected, advice = "a map", "write BigQuery's job configuration as `key: value` lines"
+
+    def mapping(self, node: Mapping, reading: Reading) -> Value:
+        readers: dict[str, Reader] = {"labels": LABELS, "query": DATA_MAP}
+        entries: dict[Key, Value] = {
+            name: readers.get(name, DATA).read(entry.value, reading) for name, entry in node.entries.items()
+        }
+        return Entries(entries, span=node.span)
+
+
+def _ours(reader: Reader, doc: str, *aliases: str) -> Setting:
+    return Setting(reader, doc, aliases, ours=True, templated=reader is not BOOLEAN)
+
+
+class BigQueryInsertJobOperator(Task):
+    """Runs a BigQuery job: a query from `sql`, or any job from `configuration`."""
+
+    sql: Annotated[Value | None, _ours(NAME, SQL_DOC, "query")] = None
+    configuration: Annotated[
+        Value | None,
+        Setting(Configuration(), "In place of `sql`: BigQuery's own form, as for a load or a copy."),
+    ] = None
+    destination_dataset_table: Annotated[
+        Value | None, _ours(NAME, "Where the result goes: `p.d.t`, `p:d.t`, or `d.t` in the task's project.")
+    ] = None
+    write_disposition: Annotated[
+        Value | None, _ours(OrTemplate(WRITE_DISPOSITION), "What to do if that table has rows.")
+    ] = None
+    create_disposition: Annotated[
+        Value | None, _ours(OrTemplate(CREATE_DISPOSITION), "What to do if it does not exist.")
+    ] = None
+    maximum_bytes_billed: Annotated[
+        Value | None, _ours(OrTemplate(POSITIVE_COUNT), "BigQuery refuses a query that would bill more.")
+    ] = None
+    query_params: Annotated[
+        Value | None, _ours(ListOf(DATA_MAP), "In the form of BigQuery's `queryParameters`.")
+    ] = None
+    flatten_results: Annotated[Value | None, _ours(BOOLEAN, "Legacy SQL: flatten nested fields.")] = None
+    allow_large_results: Annotated[Value | None, _ours(BOOLEAN, "Legacy SQL: lift the limit on results.")] = (
+        None
+    )
+    use_legacy_sql: Annotated[
+        Value | None, Setting(BOOLEAN, "The dialect.", default="false", nullable=False, ours=True)
+    ] = None
+    labels: Annotated[Value | None, _ours(LABELS, LABELS_DOC)] = None
+    include_finops_labels: IncludeFinops = None
+
+    def lower(self, task: Lowering) -> Arguments:
+        arguments = self.written(*_QUERY_KEYS, "configuration", "labels", "include_finops_labels")
+        inherited_sql = "sql" not in task.own and "configuration" in task.own
+        task.exactly_one(sql=None if inherited_sql else self.sql, configuration=self.configuration)
+        job = self.configuration if is_given(self.configuration) else Entries({"query": Entries({})})
+        if not isinstance(job, Entries):
+            return {"configuration": self._opaque(job or Invalid(), task), **arguments}
+        entries = dict(job.entries)
+        if isinstance(query := entries.get("query"), Entries):
+            entries["query"] = self._query(query, task)
+        elif not isinstance(query, Invalid):
+            self._refuse_own(_QUERY_KEYS, "this job has no `query` map to put it in", task)
+        if labels := job_labels(self._labels(entries.get("labels")), self.include_finops_labels, task):
+            entries["labels"] = labels
+        return {"configuration": replace(job, entries=entries), **arguments}
+
+    def _opaque(self, job: Value, task: Lowering) -> Value:
+        if not isinstance(job, Invalid):
+            self._refuse_own(
+                {*_QUERY_KEYS, "labels"}, "this `configuration` is not known until it runs", task
+            )
+        return job
+
+    def _refuse_own(self, names: dict[str, str] | set[str], reason: str, task: Lowering) -> None:
+        for name, span in task.own.items():
+            if name in names and name != "sql":
+                advice = "remove it, and set what you need inside `configuration`"
+                task.reading.report.add(CONFLICTING_FIELDS, span, f"`{name}` has no effect: {reason}", advice)
+
+    def _labels(self, inside: Value | None) -> Value | None:
+        if isinstance(inside, Entries) and isinstance(self.labels, Entries):
+            return replace(inside, entries={**self.labels.entries, **inside.entries})
+        return inside or self.labels
+
+    def _query(self, written: Entries, task: Lowering) -> Entries:
+        query = dict(written.entries)
+        for name, key in _QUERY_KEYS.items():
+            value = getattr(self, name)
+            if key in query and name in task.own and name != "sql":
+                task.conflict(
+                    value, query[key], f"`{name}` is also set in `configuration`", "keep one of the two"
+                )
+            elif key not in query and is_given(value):
+                query[key] = value
+                if name == "destination_dataset_table":
+                    query[key] = _table(value, task)
+                elif name == "maximum_bytes_billed" and isinstance(value, Literal):
+                    query[key] = Text(
+                        str(value.value), span=value.span
+                    )  # the API takes 64-bit numbers as text
+        for name in () if "destinationTable" in query else ("write_disposition", "create_disposition"):
+            if name in task.own and is_given(getattr(self, name)):
+                message, advice = (
+                    f"`{name}` has no table to act on",
+                    "add `destination_dataset_table`, or remove it",
+                )
+                task.reading.report.add(DISPOSITION_WITHOUT_TABLE, task.own[name], message, advice)
+            elif _QUERY_KEYS[name] not in written.entries:
+                query.pop(_QUERY_KEYS[name], None)  # a default for other tasks; BigQuery refuses it on DML
+        return replace(written, entries=query)
+
+
+def _table(name: Value, task: Lowering) -> Value:
+    if not isinstance(name, Text):
+        advice = "write it as text, or set `destinationTable` inside `configuration`"
+        return (
+            name
+            if isinstance(name, Invalid)
+            else task.reading.refuse(name, "this name cannot be split", advice)
+        )
+    parts = table_parts(name, task.reading)
+    if parts is None:
+        return Invalid(span=name.span)
+    project = parts[0] or task.others.get("project_id")
+    if project is None or not is_given(project):
+        advice = "write `project.dataset.table`, or set `project_id` on the task or under `gcp`"
+        task.reading.report.add(MISSING_FIELD, name.span, "this table has no project", advice)
+        return Invalid(span=name.span)
+    return Entries({"projectId": project, "datasetId": parts[1], "tableId": parts[2]}, span=name.span)

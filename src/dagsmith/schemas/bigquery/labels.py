@@ -1,0 +1,106 @@
+"""The labels of a BigQuery job: the FinOps ones, with the task's own over them."""
+
+import re
+from functools import lru_cache
+
+from dagsmith.diagnostics import Report, Span, rule
+from dagsmith.diagnostics.suggest import quoted
+from dagsmith.model.helpers import bigquery_label
+from dagsmith.model.jinja import blank_tags, has_jinja
+from dagsmith.model.values import Entries, Invalid, Key, Text, Value, is_given, is_true
+from dagsmith.registry.classes import Registry
+from dagsmith.schemas.readers.base import Reading
+from dagsmith.schemas.readers.containers import MapOf
+from dagsmith.schemas.readers.scalars import EXACT_TEXT
+from dagsmith.schemas.task import Lowering
+from dagsmith.source.nodes import Mapping, Node, Scalar
+from dagsmith.source.shapes import as_scalar
+
+INVALID_LABEL = rule.error(
+    "invalid-label",
+    """BigQuery refuses the whole job for one bad label. Keys and values hold at most 63 lower-case letters,
+    digits, `_` and `-`; a key starts with a letter; a job has at most 64, two of which Airflow adds.""",
+    bad="tasks: [{task_id: check, operator: BigQueryCheckOperator, sql: SELECT 1, labels: {team: Data Eng}}]",
+    good="tasks: [{task_id: check, operator: BigQueryCheckOperator, sql: SELECT 1, labels: {team: data-eng}}]",
+)
+
+_LONGEST, _MOST = 63, 62
+
+
+class Labels(MapOf):
+    def mapping(self, node: Mapping, reading: Reading) -> Value:
+        for key, value in node.entries.values():
+            check_label(key, value, reading.report)
+        return super().mapping(node, reading)
+
+
+LABELS = Labels(EXACT_TEXT, "a map of labels")
+
+
+def check_label(key: Scalar, value: Node, report: Report) -> None:
+    if not (_is_valid(key.text) and key.text[:1].isalpha()):
+        fixed = re.sub("^[^a-z]+", "", _cleaned(key.text)) or "team"
+        _refuse(key.text, key.span, "key", fixed, report)
+    if isinstance(value, Scalar) and not _is_valid(_fixed_part(value.text)):
+        _refuse(
+            value.text, value.span, "value", "" if has_jinja(value.text) else _cleaned(value.text), report
+        )
+
+
+def _fixed_part(text: str) -> str:
+    return "" if "{%" in text else blank_tags(text, "\0").replace("\0", "") if has_jinja(text) else text
+
+
+def _is_valid(text: str) -> bool:
+    return len(text) <= _LONGEST and re.fullmatch(r"[\w-]*", text) is not None and text == text.lower()
+
+
+def _cleaned(text: str) -> str:
+    return bigquery_label(re.sub(r"[\s@/:]+", "-", text.strip()))
+
+
+def _refuse(text: str, span: Span, part: str, fixed: str, report: Report) -> None:
+    advice = "use at most 63 lower-case letters, digits, `_` and `-`" + (
+        f", as in `{fixed}`" if fixed else ""
+    )
+    report.add(INVALID_LABEL, span, f"BigQuery refuses the label {part} {quoted(text)}", advice)
+
+
+def check_finops_labels(registry: Registry, report: Report) -> None:
+    for key, value in registry.finops_labels.values():
+        label = as_scalar(value, "text for a label", report)
+        check_label(key, label if label and not has_jinja(label.text) else Scalar("", value.span), report)
+
+
+@lru_cache(maxsize=8)
+def _finops_labels(registry: Registry) -> Entries:
+    labels: dict[Key, Value] = {
+        name: Text(
+            value.text,
+            filters=(bigquery_label.__name__,) if has_jinja(value.text) else (),
+            stays_text=True,
+            span=value.span,
+        )
+        for name, (_, value) in registry.finops_labels.items()
+        if isinstance(value, Scalar)
+    }
+    return Entries(labels, constant="FINOPS_LABELS")
+
+
+def job_labels(own: Value | None, include_finops: Value | None, task: Lowering) -> Value | None:
+    finops = _finops_labels(task.reading.registry)
+    base = finops if is_true(include_finops) and finops.entries else None
+    if own is None or not is_given(own):
+        return base
+    if not isinstance(own, Entries):
+        if base is None or isinstance(own, Invalid):
+            return own
+        advice = "write the labels as a map, or set `include_finops_labels: false`"
+        return task.reading.refuse(own, "these labels cannot be merged with the FinOps labels", advice)
+    labels = Entries({**base.entries, **own.entries}, base, span=own.span) if base else own
+    if len(labels.entries) > _MOST:
+        message = f"this job would have {len(labels.entries)} labels"
+        task.reading.report.add(
+            INVALID_LABEL, own.span, message, f"keep at most {_MOST}, FinOps labels included"
+        )
+    return labels

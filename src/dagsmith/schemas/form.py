@@ -1,0 +1,185 @@
+"""A form: every key that one map of a spec may hold, from a model and a class's signature."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from typing import Generic, NamedTuple, TypeVar
+
+from dagsmith.diagnostics import Note, Report, Severity, Span
+from dagsmith.diagnostics.span import NOWHERE
+from dagsmith.diagnostics.suggest import certain, listed, quoted
+from dagsmith.model.values import Invalid, Value
+from dagsmith.registry.catalog import CORE_NAMES
+from dagsmith.registry.signatures import Argument, Signature
+from dagsmith.registry.targets import Target
+from dagsmith.schemas.model import Model, Setting, settings_of
+from dagsmith.schemas.readers.base import Reading
+from dagsmith.schemas.readers.by_signature import reader_for
+from dagsmith.schemas.readers.containers import DATA
+from dagsmith.source.nodes import Broken, Entry, Node, Scalar, is_null
+from dagsmith.source.shapes import CONFLICTING_FIELDS, MISSING_FIELD, UNKNOWN_FIELD
+
+M = TypeVar("M", bound=Model, covariant=True)
+Given = dict[str, Node | Value]
+
+_SET_BY_THE_COMPILER = (
+    "dag",
+    "task_group",
+    "parent_group",
+    "task_id",
+    "group_id",
+    "timetable",
+    "full_filepath",
+)
+_CONNECTION_SPELLINGS = ("gcp_conn_id", "google_cloud_conn_id")
+_UNCHECKED = Setting(DATA)
+_SURELY_A_SLIP = 6  # from this length up, a word one letter from a field is not another word
+
+
+class Filled(NamedTuple, Generic[M]):
+    model: M
+    others: dict[str, Value]  # the arguments that the model has no field for
+
+
+@dataclass(frozen=True, eq=False)
+class Form(Generic[M]):
+    title: str
+    model: type[M]
+    settings: Mapping[str, Setting]
+    aliases: Mapping[str, str]
+    open: bool = False  # other keys pass through
+    advice: str = ""  # for an unknown key that resembles nothing
+
+    def name_for(self, key: str) -> str | None:
+        return self.aliases.get(key) or (key if key in self.settings else None)
+
+    @cached_property
+    def defaults(self) -> Given:
+        return {
+            name: Scalar(setting.default, NOWHERE, plain=True)
+            for name, setting in self.settings.items()
+            if setting.default is not None
+        }
+
+    @cached_property
+    def required(self) -> list[str]:
+        return [name for name, setting in self.settings.items() if setting.required]
+
+    def gather(
+        self, entries: Mapping[str, Entry], report: Report, also: tuple[str, ...] = ()
+    ) -> dict[str, Entry]:
+        """The entries by their fields' names. `also` holds keys that were read elsewhere, for suggestions."""
+        gathered: dict[str, Entry] = {}
+        misspelt: dict[str, Entry] = {}
+        for key, entry in entries.items():
+            name = self.name_for(key)
+            if name is None and (self.refuses(entry, report, also) if self.open else True):
+                meant = None if self.open else self._report_unknown(entry, report, also)
+                if meant:
+                    misspelt[self.name_for(meant) or meant] = Entry(entry.key, Broken(entry.value.span))
+            elif first := gathered.get(name or key):
+                message = f"`{key}` and `{first.key.text}` are the same field"
+                notes = [Note("also set here", first.key.span)]
+                report.add(CONFLICTING_FIELDS, entry.key.span, message, "keep one of the two", notes=notes)
+            else:
+                gathered[name or key] = entry
+        return gathered | {name: entry for name, entry in misspelt.items() if name not in gathered}
+
+    def taken(self, entries: Mapping[str, Entry], report: Report) -> dict[str, Entry]:
+        """Of entries that are offered to many classes, those that this one has a field for."""
+        return self.gather({key: entry for key, entry in entries.items() if self.name_for(key)}, report)
+
+    def refuses(self, entry: Entry, report: Report, also: tuple[str, ...] = ()) -> bool:
+        """For a class whose arguments are not all known: reports a key that is a slip of a known one."""
+        key, known = entry.key.text, [*self.settings, *also]
+        meant = certain(key, known)
+        if meant is None or key.removesuffix("s") == meant.removesuffix("s"):
+            return False
+        severity = Severity.ERROR if len(key) >= _SURELY_A_SLIP else Severity.WARNING
+        message = f"{quoted(key)} is one letter from `{meant}`"
+        advice = f"did you mean `{meant}`? If the class does take it, put it under the task's `kwargs`"
+        report.add(UNKNOWN_FIELD, entry.key.span, message, advice, severity=severity)
+        return severity is Severity.ERROR
+
+    def _report_unknown(self, entry: Entry, report: Report, also: tuple[str, ...]) -> str | None:
+        key, advice = entry.key.text, self.advice
+        if is_null(entry.value) and not entry.key.span.file.text.startswith(":", entry.key.span.end):
+            advice = "inside `{...}` a comma ends a value; put the value before this in quotes"
+        known = [*self.settings, *self.aliases, *also]
+        message = f"{self.title} has no field {quoted(key)}"
+        return report.unknown(UNKNOWN_FIELD, entry.key.span, message, key, known, advice)
+
+    def fill(self, given: Given, span: Span, reading: Reading) -> Filled[M]:
+        """Reads every value. `span` is where a missing field is reported."""
+        given = given | self._missing(given, span, reading.report)
+        modelled, others = {}, {}
+        fields = settings_of(self.model)
+        for name, each in given.items():
+            setting = self.settings.get(name, _UNCHECKED)
+            if not setting.nullable and not isinstance(each, Value) and is_null(each):
+                each = reading.refuse(each, f"`{name}` may not be null", "give it a value, or remove it")
+            if name in fields and setting.reader is fields[name].reader:
+                modelled[name] = each
+            else:
+                others[name] = setting.read(each, reading)
+        return Filled(self.model.model_validate(modelled, context=reading), others)
+
+    def _missing(self, given: Given, span: Span, report: Report) -> Given:
+        missing: Given = {}
+        for name in self.required:
+            each = given.get(name)
+            if each is None or (not isinstance(each, Value) and is_null(each)):
+                doc = self.settings[name].doc
+                advice = f"add `{name}: ...`" + (f": {doc[0].lower()}{doc[1:].rstrip('.')}" if doc else "")
+                report.add(MISSING_FIELD, each.span if each else span, f"{self.title} needs `{name}`", advice)
+                missing[name] = Invalid(span=span)
+        return missing
+
+
+@cache
+def section_form(title: str, model: type[M]) -> Form[M]:
+    settings = settings_of(model)
+    return Form(title, model, settings, _aliases(settings), advice=f"use {listed(settings)}")
+
+
+@cache
+def class_form(
+    title: str, model: type[M], signature: Signature, target: Target, *, open: bool = False
+) -> Form[M]:
+    """The model's fields refine the signature's arguments."""
+    shared = getattr(model, "shared_fields", ())
+    strict = signature.name in CORE_NAMES
+    settings = {name: setting for name, setting in settings_of(model).items() if setting.ours}
+    for name, argument in signature.arguments.items():
+        if name in _SET_BY_THE_COMPILER or (name == "default_args" and signature.kind != "util"):
+            continue
+        argument = replace(argument, core=True) if strict else argument
+        setting = settings_of(model).get(name)
+        if setting is None or (name in shared and not argument.core):
+            setting = Setting(reader_for(argument), required=argument.required, nullable=_nullable(argument))
+        settings[name] = setting if _nullable(argument) else replace(setting, nullable=False)
+    aliases = _aliases(settings) | {old: new for old, new in target.renamed.items() if new in settings}
+    if (
+        is_google(signature)
+        and len(spelt := [name for name in _CONNECTION_SPELLINGS if name in settings]) == 1
+    ):
+        aliases |= {name: spelt[0] for name in _CONNECTION_SPELLINGS if name not in spelt}
+    settings = {name: setting for name, setting in settings.items() if name not in aliases}
+    advice = (
+        f"`dagsmith list {signature.name}` shows what it takes in {signature.package} {signature.version}"
+    )
+    return Form(title, model, settings, aliases, open or signature.open, advice)
+
+
+def is_google(signature: Signature) -> bool:
+    return any(
+        path.startswith("airflow.providers.google.") for path in (signature.path, *signature.ancestors)
+    )
+
+
+def _aliases(settings: Mapping[str, Setting]) -> dict[str, str]:
+    return {alias: name for name, setting in settings.items() for alias in setting.aliases}
+
+
+def _nullable(argument: Argument) -> bool:
+    return not argument.core or any(shape.kind in ("none", "any") for shape in argument.shapes)

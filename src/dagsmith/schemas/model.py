@@ -1,0 +1,57 @@
+"""The base of every section's and operator's model."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cache
+
+from pydantic import BaseModel, ConfigDict
+from pydantic_core import core_schema
+
+from dagsmith.model.values import Literal, Value
+from dagsmith.schemas.readers.base import Reader, Reading
+from dagsmith.source.nodes import Node, is_null
+
+
+@dataclass(frozen=True)
+class Setting:
+    """Annotates a model's field with how it is written and read."""
+
+    reader: Reader
+    doc: str = ""
+    aliases: tuple[str, ...] = ()
+    default: str | None = None  # as a spec would write it; only where it is not Airflow's own
+    required: bool = False
+    nullable: bool = True
+    ours: bool = False  # not an argument of the Airflow class
+    templated: bool = False  # of ours: it ends up in an argument that Airflow renders
+
+    def read(self, given: Node | Value, reading: Reading) -> Value:
+        if isinstance(given, Value):
+            return given
+        if self.nullable and is_null(given):
+            return Literal(None, span=given.span)
+        return self.reader.read(given, reading)
+
+    def __get_pydantic_core_schema__(self, _source: object, _handler: object) -> core_schema.CoreSchema:
+        return core_schema.with_info_plain_validator_function(self._validate)
+
+    def _validate(self, given: Node | Value, info: core_schema.ValidationInfo[Reading]) -> Value:
+        return self.read(given, info.context)
+
+
+class Model(BaseModel):
+    """Validation never raises: a field's reader reports to the context, and leaves an `Invalid`."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True, extra="forbid")
+
+    def written(self, *but: str) -> dict[str, Value]:
+        return {name: value for name, value in self.__dict__.items() if value is not None and name not in but}
+
+
+@cache
+def settings_of(model: type[Model]) -> Mapping[str, Setting]:
+    return {
+        name: replace(setting, required=True) if info.is_required() else setting
+        for name, info in model.model_fields.items()
+        for setting in info.metadata
+    }

@@ -1,0 +1,112 @@
+"""A DAG's `params`: plain defaults, and maps that become `Param` objects."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+from dagsmith.diagnostics import Span, rule
+from dagsmith.diagnostics.suggest import quoted
+from dagsmith.model.values import Call, Entries, Invalid, Items, NotData, Value, data_of
+from dagsmith.schemas.readers.base import Reader, Reading
+from dagsmith.schemas.readers.containers import DATA, DATA_MAP, FreeData, ListOf, MapOf
+from dagsmith.schemas.readers.scalars import BOOLEAN, COUNT, NUMBER, TEXT, Choice
+from dagsmith.source.nodes import Mapping, Scalar, Sequence
+from dagsmith.source.shapes import UNKNOWN_FIELD
+
+INVALID_PARAM = rule.error(
+    "invalid-param",
+    """A param's default must fit its own schema, and on a scheduled DAG every param needs a default, since
+    nobody is there to give it a value.""",
+    bad="dag: {dag_id: orders, params: {limit: {type: integer, default: many}}}",
+    good="dag: {dag_id: orders, params: {limit: {type: integer, default: 100}}}",
+)
+
+
+class _TypeName(Choice):
+    def null(self, node: Scalar, reading: Reading) -> Value:
+        return self.scalar(replace(node, text=node.text or "nothing"), reading)
+
+
+class _Types(ListOf):
+    def null(self, node: Scalar, reading: Reading) -> Value:
+        return self.item.read(node, reading)
+
+
+_TYPE = _TypeName("a JSON type", ("string", "integer", "number", "boolean", "array", "object", "null"))
+_KEYWORDS: dict[str, Reader] = {
+    "type": _Types(_TYPE, or_single=True, empty=False),
+    "enum": ListOf(DATA, empty=False),
+    "examples": ListOf(DATA),
+    "values_display": MapOf(TEXT),
+    **dict.fromkeys(("title", "description", "description_md", "section", "format", "pattern"), TEXT),
+    **dict.fromkeys(("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"), NUMBER),
+    **dict.fromkeys(
+        ("minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties"), COUNT
+    ),
+    **dict.fromkeys(("uniqueItems", "readOnly", "writeOnly", "deprecated"), BOOLEAN),
+    **dict.fromkeys(
+        ("properties", "patternProperties", "dependentRequired", "dependentSchemas", "schema"), DATA_MAP
+    ),
+    **dict.fromkeys(
+        ("default", "const", "items", "prefixItems", "contains", "minContains", "maxContains"), DATA
+    ),
+    **dict.fromkeys(("required", "additionalProperties", "propertyNames", "custom_html_form"), DATA),
+    **dict.fromkeys(
+        ("unevaluatedItems", "unevaluatedProperties", "contentEncoding", "contentMediaType"), DATA
+    ),
+    **dict.fromkeys(("anyOf", "allOf", "oneOf", "not", "if", "then", "else", "$comment"), DATA),
+}
+
+
+class ParamReader(FreeData):
+    def sequence(self, node: Sequence, reading: Reading) -> Value:
+        return Items(tuple(DATA.read(item, reading) for item in node.items), span=node.span)
+
+    def mapping(self, node: Mapping, reading: Reading) -> Value:
+        keywords = {}
+        for name, (key, value) in node.entries.items():
+            if name in _KEYWORDS:
+                keywords[name] = _KEYWORDS[name].read(value, reading)
+            else:
+                advice = "a map here describes a Param; for a value that is a map, write `{default: {...}}`"
+                message = f"a Param has no keyword {quoted(name)}"
+                reading.report.unknown(UNKNOWN_FIELD, key.span, message, name, _KEYWORDS, advice)
+        if len(keywords) < len(node.entries):
+            return Invalid(span=node.span)
+        with suppress(NotData):
+            _check_default(keywords, node.span, reading)
+        default = (keywords.pop("default"),) if "default" in keywords else ()
+        return Call(reading.airflow("Param"), default, keywords, span=node.span)
+
+
+def _check_default(keywords: dict[str, Value], span: Span, reading: Reading) -> None:
+    """Validates as Airflow does."""
+    import jsonschema
+
+    schema = data_of(keywords.get("schema") or Entries(dict(keywords.items())))
+    assert isinstance(schema, dict)
+    try:
+        jsonschema.Draft202012Validator.check_schema(schema)
+    except jsonschema.SchemaError as problem:
+        where = keywords.get(str(problem.path[0])) if problem.path else None
+        message = f"this is not valid JSON Schema: {problem.message}"
+        reading.report.add(
+            INVALID_PARAM, where.span if where else span, message, "correct or remove the keyword"
+        )
+        return
+    if "default" not in keywords or "'$ref'" in str(schema):  # following a reference could mean a download
+        return
+    validator = jsonschema.Draft202012Validator(schema, format_checker=jsonschema.FormatChecker())
+    default = data_of(keywords["default"])
+    if misfit := next(iter(validator.iter_errors(default)), None):
+        advice = f"change the default, or `{misfit.validator}`"
+        if misfit.validator == "type" and not misfit.path:
+            advice = (
+                "add `null` to `type`"
+                if default is None
+                else f"{advice}; text has quotes and numbers have none"
+            )
+        message = f"this default does not fit its Param: {misfit.message}"
+        reading.report.add(INVALID_PARAM, keywords["default"].span, message, advice)
+
+
+PARAMS = MapOf(ParamReader(), "a map of params")

@@ -1,0 +1,155 @@
+"""Reading an argument by the type that its class declares.
+
+Annotations are often narrower than what works, so a value is refused only where it is surely wrong.
+"""
+
+from dataclasses import replace
+from functools import cache
+
+from dagsmith.model.jinja import has_jinja, sole_expression
+from dagsmith.model.values import Import, Items, Literal, Text, Value
+from dagsmith.registry.signatures import Argument, Shape
+from dagsmith.schemas.readers.base import Reader, Reading
+from dagsmith.schemas.readers.containers import DATA, ListOf, MapOf, core_value
+from dagsmith.schemas.readers.scalars import BOOLEAN, CALLABLE, INTEGER, NUMBER, TEXT, Choice, number_in
+from dagsmith.schemas.readers.times import (
+    DATE,
+    SECONDS,
+    SIGNED_DURATION,
+    TIME_OF_DAY,
+    duration_in,
+    moment_in,
+)
+from dagsmith.source.nodes import BOOLEAN_WORDS, Mapping, Scalar, Sequence
+
+_DURATIONS_IN_SECONDS = ("timeout", "poke_interval", "max_wait")
+_COLLECTIONS = ("list", "set", "tuple")
+_STRICT: dict[str, Reader] = {
+    "timedelta": SIGNED_DURATION,
+    "datetime": DATE,
+    "time": TIME_OF_DAY,
+    "float": NUMBER,
+    "int": INTEGER,
+    "bool": BOOLEAN,
+    "callable": CALLABLE,
+}
+_ANYTHING = (Shape("any"),)
+
+
+def reader_for(argument: Argument) -> Reader:
+    in_seconds = argument.name in _DURATIONS_IN_SECONDS
+    return _shaped(argument.shapes, argument.templated, in_seconds, argument.core)
+
+
+def describe_shapes(shapes: tuple[Shape, ...]) -> str:
+    return " | ".join(dict.fromkeys(map(_describe, shapes))) or "any"
+
+
+def _describe(shape: Shape) -> str:
+    if shape.choices:
+        return " | ".join(shape.choices)
+    if shape.items and shape.items != _ANYTHING:
+        return f"{shape.kind}[{describe_shapes(shape.items)}]"
+    return shape.path.rpartition(":")[2] or shape.kind
+
+
+@cache
+def _shaped(shapes: tuple[Shape, ...], templated: bool, in_seconds: bool, exact: bool) -> "Shaped":
+    return Shaped(shapes or _ANYTHING, templated, in_seconds, exact)
+
+
+class Shaped(Reader):
+    def __init__(self, shapes: tuple[Shape, ...], templated: bool, in_seconds: bool, exact: bool) -> None:
+        self.shapes = {shape.kind: shape for shape in shapes if shape.kind != "none"}
+        self.templated = templated
+        self.in_seconds = in_seconds
+        self.exact = exact  # Airflow enforces the type
+        self.loose = not self.shapes or not self.shapes.keys().isdisjoint(("any", "object", "date"))
+        self.takes_text = "str" in self.shapes
+        self.collection = next((self.shapes[kind] for kind in _COLLECTIONS if kind in self.shapes), None)
+        self.strict = [reader for kind, reader in _STRICT.items() if kind in self.shapes]
+        self.choices = tuple(word for shape in shapes if shape.kind == "choice" for word in shape.choices)
+        like = next(iter(self.strict), TEXT if self.takes_text else MapOf(DATA, "a map"))
+        self.expected, self.advice = like.expected, like.advice
+
+    def null(self, node: Scalar, reading: Reading) -> Value:
+        return Literal(None, span=node.span)
+
+    def scalar(self, node: Scalar, reading: Reading) -> Value:
+        single = self.takes_text or self.loose or self.strict or self.choices or "enum" in self.shapes
+        if self.collection and not single and not (reading.native and sole_expression(node.text)):
+            return self.sequence(Sequence([node], node.span), reading)
+        if self.templated and has_jinja(node.text):
+            return Text(node.text, span=node.span)
+        reader = self._reader_that_fits(node, reading)
+        return reader.read(node, reading) if reader else self._member(node, reading)
+
+    def _reader_that_fits(self, node: Scalar, reading: Reading) -> Reader | None:
+        """None stands for the enum."""
+        kinds, text = self.shapes, node.text
+        typed = node.plain or not self.takes_text  # where text will do, quotes ask for it
+        numeric = "int" in kinds or "float" in kinds
+        if "bool" in kinds and typed and text.strip().lower() in BOOLEAN_WORDS:
+            return DATA if self.takes_text else BOOLEAN
+        if "timedelta" in kinds and duration_in(text) is not None:
+            return SIGNED_DURATION
+        if numeric and typed and number_in(text) is not None:
+            if self.takes_text and isinstance(core_value(node), str):
+                return TEXT
+            return INTEGER if self.exact and "float" not in kinds else NUMBER
+        if self.in_seconds and not self.takes_text and (numeric or duration_in(text) is not None):
+            return SECONDS
+        if "datetime" in kinds and not self.takes_text and moment_in(text, reading.timezone):
+            return DATE
+        if self.takes_text:
+            return TEXT
+        if "enum" in kinds:
+            return None
+        if self.choices:
+            return Choice("a value that this argument takes", self.choices)
+        if self.loose and not kinds.keys() & {"timedelta", "datetime", "bool", "int", "float", "callable"}:
+            return DATA
+        return (
+            self.strict[0]
+            if self.strict
+            else MapOf(DATA, "a map")
+            if self.exact or not self.templated
+            else DATA
+        )
+
+    def _member(self, node: Scalar, reading: Reading) -> Value:
+        enum = self.shapes["enum"]
+        if not enum.choices or number_in(node.text) is not None:
+            return DATA.read(node, reading)
+        module, _, name = enum.path.partition(":")
+        member = Choice(f"a member of {name}", enum.choices).read(node, reading)
+        return Import(module, f"{name}.{member.text}", span=node.span) if isinstance(member, Text) else member
+
+    def sequence(self, node: Sequence, reading: Reading) -> Value:
+        if not self.collection:
+            return self._undeclared(node, reading)
+        items = ListOf(self._inner(self.collection)).read(node, reading)
+        if isinstance(items, Items) and self.collection.kind == "tuple":
+            return replace(items, kind="tuple")
+        if isinstance(items, Items) and self.collection.kind == "set":
+            return (
+                replace(items, kind="set") if all(isinstance(each, Text) for each in items.items) else items
+            )
+        return items
+
+    def mapping(self, node: Mapping, reading: Reading) -> Value:
+        if "dict" not in self.shapes:
+            return self._undeclared(node, reading)
+        values = self._inner(self.shapes["dict"])
+        return (DATA if values is DATA else MapOf(values)).read(node, reading)
+
+    def _inner(self, container: Shape) -> Reader:
+        if all(item.kind in ("any", "none") for item in container.items):
+            return DATA
+        return _shaped(container.items, self.templated, False, False)
+
+    def _undeclared(self, node: Sequence | Mapping, reading: Reading) -> Value:
+        only_scalars = self.strict and not (self.takes_text or self.collection or "dict" in self.shapes)
+        if not self.loose and (self.exact or only_scalars):
+            return self.refuse(node, reading)
+        return DATA.read(node, reading)

@@ -1,0 +1,118 @@
+"""Text, booleans, numbers, closed sets and callables."""
+
+import math
+import re
+from collections.abc import Callable, Collection, Mapping
+
+from dagsmith.diagnostics.suggest import listed, quoted
+from dagsmith.model.values import Import, Invalid, Literal, Text, Value
+from dagsmith.registry.paths import split_path
+from dagsmith.registry.targets import TARGETS, Target
+from dagsmith.schemas.readers.base import Reader, Reading
+from dagsmith.source.nodes import BOOLEAN_WORDS, Scalar
+from dagsmith.source.shapes import INVALID_VALUE
+
+_NUMBER = re.compile(r"[-+]?(?:\d+(?:_\d+)*(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?", re.ASCII)
+_LONGEST_NUMBER = 100
+
+
+def number_in(text: str) -> int | float | None:
+    text = text.strip()
+    if len(text) > _LONGEST_NUMBER or not _NUMBER.fullmatch(text):
+        return None
+    number = float(text) if re.search("[.eE]", text) else int(text)
+    return number if math.isfinite(number) else None
+
+
+class TextReader(Reader):
+    expected = "text"
+    advice = "write one value; quote it if it is empty, is the word `null`, or holds `: `, `[` or `{`"
+
+    def __init__(self, *, blank: bool = True, stays_text: bool = False) -> None:
+        self.blank = blank
+        self.stays_text = stays_text
+
+    def scalar(self, node: Scalar, reading: Reading) -> Value:
+        if not self.blank and not node.text.strip():
+            return reading.refuse(node, "this may not be empty", "give it a value")
+        return Text(node.text, stays_text=self.stays_text, span=node.span)
+
+
+class Boolean(Reader):
+    expected = "a boolean"
+    advice = "write `true` or `false`"
+
+    def scalar(self, node: Scalar, reading: Reading) -> Value:
+        value = BOOLEAN_WORDS.get(node.text.strip().lower())
+        return self.refuse(node, reading) if value is None else Literal(value, span=node.span)
+
+
+class Number(Reader):
+    advice = "write it in digits, with no unit or comma"
+
+    def __init__(self, *, whole: bool = False, least: int | None = None) -> None:
+        self.whole = whole
+        self.least = least
+        self.expected = ("an integer" if whole else "a number") + (
+            "" if least is None else f" from {least} up"
+        )
+        if least is not None:
+            self.advice = f"write {least} or more, in digits"
+
+    def scalar(self, node: Scalar, reading: Reading) -> Value:
+        number = number_in(node.text)
+        if number is None or (self.whole and number % 1) or (self.least is not None and number < self.least):
+            return self.refuse(node, reading)
+        return Literal(int(number) if self.whole else number, span=node.span)
+
+
+class Choice(Reader):
+    """One of a closed set, which may depend on the target."""
+
+    def __init__(
+        self,
+        what: str,
+        words: Collection[str] | Callable[[Target], Collection[str]],
+        renamed: Mapping[str, str] | None = None,
+    ) -> None:
+        self.what = what
+        self.words = words if callable(words) else lambda _target: words
+        self.renamed = renamed or {}
+        self.expected = what if callable(words) else listed(words)
+        self.advice = f"write one {what.partition(' ')[2]}"
+
+    def scalar(self, node: Scalar, reading: Reading) -> Value:
+        words = self.words(reading.target)
+        typed = node.text.strip()
+        folded = self.renamed.get(typed.lower(), typed.lower())
+        if (
+            word := typed if typed in words else next((w for w in words if w.lower() == folded), None)
+        ) is not None:
+            return Text(word, span=node.span)
+        advice = f"use {listed(words)}"
+        if any(folded in self.words(other) for other in TARGETS.values()):
+            return reading.refuse(node, f"`{folded}` is not {self.what} on {reading.target}", advice)
+        reading.report.unknown(
+            INVALID_VALUE, node.span, f"{quoted(typed)} is not {self.what}", typed, words, advice
+        )
+        return Invalid(span=node.span)
+
+
+class DottedPath(Reader):
+    expected = "a dotted path"
+    advice = "write where Python imports it from, as in `package.module.function`"
+
+    def scalar(self, node: Scalar, reading: Reading) -> Value:
+        path = split_path(node.text)
+        return Import(*path, span=node.span) if path else self.refuse(node, reading)
+
+
+TEXT = TextReader()
+NAME = TextReader(blank=False)
+EXACT_TEXT = TextReader(stays_text=True)
+BOOLEAN = Boolean()
+NUMBER = Number()
+INTEGER = Number(whole=True)
+COUNT = Number(whole=True, least=0)
+POSITIVE_COUNT = Number(whole=True, least=1)
+CALLABLE = DottedPath()

@@ -1,0 +1,34 @@
+from typing import Annotated
+
+from dagsmith.model.values import Value
+from dagsmith.registry.targets import DAG_STATES
+from dagsmith.schemas.model import Setting
+from dagsmith.schemas.readers.base import OrTemplate
+from dagsmith.schemas.readers.containers import DATA_MAP, ListOf
+from dagsmith.schemas.readers.scalars import BOOLEAN, NAME, Choice
+from dagsmith.schemas.readers.times import DATE, POSITIVE_SECONDS
+from dagsmith.schemas.task import Task
+
+_STATES = ListOf(Choice("a state of a DAG run", DAG_STATES))
+
+
+class TriggerDagRunOperator(Task):
+    """Starts a run of another DAG, and can wait for it."""
+
+    trigger_dag_id: Annotated[Value, Setting(NAME, "The DAG to start.")]
+    conf: Annotated[Value | None, Setting(OrTemplate(DATA_MAP), "The new run's configuration.")] = None
+    logical_date: Annotated[
+        Value | None, Setting(OrTemplate(DATE), "The new run's date.", ("execution_date",))
+    ] = None
+    trigger_run_id: Annotated[Value | None, Setting(NAME, "The new run's id.")] = None
+    reset_dag_run: Annotated[
+        Value | None, Setting(BOOLEAN, "If a run of that date or id exists, clear it and run it again.")
+    ] = None
+    wait_for_completion: Annotated[Value | None, Setting(BOOLEAN, "Wait until the run ends.")] = None
+    poke_interval: Annotated[
+        Value | None, Setting(POSITIVE_SECONDS, "The time between two looks.", nullable=False)
+    ] = None
+    allowed_states: Annotated[
+        Value | None, Setting(_STATES, "States that end the wait well; `success` if unset.")
+    ] = None
+    failed_states: Annotated[Value | None, Setting(_STATES, "States that fail it; `failed` if unset.")] = None

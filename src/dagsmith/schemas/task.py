@@ -1,0 +1,148 @@
+"""The fields of every task and of every sensor. A built-in operator subclasses one of the two."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Annotated, ClassVar
+
+from dagsmith.diagnostics import Note, Span
+from dagsmith.diagnostics.span import NOWHERE
+from dagsmith.diagnostics.suggest import listed
+from dagsmith.model.values import Items, Literal, Text, Value, is_given, is_true
+from dagsmith.registry.targets import RENAMED_TRIGGER_RULES
+from dagsmith.schemas.model import Model, Setting
+from dagsmith.schemas.readers.base import Reader, Reading
+from dagsmith.schemas.readers.containers import CALLBACKS, DATA_MAP, ListOf
+from dagsmith.schemas.readers.scalars import BOOLEAN, COUNT, NAME, POSITIVE_COUNT, Choice, number_in
+from dagsmith.schemas.readers.times import DURATION, POSITIVE_DURATION, POSITIVE_SECONDS
+from dagsmith.source import nodes
+from dagsmith.source.shapes import CONFLICTING_FIELDS, MISSING_FIELD, only_keys
+
+Arguments = dict[str, Value]
+
+
+@dataclass(frozen=True)
+class Lowering:
+    """What a model needs to know of its task, besides its own fields."""
+
+    reading: Reading
+    title: str
+    span: Span
+    own: Mapping[str, Span]  # the keys that are written on the task itself
+    others: Mapping[str, Value]  # its arguments that the model has no field for
+
+    def conflict(self, value: Value, other: Value, message: str, advice: str) -> None:
+        spans = [span for span in (value.span, other.span) if span is not NOWHERE] or [self.span]
+        notes = [Note("and this", span) for span in spans[1:]]
+        self.reading.report.add(CONFLICTING_FIELDS, spans[0], message, advice, notes=notes)
+
+    def at_most_one(self, **fields: Value | None) -> None:
+        given = [(name, value) for name, value in fields.items() if value and is_given(value)]
+        if len(given) > 1:
+            names = listed((name for name, _ in given), "and")
+            self.conflict(given[1][1], given[0][1], f"{names} exclude each other", "keep one of them")
+
+    def exactly_one(self, **fields: Value | None) -> None:
+        self.at_most_one(**fields)
+        if not any(map(is_given, fields.values())):
+            message = f"{self.title} needs {listed(fields)}"
+            self.reading.report.add(MISSING_FIELD, self.span, message, "add one of them")
+
+
+class Addresses(ListOf):
+    def scalar(self, node: nodes.Scalar, reading: Reading) -> Value:
+        addresses = filter(None, map(str.strip, node.text.replace(";", ",").split(",")))
+        return Items(tuple(Text(address, span=node.span) for address in addresses), span=node.span)
+
+
+class Backoff(Reader):
+    """Airflow 2 takes a switch that doubles the delay. Airflow 3 takes the factor, and `True` is 1."""
+
+    expected = "a boolean, or a factor"
+    advice = "write `true` to double the delay at each retry"
+
+    def scalar(self, node: nodes.Scalar, reading: Reading) -> Value:
+        switch = nodes.BOOLEAN_WORDS.get(node.text.strip().lower())
+        factor = number_in(node.text) if switch is None else 2 * switch
+        if factor is None or factor < 0:
+            return self.refuse(node, reading)
+        shapes = reading.registry.catalog.core("BaseOperator").arguments["retry_exponential_backoff"].shapes
+        if any(shape.kind == "float" for shape in shapes):
+            return Literal(factor, span=node.span)
+        if factor not in (0, 2):
+            return reading.refuse(node, f"{reading.target} can only double the delay", self.advice)
+        return Literal(bool(factor), span=node.span)
+
+
+class WeightRule(Choice):
+    def scalar(self, node: nodes.Scalar, reading: Reading) -> Value:
+        is_plugin_class = "." in node.text
+        return NAME.read(node, reading) if is_plugin_class else super().scalar(node, reading)
+
+
+class Resources(Reader):
+    expected, advice = "a map", "write it as in `{cpus: 2, ram: 512}`"
+
+    def mapping(self, node: nodes.Mapping, reading: Reading) -> Value:
+        return DATA_MAP.read(
+            only_keys(node, ("cpus", "ram", "disk", "gpus"), "`resources`", reading.report), reading
+        )
+
+
+TRIGGER_RULE = Choice("a trigger rule", lambda target: target.trigger_rules, RENAMED_TRIGGER_RULES)
+WEIGHT_RULE = WeightRule("a weight rule", ("downstream", "upstream", "absolute"))
+MODE = Choice("a sensor mode", ("poke", "reschedule"))
+Callbacks = Annotated[Value | None, Setting(CALLBACKS, "Called with the task's context.")]
+
+
+class Task(Model):
+    """Of BaseOperator's arguments, those that a spec writes in its own way. The catalog has the rest."""
+
+    # A class that declares one of these names itself may mean something else by it.
+    shared_fields: ClassVar[tuple[str, ...]] = ("email", "params", "resources", "mode", "max_wait", "sla")
+
+    trigger_rule: Annotated[Value | None, Setting(TRIGGER_RULE, "Which upstream states start it.")] = None
+    retries: Annotated[Value | None, Setting(COUNT, "How often it is tried again.")] = None
+    retry_delay: Annotated[
+        Value | None, Setting(DURATION, "The wait before a retry.", ("retry_delay_seconds",))
+    ] = None
+    retry_exponential_backoff: Annotated[Value | None, Setting(Backoff(), "Makes that wait grow.")] = None
+    max_retry_delay: Annotated[Value | None, Setting(DURATION, "The longest that it grows to.")] = None
+    execution_timeout: Annotated[Value | None, Setting(POSITIVE_DURATION, "How long one try may take.")] = (
+        None
+    )
+    sla: Annotated[Value | None, Setting(DURATION, "Airflow 2 only.", ("sla_seconds",))] = None
+    email: Annotated[Value | None, Setting(Addresses(NAME), "A list, or comma-separated text.")] = None
+    params: Annotated[Value | None, Setting(DATA_MAP, "Data for `{{ params.name }}`.")] = None
+    pool_slots: Annotated[Value | None, Setting(POSITIVE_COUNT, "How much of its pool it takes.")] = None
+    weight_rule: Annotated[Value | None, Setting(WEIGHT_RULE, "How its priority is summed.")] = None
+    resources: Annotated[Value | None, Setting(Resources(), "`cpus`, `ram`, `disk` and `gpus`.")] = None
+    on_execute_callback: Callbacks = None
+    on_success_callback: Callbacks = None
+    on_failure_callback: Callbacks = None
+    on_retry_callback: Callbacks = None
+    on_skipped_callback: Callbacks = None
+
+    def lower(self, task: Lowering) -> Arguments:
+        """The arguments for the Airflow class. Reports fields that do not go together."""
+        return self.written()
+
+
+class Sensor(Task):
+    timeout: Annotated[
+        Value | None,
+        Setting(POSITIVE_SECONDS, "How long to wait, here or in `default_args`.", required=True),
+    ] = None
+    poke_interval: Annotated[
+        Value | None, Setting(POSITIVE_SECONDS, "The time between two looks.", nullable=False)
+    ] = None
+    mode: Annotated[Value | None, Setting(MODE, "`reschedule` frees the worker between looks.")] = None
+    soft_fail: Annotated[Value | None, Setting(BOOLEAN, "At the time-out, skip instead of failing.")] = None
+    silent_fail: Annotated[Value | None, Setting(BOOLEAN, "Keep waiting when a look raises.")] = None
+    never_fail: Annotated[Value | None, Setting(BOOLEAN, "Skip on any failure.")] = None
+    exponential_backoff: Annotated[Value | None, Setting(BOOLEAN, "Look less and less often.")] = None
+    max_wait: Annotated[Value | None, Setting(POSITIVE_DURATION, "The longest gap of that backoff.")] = None
+
+    def lower(self, task: Lowering) -> Arguments:
+        if is_true(self.soft_fail) and is_true(self.never_fail):
+            task.at_most_one(soft_fail=self.soft_fail, never_fail=self.never_fail)
+        return self.written()

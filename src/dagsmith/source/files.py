@@ -1,0 +1,85 @@
+"""The one way in which the compiler reads files."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from dagsmith.diagnostics import Note, Report, SourceFile, Span, rule
+from dagsmith.diagnostics.text import shown_path
+
+LARGEST_FILE = 10 * 1024 * 1024
+
+UNREADABLE_FILE = rule.error(
+    "unreadable-file",
+    "A file must be readable, saved as UTF-8 (a byte order mark is fine), and at most 10 MiB.",
+)
+
+
+def absolute(path: str | Path) -> Path:
+    """Absolute and without `..`, with links left as they are."""
+    return Path(os.path.normpath(Path(path).absolute()))
+
+
+def real(path: Path) -> Path:
+    """Where a path leads. Unlike `Path.resolve`, it does not raise on a loop of links."""
+    return path if "\0" in str(path) else Path(os.path.realpath(path))
+
+
+class Files:
+    """Reads the disk, and records each path that was read or looked for."""
+
+    def __init__(self) -> None:
+        self.touched: set[Path] = set()
+
+    def is_file(self, path: Path) -> bool:
+        self.touched.add(path)
+        return os.path.isfile(path)  # noqa: PTH113 - false, not an exception, for any unusable name
+
+    def is_folder(self, path: Path) -> bool:
+        return os.path.isdir(path)  # noqa: PTH112 - as in is_file
+
+    def names_in(self, folder: Path) -> list[str]:
+        try:
+            return sorted(path.name for path in folder.iterdir())
+        except (OSError, ValueError):
+            return []
+
+    def read_bytes(self, path: Path) -> bytes:
+        self.touched.add(path)
+        with path.open("rb") as stream:
+            return stream.read(LARGEST_FILE + 1)
+
+    def read(self, path: Path, report: Report, named_at: Span | None = None) -> SourceFile | None:
+        try:
+            data = self.read_bytes(path)
+        except OSError as problem:
+            message = f"cannot read {shown_path(path)}: {problem.strerror}"
+            report.add(UNREADABLE_FILE, named_at, message, "check the file's path and permissions")
+            return None
+        if len(data) > LARGEST_FILE:
+            report.add(UNREADABLE_FILE, named_at, f"{shown_path(path)} is over 10 MiB", "split the file")
+            return None
+        try:
+            return SourceFile(path, data.decode("utf-8-sig"))
+        except UnicodeDecodeError as problem:
+            at = len(problem.object[: problem.start].decode())
+            span = Span(SourceFile(path, problem.object.decode(errors="replace")), at, at + 1)
+            notes = [Note("named here", named_at)] if named_at else []
+            report.add(UNREADABLE_FILE, span, "this file is not UTF-8", "save it as UTF-8", notes=notes)
+            return None
+
+    def walk(self, folder: Path, report: Report) -> Iterator[Path]:
+        """Every file below a folder, in a fixed order, leaving out hidden folders."""
+
+        def refuse(problem: OSError) -> None:
+            message = f"cannot list {shown_path(Path(problem.filename))}: {problem.strerror}"
+            report.add(UNREADABLE_FILE, None, message, "check the folder's permissions")
+
+        visited = set()
+        for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
+            if (place := real(Path(parent))) in visited:
+                folders.clear()
+                continue
+            visited.add(place)
+            folders[:] = sorted(name for name in folders if not name.startswith("."))
+            yield from (Path(parent, name) for name in sorted(names))

@@ -1,0 +1,25 @@
+"""Limits that keep a small file from expanding without end."""
+
+from dagsmith.diagnostics import Report, Span, rule
+
+DEEPEST_NESTING = 120
+MOST_NODES = 500_000
+MOST_CHARACTERS = 50_000_000
+MOST_EDGES = 200_000
+
+TOO_LARGE = rule.error(
+    "too-large",
+    """A spec is refused as soon as it passes a limit on nesting, on the values or text that it expands to,
+    or on edges. The limits are far above real use; passing one nearly always means a runaway expansion.""",
+)
+
+
+class TooLarge(Exception):
+    """Stops the work on one spec."""
+
+    def __init__(self, span: Span, message: str) -> None:
+        super().__init__(message)
+        self.span = span
+
+    def report_to(self, report: Report) -> None:
+        report.add(TOO_LARGE, self.span, str(self), "make it smaller, or split it into several specs")

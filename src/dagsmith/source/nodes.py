@@ -1,0 +1,56 @@
+"""The tree that a YAML file becomes. Scalars stay text until a field says what they are."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from dagsmith.diagnostics import Span
+
+_NULL_WORDS = frozenset(("", "~", "null", "Null", "NULL"))
+BOOLEAN_WORDS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+
+
+@dataclass(slots=True)
+class Scalar:
+    text: str
+    span: Span
+    plain: bool = False  # typed without quotes, so free data may read it as a number or a boolean
+    quoted_boolean: bool = False  # a boolean variable, referred to in quotes
+
+
+@dataclass(slots=True)
+class Sequence:
+    items: list["Node"]
+    span: Span
+
+
+class Entry(NamedTuple):
+    key: Scalar
+    value: "Node"
+
+
+@dataclass(slots=True)
+class Mapping:
+    entries: dict[str, Entry]
+    span: Span
+
+    def get(self, key: str) -> "Node | None":
+        """The key's value; None if it is absent or null."""
+        entry = self.entries.get(key)
+        return None if entry is None or is_null(entry.value) else entry.value
+
+    def without(self, *keys: str) -> "Mapping":
+        return Mapping({key: entry for key, entry in self.entries.items() if key not in keys}, self.span)
+
+
+@dataclass(slots=True)
+class Broken:
+    """Stands where an error was already reported, so that later stages say nothing more."""
+
+    span: Span
+
+
+Node = Scalar | Sequence | Mapping | Broken
+
+
+def is_null(node: Node) -> bool:
+    return isinstance(node, Scalar) and node.plain and node.text in _NULL_WORDS

@@ -1,0 +1,165 @@
+"""YAML text to nodes, from PyYAML's events: its own builders crash or hang on hostile nesting."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import yaml
+
+from dagsmith.diagnostics import Note, Report, SourceFile, Span, rule
+from dagsmith.diagnostics.suggest import quoted
+from dagsmith.source.limits import DEEPEST_NESTING, MOST_NODES, TooLarge
+from dagsmith.source.nodes import Broken, Entry, Mapping, Node, Scalar, Sequence
+from dagsmith.source.shapes import mismatch
+from dagsmith.source.syntax_errors import QUOTE_IT, YAML_SYNTAX, report_syntax_error
+
+DUPLICATE_KEY = rule.error(
+    "duplicate-key",
+    "Most YAML readers keep the last of two equal keys and say nothing, which loses the first.",
+    bad="""
+    default_args:
+      retries: 1
+      retries: 5
+    """,
+    good="""
+    default_args:
+      retries: 5
+    """,
+)
+
+_CORE_TAG = "tag:yaml.org,2002:"
+_TYPED_TAGS = {_CORE_TAG + name for name in ("int", "float", "bool", "null")}
+_KNOWN_TAGS = _TYPED_TAGS | {_CORE_TAG + name for name in ("str", "map", "seq", "timestamp")}
+
+
+def parse(file: SourceFile, report: Report) -> Node:
+    """The file's one document. An empty file is a null."""
+    try:
+        return _Builder(file, report).build()
+    except yaml.YAMLError as problem:
+        report_syntax_error(problem, file, report)
+    except TooLarge as problem:
+        problem.report_to(report)
+    return Broken(file.start)
+
+
+def add_entry(entries: dict[str, Entry], key: Scalar, value: Node, report: Report) -> None:
+    if first := entries.get(key.text):
+        message, notes = (
+            f"the key {quoted(key.text)} is repeated",
+            [Note("first written here", first.key.span)],
+        )
+        report.add(DUPLICATE_KEY, key.span, message, "keep one of the two", notes=notes)
+    else:
+        entries[key.text] = Entry(key, value)
+
+
+@dataclass(slots=True)
+class _Open:
+    """A list or map whose end has not come yet."""
+
+    event: Any
+    nodes_before: int
+    children: list[Node] = field(default_factory=list)
+    height: int = 0
+
+
+class _Builder:
+    def __init__(self, file: SourceFile, report: Report) -> None:
+        self.file = file
+        self.report = report
+        self.stack = [_Open(None, 0)]
+        self.nodes = 0  # with every alias counted as what it stands for
+        self.anchors: dict[str, tuple[Node, int, int]] = {}  # the node, its size and its height
+
+    def build(self) -> Node:
+        for event in yaml.parse(self.file.text, yaml.CSafeLoader):
+            if isinstance(event, yaml.ScalarEvent):
+                self._scalar(event)
+            elif isinstance(event, yaml.CollectionStartEvent):
+                self._check_size(event, 1)
+                self.stack.append(_Open(event, self.nodes))
+            elif isinstance(event, yaml.CollectionEndEvent):
+                self._close(event)
+            elif isinstance(event, yaml.AliasEvent):
+                self._alias(event)
+        documents = [node for node in self.stack[0].children if node.span.end > node.span.start]
+        if len(documents) > 1:
+            message = "a second YAML document starts here"
+            self.report.add(YAML_SYNTAX, documents[1].span, message, "give each document a file of its own")
+        return documents[0] if documents else Scalar("", self.file.start, plain=True)
+
+    def _span(self, event: Any) -> Span:
+        return Span(self.file, event.start_mark.index, event.end_mark.index)
+
+    def _scalar(self, event: Any) -> None:
+        plain = not event.style if event.tag is None else event.tag in _TYPED_TAGS
+        self.nodes += 1
+        self._finish(Scalar(event.value, self._span(event), plain), event, 1, 0)
+
+    def _close(self, event: Any) -> None:
+        opened = self.stack.pop()
+        children, start = opened.children, opened.event.start_mark.index
+        end = event.end_mark.index if opened.event.flow_style else children[-1].span.end
+        span = Span(self.file, start, max(start + 1, end))
+        is_list = isinstance(event, yaml.SequenceEndEvent)
+        node = Sequence(children, span) if is_list else self._mapping(children, span)
+        self.nodes += 1
+        self._finish(node, opened.event, self.nodes - opened.nodes_before, opened.height + 1)
+        self._check_size(event, 0)
+
+    def _finish(self, node: Node, event: Any, size: int, height: int) -> None:
+        if event.tag is not None and event.tag not in _KNOWN_TAGS:
+            message = f"YAML reads {quoted(event.tag.replace(_CORE_TAG, '!!'))} as a tag, and specs have none"
+            self.report.add(YAML_SYNTAX, node.span, message, f"remove it, or {QUOTE_IT}")
+            node = Broken(node.span)
+        if event.anchor:
+            self.anchors[event.anchor] = node, size, height
+        self._append(node, height)
+
+    def _append(self, node: Node, height: int) -> None:
+        parent = self.stack[-1]
+        parent.children.append(node)
+        if height > parent.height:
+            parent.height = height
+
+    def _alias(self, event: Any) -> None:
+        if event.anchor not in self.anchors:
+            span, message = self._span(event), f"no anchor `&{event.anchor}` is complete above this line"
+            advice = f"define the anchor first; if the `*` is text, {QUOTE_IT}"
+            self.report.unknown(YAML_SYNTAX, span, message, event.anchor, self.anchors, advice)
+            self._append(Broken(span), 0)
+            return
+        node, size, height = self.anchors[event.anchor]
+        self.nodes += size
+        self._check_size(event, height)
+        self._append(node, height)
+
+    def _check_size(self, event: Any, height: int) -> None:
+        if len(self.stack) - 1 + height > DEEPEST_NESTING:
+            raise TooLarge(self._span(event), f"lists and maps nest more than {DEEPEST_NESTING} deep")
+        if self.nodes > MOST_NODES:
+            raise TooLarge(self._span(event), f"this file holds more than {MOST_NODES:,} values")
+
+    def _mapping(self, children: list[Node], span: Span) -> Node:
+        entries: dict[str, Entry] = {}
+        for key, value in zip(children[::2], children[1::2], strict=True):
+            if isinstance(key, Scalar):
+                add_entry(entries, key, value, self.report)
+            elif not isinstance(key, Broken):
+                message = "YAML reads `{{ ... }}` as a map" if span.text[:2] == "{{" else "a key must be text"
+                self.report.add(YAML_SYNTAX, span, message, QUOTE_IT)
+                return Broken(span)
+        if "<<" in entries and entries["<<"].key.plain:
+            return self._merged(entries.pop("<<").value, entries, span)
+        return Mapping(entries, span)
+
+    def _merged(self, sources: Node, own: dict[str, Entry], span: Span) -> Node:
+        entries: dict[str, Entry] = {}
+        for source in sources.items if isinstance(sources, Sequence) else [sources]:
+            if not isinstance(source, Mapping):
+                mismatch(
+                    source, "a map to merge", "write `<<: *anchor`, with the anchor on a map", self.report
+                )
+                return Broken(span)
+            entries |= {name: entry for name, entry in source.entries.items() if name not in entries}
+        return Mapping(entries | own, span)
