@@ -1,0 +1,125 @@
+"""The example pipelines, on real Airflow."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pytest
+
+import dagsmith
+from dagsmith.schemas.builtins import builtin_models
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+PIPELINES, LIB = EXAMPLES / "pipelines", EXAMPLES / "lib"
+DAG_IDS = {spec.stem for spec in PIPELINES.glob("*.yaml")}
+ACCESS_LOG = """\
+192.0.2.1 - - [01/Jan/2026:10:00:00 +0000] "GET /pricing?ref=mail HTTP/1.1" 200 512
+192.0.2.2 - - [01/Jan/2026:10:00:01 +0000] "GET /pricing HTTP/1.1" 200 512
+192.0.2.2 - - [01/Jan/2026:10:00:02 +0000] "POST /checkout HTTP/1.1" 503 64
+"""
+
+
+@pytest.fixture
+def dags(airflow, project):
+    done = project.cli("generate", PIPELINES, "--airflow", airflow.major)
+    assert done.exit_code == 0, done.stderr
+    return project.dags
+
+
+@pytest.mark.parametrize("major", [3, 2])
+def test_examples_pass_strict_validation(project, major):
+    done = project.cli("validate", PIPELINES, "--strict", "--airflow", major)
+    assert done.exit_code == 0, done.stderr
+
+
+def test_every_built_in_is_used(project):
+    dags = dagsmith.compile_paths([PIPELINES]).dags
+    assert {task.callee.attribute for dag in dags for task in dag.tasks.values()} >= builtin_models().keys()
+
+
+def test_every_example_is_in_the_index():
+    index = (EXAMPLES / "README.md").read_text(encoding="utf-8")
+    assert [name for name in DAG_IDS if f"(pipelines/{name}.yaml)" not in index] == []
+
+
+def test_examples_load_and_serialize(airflow, dags):
+    loaded = airflow.load(dags, LIB)
+    assert (loaded.errors, loaded.warnings) == ([], [])
+    assert loaded.dags.keys() == DAG_IDS
+
+
+def test_examples_render(airflow, dags):
+    rendered = airflow.render(dags, LIB, params={"day": "2026-01-01"})
+    assert (rendered.errors, rendered.skipped) == ({}, set())
+    fields = rendered.fields
+    assert {dag_id for dag_id, _ in fields} == DAG_IDS
+    assert "{{" not in str(fields)
+
+    def sql(*task):
+        return fields[task]["configuration"]["query"]["query"]
+
+    assert "WHERE order_date < DATE '2026-01-02'" in sql("orders_mart", "revenue.build")
+    assert r"r'(?i)\b(bot|crawler|spider)\b'" in sql("web_traffic", "merge_page_views")
+    table = fields["orders_ingest", "load_orders"]["destination_project_dataset_table"]
+    assert table == "acme-analytics.raw.orders$20260101"
+    assert fields["orders_mart", "trigger_export"]["conf"] == {"day": "2026-01-01"}
+    assert fields["revenue_export", "clean_staging"]["prefix"] == "revenue/2026-01-01/"
+
+
+def test_the_sensor_waits_for_a_run_that_exists(airflow, dags):
+    first_run = """dags[{!r}].timetable.next_dagrun_info(
+        last_automated_data_interval=None,
+        restriction=__import__('airflow.timetables.base').timetables.base.TimeRestriction(
+            __import__('pendulum').datetime(2026, 1, 1), None, True
+        ),
+    ).logical_date"""
+    if airflow.major == 3:  # its SDK only describes a timetable; the scheduler's copy computes the dates
+        scheduler = "__import__('airflow.serialization.encoders').serialization.encoders"
+        first_run = first_run.replace(
+            "dags[{!r}].timetable", f"{scheduler}.coerce_to_core_timetable(dags[{{!r}}].timetable)"
+        )
+    delta = "task('wait_for_orders', 'orders_mart').execution_delta"
+    expressions = [first_run.format("orders_ingest"), f"{first_run.format('orders_mart')} - {delta}"]
+    assert airflow.evaluate(dags, expressions, LIB) == [datetime(2026, 1, 1, 2, tzinfo=UTC)] * 2
+
+
+@pytest.mark.parametrize(
+    ("limit", "skipped", "report"), [(1000, "hold", "approved: A1, A2"), (500, "approve", "held: A1, A2")]
+)
+def test_the_join_runs_after_either_branch(airflow, dags, project, limit, skipped, report):
+    project.write({"invoices/open.csv": "number,amount\nA1,120.50\nA2,900\n"})
+    run = airflow.run(dags, "invoice_review", {"folder": str(project.path / "invoices"), "limit": limit}, LIB)
+    tasks = ("read_invoices", "choose_route", "approve", "hold", "decided", "report")
+    assert run.states == dict.fromkeys(tasks, "success") | {skipped: "skipped"}
+    assert run.returns["read_invoices"] == {"A1": 120.5, "A2": 900}
+    assert run.returns["report"] == report
+
+
+def test_the_log_report_collects_its_group(airflow, dags, project):
+    project.write({"access.log": ACCESS_LOG})
+    run = airflow.run(dags, "access_log_report", {"log_file": str(project.path / "access.log")}, LIB)
+    tasks = ("skip_if_empty", "count.pages", "count.statuses", "summarise")
+    assert run.states == dict.fromkeys(tasks, "success")
+    assert run.returns["summarise"] == {"requests": 3, "server_errors": 1, "busiest_page": "/pricing"}
+
+
+def test_an_empty_log_skips_the_report(airflow, dags, project):
+    project.write({"access.log": ""})
+    run = airflow.run(dags, "access_log_report", {"log_file": str(project.path / "access.log")}, LIB)
+    assert set(run.states.values()) == {"skipped"}
+
+
+def test_the_backup_restores(airflow, dags, project):
+    project.write({"my config/app.ini": "debug = no\n", "my config/sites/shop.ini": "port = 80\n"})
+    conf = {"source": str(project.path / "my config"), "backups": str(project.path / "backups")}
+    run = airflow.run(dags, "config_backup", conf, LIB)
+    assert run.states == {"pack": "success", "verify": "success"}
+    assert run.returns["verify"] == "files restored: 2"
+    assert len(list(project.path.glob("backups/config-????-??-??.tar.gz"))) == 1
+
+
+def test_retention_deletes_only_the_expired_day(airflow, dags, fake_gcs):
+    kept = ["orders/20251005/a.csv", "refunds/20251003/a.csv"]
+    fake_gcs.put("acme-archive", [*kept, "orders/20251004/a.csv", "refunds/20251004/a.csv"])
+    run = airflow.run(dags, "archive_retention", {"keep_days": 90}, LIB, env=fake_gcs.env)
+    assert set(run.states.values()) == {"success"}
+    assert fake_gcs.list("acme-archive") == kept
