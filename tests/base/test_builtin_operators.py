@@ -235,7 +235,7 @@ test_operator_is_refused = refusals(
 
 
 def test_a_disposition_with_no_table_is_a_warning(project):
-    part = job("§write_disposition: WRITE_APPEND")
+    part = job("write_disposition: §WRITE_APPEND")
     assert_reported(project, part, "disposition-without-table", severity="warning")
 
 

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 
 from dagsmith.diagnostics import Report, Span
 from dagsmith.diagnostics.suggest import closest, quoted
-from dagsmith.model.values import Entries, Key, Value
+from dagsmith.model.values import Entries, Key, Output, Value, is_given, parts
+from dagsmith.schemas.builtins import is_field_of_a_builtin
 from dagsmith.schemas.form import Form, Given, class_form
 from dagsmith.schemas.readers.base import Reading
 from dagsmith.schemas.readers.containers import DATA
@@ -28,7 +29,7 @@ class Defaults:
     span: Span
     offers: dict[Form[Task], dict[str, Entry]] = field(default_factory=dict)
     as_read: dict[str, Value] = field(default_factory=dict)  # spare keys, as some task read them
-    has_broken_task: bool = False
+    has_unread_task: bool = False
 
     @classmethod
     def read(cls, written: Mapping, weaker: Given, reading: Reading) -> "Defaults":
@@ -39,7 +40,11 @@ class Defaults:
         model, others = form.fill(order, written.span, reading)
         values = model.written() | others
         spare = {key: entry for key, entry in written.entries.items() if not form.name_for(key)}
-        return cls({name: values[name] for name in order}, spare, written.span)
+        return cls(
+            {name: values[name] for name in order if name != "params" or is_given(values[name])},
+            spare,
+            written.span,
+        )
 
     def offer(self, form: Form[Task], report: Report) -> dict[str, Entry]:
         if form not in self.offers:
@@ -54,10 +59,20 @@ class Defaults:
         known = tuple({name: 0 for form in (base_form(reading), *self.offers) for name in form.settings})
         for key, entry in self.spare.items():
             if open_form and (key in taken or not open_form.refuses(entry, reading.report, known)):
-                handed[key] = self.as_read.get(key) or DATA.read(entry.value, reading)
-            elif (
-                not open_form and key not in taken and (not self.has_broken_task or closest(key, known, 0.8))
-            ):
+                value = self.as_read.get(key)
+                if value is None or not any(isinstance(part, Output) for part in parts(value)):
+                    handed[key] = value or DATA.read(entry.value, reading)
+            elif not open_form and key not in taken and not self._may_serve_others(entry, known, reading):
                 message = f"no task here takes {quoted(key)}, so Airflow would ignore it"
                 reading.report.unknown(UNKNOWN_FIELD, entry.key.span, message, key, known, "remove it")
         return Entries(handed, span=self.span)
+
+    def _may_serve_others(self, entry: Entry, known: tuple[str, ...], reading: Reading) -> bool:
+        """A default of the project, a folder or a template is for many DAGs, and a task may have been left out."""
+        key = entry.key.text
+        is_shared = entry.key.span.file is not reading.spec or bool(entry.key.span.via)
+        if (is_shared or self.has_unread_task) and (
+            is_field_of_a_builtin(key) or reading.registry.takes(key)
+        ):
+            return True
+        return self.has_unread_task and not closest(key, known, 0.8)

@@ -1,8 +1,4 @@
-"""Dependency lines to edges between tasks, and to the order in which the generated file must wire them.
-
-Airflow finds a group's first and last tasks at the moment that `>>` runs. So the edges inside a group always
-come before the edges to it, here and in the file.
-"""
+"""A DAG's edges, and where in the generated file each line must be wired."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -10,110 +6,36 @@ from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 
-from dagsmith.build.dependency_line import parse_line
+from dagsmith.build.bridging import bridged
 from dagsmith.build.names import Names
-from dagsmith.diagnostics import Note, Report, Span, rule
-from dagsmith.model.dag import Chain, Edge, Graph, Group, Link
-from dagsmith.source.limits import MOST_EDGES, TooLarge
-from dagsmith.source.nodes import Node, Scalar
-from dagsmith.source.shapes import mismatch
-
-CYCLE = rule.error(
-    "cycle",
-    "No task of a cycle could ever start, and Airflow refuses the whole DAG.",
-    bad="""
-    tasks: [{task_id: a, operator: EmptyOperator}, {task_id: b, operator: EmptyOperator}]
-    dependencies: [a >> b >> a]
-    """,
-    good="""
-    tasks: [{task_id: a, operator: EmptyOperator}, {task_id: b, operator: EmptyOperator}]
-    dependencies: [a >> b]
-    """,
-)
+from dagsmith.build.ties import Line, Ties
+from dagsmith.build.wiring import CYCLE, Wiring
+from dagsmith.diagnostics import Note, Report, Span
+from dagsmith.model.dag import Chain, Edge, Graph, Link
 
 _MOST_CYCLES = 10
 
 
-def build_graph(names: Names, lines: list[tuple[str, Node]]) -> Graph:
-    report = names.report
-    before = len(report.diagnostics)
-    written = [(scope, _links(line, scope, names)) for scope, line in lines]
-    links = [link for _, chain in written for link in chain]
-    edges = _edges(links, names)
-    complete = names.complete and len(report.diagnostics) == before and all(chain for _, chain in written)
-    _report_cycles(edges, report)
-    return Graph(_placed(written, names), edges, complete)
+def build_graph(ties: Ties) -> Graph:
+    names, report = ties.names, Report()
+    wiring = Wiring(names, ties.roles, report).wire(
+        [*ties.implied, *(link for _, links in ties.lines for link in links)]
+    )
+    complete = names.complete and ties.complete and not report.failed
+    _report_cycles(wiring.edges, report)
+    names.report.diagnostics += report.diagnostics
+    is_bridged = any(member.left_out for member in names.members.values())
+    lines, edges = bridged(ties, wiring) if is_bridged else (ties.lines, wiring.edges)
+    return Graph(
+        _placed(lines, names),
+        {edge: span for edge, span in edges.items() if _are_tasks(edge, names)},
+        complete,
+    )
 
 
-def _links(node: Node, scope: str, names: Names) -> list[Link]:
-    if not isinstance(node, Scalar):
-        mismatch(
-            node, "a dependency line", 'put the whole line in quotes, as in `"[a, b] >> c"`', names.report
-        )
-        return []
-    line = parse_line(node, names.report)
-    if line is None:
-        return []
-    ends = [tuple({id: 0 for word in words for id in names.find(word, scope)}) for words in line.operands]
-    return [
-        Link(left, right, node.span, arrow.text == "<<", label)
-        for (left, right), arrow, label in zip(pairwise(ends), line.arrows, line.labels, strict=True)
-    ]
-
-
-def _edges(links: list[Link], names: Names) -> dict[Edge, Span]:
-    by_depth: dict[int, list[tuple[str, str, Span]]] = defaultdict(list)
-    count = 0
-    for link in links:
-        _check_size(count := count + len(link.left) * len(link.right), link.span)
-        for up, down in link.pairs():
-            if up == down or up in names.ancestors[down] or down in names.ancestors[up]:
-                message = (
-                    f"`{up}` would wait for itself"
-                    if up == down
-                    else f"of `{up}` and `{down}`, one holds the other"
-                )
-                names.report.add(CYCLE, link.span, f"{message}, which is a cycle", "remove this edge")
-            else:
-                by_depth[len(names.ancestors[names.home(up, down)])].append((up, down, link.span))
-    wiring = _Wiring(names)
-    for depth in sorted(by_depth, reverse=True):
-        for up, down, span in by_depth[depth]:
-            wiring.join(up, down, span)
-    return wiring.edges
-
-
-def _check_size(edges: int, span: Span) -> None:
-    if edges > MOST_EDGES:
-        raise TooLarge(span, f"this DAG has more than {MOST_EDGES:,} edges")
-
-
-class _Wiring:
-    def __init__(self, names: Names) -> None:
-        self.names = names
-        self.edges: dict[Edge, Span] = {}
-        self.above: dict[str, set[str]] = defaultdict(set)
-        self.below: dict[str, set[str]] = defaultdict(set)
-        self.ends: dict[tuple[str, bool], list[str]] = {}
-
-    def join(self, up: str, down: str, span: Span) -> None:
-        leaves, roots = self._end(up, last=True), self._end(down, last=False)
-        _check_size(max(len(self.edges), len(leaves) * len(roots)), span)
-        for leaf in leaves:
-            for root in roots:
-                self.edges.setdefault((leaf, root), span)
-                self.below[leaf].add(root)
-                self.above[root].add(leaf)
-
-    def _end(self, id: str, *, last: bool) -> list[str]:
-        group = self.names.members[id]
-        if not isinstance(group, Group):
-            return [id]
-        if (id, last) not in self.ends:
-            inside = {task.id: task for task in group.tasks()}
-            beyond = self.below if last else self.above
-            self.ends[id, last] = [each for each in inside if inside.keys().isdisjoint(beyond[each])]
-        return self.ends[id, last]
+def _are_tasks(edge: Edge, names: Names) -> bool:
+    """An empty group, which is an error, stands for itself."""
+    return not (names.members[edge[0]].is_group or names.members[edge[1]].is_group)
 
 
 def _report_cycles(edges: dict[Edge, Span], report: Report) -> None:
@@ -144,7 +66,7 @@ def _some_cycle(edges: Iterable[Edge]) -> list[str]:
     return []
 
 
-def _placed(written: list[tuple[str, list[Link]]], names: Names) -> dict[str, tuple[Chain, ...]]:
+def _placed(written: list[Line], names: Names) -> dict[str, tuple[Chain, ...]]:
     """A line stays whole and where it was written, unless part of it lies inside a group that is wired too."""
     operands = {id for _, links in written for link in links for id in (*link.left, *link.right)}
     chains: dict[str, list[list[Link]]] = defaultdict(list)

@@ -5,14 +5,15 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
 from dagsmith.build.dependency_line import Word
+from dagsmith.build.outline import Member
 from dagsmith.diagnostics import Report, rule
-from dagsmith.diagnostics.suggest import listed
-from dagsmith.model.dag import Group, Task
+from dagsmith.diagnostics.suggest import listed, quoted
 
 UNKNOWN_TASK = rule.error(
     "unknown-task",
     """A name means a task or group of that scope; else a path such as `staging.orders`; else the one nested
-    task or group of that name. A group's own lines see only what is inside it.""",
+    task or group of that name. A group's own lines see only what is inside it; `depends_on` and `$output` look
+    from the task's scope outward.""",
     bad="""
     tasks: [{task_id: extract, operator: EmptyOperator}, {task_id: load, operator: EmptyOperator}]
     dependencies: [extrct >> load]
@@ -24,63 +25,73 @@ UNKNOWN_TASK = rule.error(
 )
 
 _MOST_SUGGESTIONS = 50  # each one compares a name with every other
+_Meanings = list[tuple[str, str]]  # paths, each with its id
 
 
 class Names:
-    def __init__(self, root: Group, report: Report, complete: bool) -> None:
+    def __init__(self, root: Member, report: Report, complete: bool) -> None:
         self.report = report
         self.complete = complete  # if not, an unknown name may be that of a task that was refused
-        self.members: dict[str, Task | Group] = {"": root} | {each.id: each for each in root.members()}
+        self.members = {"": root} | {each.id: each for each in root.members()}
         self.ancestors: dict[str, tuple[str, ...]] = {"": ()}  # outermost first
-        for group in self.members.values():
-            for child in group.children if isinstance(group, Group) else ():
-                self.ancestors[child.id] = (*self.ancestors[group.id], group.id)
-        self._tables: dict[str, dict[str, list[tuple[str, str]]]] = {}
+        for group in (root, *root.members()):
+            for child in group.children:
+                if self.members.get(child.id) is child:
+                    self.ancestors[child.id] = (*self.ancestors.get(group.id, ()), group.id)
+        self._tables: dict[str, dict[str, _Meanings]] = {}
         self._misses = 0
 
     def find(self, word: Word, scope: str) -> list[str]:
-        """The ids that a name or a pattern stands for; none once an error is reported."""
-        if "*" in word.text or "?" in word.text:
-            return self._matching(word, scope)
-        found = self._table(scope).get(word.text, [])
-        if len(found) == 1:
-            return [found[0][1]]
+        """The ids that a name or a pattern stands for in a dependency line; none once an error is reported."""
+        found = self._meanings(word, scope)
+        if not found and scope and self._meanings(word, ""):
+            message = f"`{word.text}` is outside the group `{scope}`, whose lines see only what is inside it"
+            self.report.add(
+                UNKNOWN_TASK, word.span, message, "move this line further out, or use `depends_on`"
+            )
+            return []
+        return self._chosen(word, found, scope)
+
+    def find_outward(self, word: Word, asker: str) -> list[str]:
+        """As `find`, from a member's own scope outward. Where there is a choice, it does not mean itself."""
+        itself = {asker, *self.ancestors[asker]}
+        for scope in reversed(self.ancestors[asker]):
+            if found := [each for each in self._meanings(word, scope) if each[1] not in itself]:
+                return self._chosen(word, found, scope)
+        return self._chosen(word, [] if _is_pattern(word) else self._meanings(word, ""), "")
+
+    def _chosen(self, word: Word, found: _Meanings, scope: str) -> list[str]:
+        if len(found) == 1 or (found and _is_pattern(word)):
+            return [id for _, id in found]
         if found:
             advice = f"write {listed(path for path, _ in found)}"
             self.report.add(UNKNOWN_TASK, word.span, f"`{word.text}` names {len(found)} things", advice)
-        elif scope and word.text in self._table(""):
-            message = f"`{word.text}` is outside the group `{scope}`, whose lines see only what is inside it"
-            self.report.add(
-                UNKNOWN_TASK, word.span, message, "move this line to the `dependencies` further out"
-            )
+        elif self.complete and _is_pattern(word):
+            advice = "a pattern matches the ids of one scope; for a group's, write `group.load_*`"
+            self.report.add(UNKNOWN_TASK, word.span, f"nothing matches `{word.text}`", advice)
         elif self.complete:
             self._misses += 1
             known = self._table(scope) if self._misses <= _MOST_SUGGESTIONS else {}
-            advice = f"use {listed(self._table(scope), most=8)}" if known else "check its spelling"
-            self.report.unknown(
-                UNKNOWN_TASK, word.span, f"no task or group is named `{word.text}`", word.text, known, advice
-            )
+            advice = f"use {listed(known, most=8)}" if known else "check its spelling"
+            message = f"no task or group is named {quoted(word.text)}"
+            self.report.unknown(UNKNOWN_TASK, word.span, message, word.text, known, advice)
         return []
 
-    def _matching(self, word: Word, scope: str) -> list[str]:
-        """A `*` stays within one scope: the line's, or that of the group before the pattern's last dot."""
-        dots = word.text.count(".")
-        found = [
-            member.id
-            for path, member in _paths(self.members[scope], "")
-            if fnmatchcase(path, word.text)
-            and len(self.ancestors[member.id]) - len(self.ancestors[scope]) - 1 in (0, dots)
+    def _meanings(self, word: Word, scope: str) -> _Meanings:
+        if not _is_pattern(word):
+            return self._table(scope).get(word.text, [])
+        # A `*` stays within one scope: the line's, or that of the group before the pattern's last dot.
+        depths = {len(self.ancestors[scope]) + 1 + dots for dots in (0, word.text.count("."))}
+        return [
+            (path, member.id)
+            for path, member in self.paths(scope)
+            if fnmatchcase(path, word.text) and len(self.ancestors[member.id]) in depths
         ]
-        if not found and self.complete:
-            advice = "a pattern matches the ids of one scope; for a group's, write `group.load_*`"
-            self.report.add(UNKNOWN_TASK, word.span, f"nothing matches `{word.text}`", advice)
-        return found
 
-    def _table(self, scope: str) -> dict[str, list[tuple[str, str]]]:
-        """Each name that a scope sees, with the paths and ids that it may mean."""
+    def _table(self, scope: str) -> dict[str, _Meanings]:
         if scope not in self._tables:
             nested, by_path, own = defaultdict(list), defaultdict(list), {}
-            for path, member in _paths(self.members[scope], ""):
+            for path, member in self.paths(scope):
                 nested[member.name].append((path, member.id))
                 by_path[path].append((path, member.id))
                 if self.ancestors[member.id][-1] == scope:
@@ -88,13 +99,17 @@ class Names:
             self._tables[scope] = nested | by_path | own
         return self._tables[scope]
 
+    def paths(self, scope: str, prefix: str = "") -> Iterator[tuple[str, Member]]:
+        for child in self.members[scope].children:
+            if self.members.get(child.id) is child:
+                yield prefix + child.name, child
+                yield from self.paths(child.id, f"{prefix}{child.name}.")
+
     def home(self, first: str, second: str) -> str:
         """The innermost group that holds both."""
         shared = zip(self.ancestors[first], self.ancestors[second], strict=False)
         return [one for one, other in shared if one == other][-1]
 
 
-def _paths(group: Task | Group, prefix: str) -> Iterator[tuple[str, Task | Group]]:
-    for child in group.children if isinstance(group, Group) else ():
-        yield prefix + child.name, child
-        yield from _paths(child, f"{prefix}{child.name}.")
+def _is_pattern(word: Word) -> bool:
+    return "*" in word.text or "?" in word.text

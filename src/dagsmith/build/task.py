@@ -2,22 +2,26 @@
 
 from collections.abc import Mapping as Map
 from dataclasses import dataclass, replace
+from functools import partial
 
 from dagsmith.build.defaults import Defaults
+from dagsmith.build.mapping import MAPPING_KEYS, Mapper
+from dagsmith.build.outline import Member
 from dagsmith.build.templates import TemplatePass
-from dagsmith.diagnostics import Note, Report, Span
-from dagsmith.model.dag import Task
-from dagsmith.model.values import Entries, Import, Invalid, Text, Value
+from dagsmith.build.ties import TIE_KEYS, Ties
+from dagsmith.diagnostics import Note, Report
+from dagsmith.model.dag import Role, Task
+from dagsmith.model.values import Entries, Import, Invalid, Text, Value, is_given
 from dagsmith.registry.classes import UNKNOWN_OPERATOR, KnownClass
 from dagsmith.schemas import task as models
-from dagsmith.schemas.builtins import task_form
+from dagsmith.schemas.builtins import is_builtin, task_form
 from dagsmith.schemas.form import Form, Given, is_google
 from dagsmith.schemas.readers.base import Reading
 from dagsmith.schemas.readers.containers import DATA
-from dagsmith.source.nodes import Entry, Mapping, Node
+from dagsmith.source.nodes import Entry, Node
 from dagsmith.source.shapes import CONFLICTING_FIELDS, as_mapping
 
-OWN_KEYS = ("task_id", "operator", "kwargs")
+TASK_KEYS = ("task_id", "kwargs", "for_each", "when", *TIE_KEYS, *MAPPING_KEYS)
 
 
 @dataclass(frozen=True)
@@ -26,64 +30,116 @@ class Surroundings:
 
     reading: Reading
     templates: TemplatePass
+    ties: Ties
     gcp: Map[str, Value]
+    by_class: Map[KnownClass, dict[str, Entry]]  # the `operators` section
     defaults: tuple[Defaults, ...]  # the DAG's, then each group's, nearest last
 
 
-@dataclass(frozen=True)
-class Identity:
-    id: str
-    name: str
-    span: Span
-
-
-def broken_task(identity: Identity, around: Surroundings) -> Task:
-    for defaults in around.defaults:
-        defaults.has_broken_task = True
-    return Task(identity.id, identity.name, identity.span, None, None)
-
-
-def build_task(written: Mapping, known: KnownClass, identity: Identity, around: Surroundings) -> Task:
-    reading, signature = around.reading, known.signature
-    if known.kind not in ("operator", "sensor") or (signature and signature.abstract):
-        what = "a base class" if known.kind in ("operator", "sensor") else "not an operator"
-        span, advice = (
-            written.entries["operator"].value.span,
-            "`dagsmith list --type operator` shows the operators",
-        )
-        reading.report.add(
-            UNKNOWN_OPERATOR, span, f"`{known.name}` is {what}, so it cannot be a task", advice
-        )
-        return broken_task(identity, around)
-    form = task_form(known, reading.registry)
-    own = form.gather(written.without(*OWN_KEYS).entries, reading.report, OWN_KEYS)
-    checked, unchecked = _kwargs(written.get("kwargs"), own, form, reading)
-    inherited = _inherited(form, known, around)
-    given: Given = {name: entry.value for name, entry in own.items()} | checked
-    given |= {name: each for name, each in inherited.items() if name not in given}
-    model, others = form.fill(given, identity.span, reading)
-    _share_inherited(model.written() | others, own, form, around)
-    keys = {name: entry.key.span for name, entry in own.items()} | {
-        name: each.span for name, each in checked.items()
-    }
-    lowered = model.lower(models.Lowering(reading, known.name, identity.span, keys, others)) | others
-    arguments = {
-        name: lowered[name]
-        for name in (*(name for name in lowered if name not in given), *given)
-        if name in lowered
-    }
-    arguments = _with_group_params(arguments | unchecked, around)
+def build_task(member: Member, around: Surroundings) -> Task:
+    known = member.known
+    if known is None or not _can_run(known, member, around.reading.report):
+        for defaults in around.defaults:
+            defaults.has_unread_task = True
+        return Task(member.id, member.name, member.span, None, None)
+    find_output = partial(around.ties.output, asker=member, wired_by_airflow=known.signature is not None)
+    reading = replace(around.reading, find_output=find_output)
+    form = task_form(known, reading.registry, decorated=member.maker == "decorator")
     task = Task(
-        identity.id,
-        identity.name,
-        identity.span,
-        Import(known.module, known.name, span=written.entries["operator"].value.span),
-        signature,
-        known.kind == "sensor",
-        _with_constants(arguments, inherited.keys() - keys.keys()),
-        {name: value for defaults in around.defaults for name, value in defaults.base.items()},
+        member.id,
+        member.name,
+        member.span,
+        Import(known.module, known.name, span=member.written.entries[member.maker].value.span),
+        known.signature,
+        base=reading.registry.base_of(known),
+        maker=member.maker,
+        role=around.ties.roles.get(member.id, Role.WORK),
+        defaults={name: value for defaults in around.defaults for name, value in defaults.base.items()},
     )
-    return around.templates.apply(task, is_builtin=form.model not in (models.Task, models.Sensor))
+    own = form.gather(member.written.without(member.maker, *TASK_KEYS).entries, reading.report, TASK_KEYS)
+    checked, unchecked = _kwargs(member.written.get("kwargs"), own, form, reading)
+    written: Given = {name: entry.value for name, entry in own.items()} | checked
+    layers = _Layers(task, form, around, written, unchecked, _inherited(form, known, around))
+    if member.written.entries.keys().isdisjoint(MAPPING_KEYS):
+        return layers.lowered({}, reading)
+    return Mapper(form, reading, written, layers.lowered, around.templates).mapped(member)
+
+
+def _can_run(known: KnownClass, member: Member, report: Report) -> bool:
+    is_operator = known.kind in ("operator", "sensor")
+    if is_operator and not (known.signature and known.signature.abstract):
+        return True
+    message = (
+        f"`{known.name}` is {'a base class' if is_operator else 'not an operator'}, so it cannot be a task"
+    )
+    advice = (
+        "use it in a callback, with `$call`"
+        if known.kind == "notifier"
+        else "`dagsmith list` shows the operators"
+    )
+    report.add(UNKNOWN_OPERATOR, member.written.entries[member.maker].value.span, message, advice)
+    return False
+
+
+@dataclass(frozen=True)
+class _Layers:
+    task: Task
+    form: Form[models.Task]
+    around: Surroundings
+    written: Given
+    unchecked: dict[str, Value]
+    inherited: Given
+
+    def lowered(self, mapped: Given, reading: Reading, *, more_at_run_time: bool = False) -> Task:
+        """The task as it is with one item of its mapping, or with none."""
+        own = self.written | mapped
+        given = own | {name: each for name, each in self.inherited.items() if name not in own}
+        model, others = self.form.fill(given, self.task.span, reading, partly=more_at_run_time)
+        self._share(model.written() | others, own)
+        spans = {name: each.span for name, each in own.items()}
+        lowering = models.Lowering(
+            reading,
+            self.form.title,
+            self.task.span,
+            spans,
+            {**self.task.defaults, **others},
+            more_at_run_time,
+        )
+        lowered = others | model.lower(lowering)
+        order = [model.lowered_into if name not in lowered else name for name in given]
+        arguments = {name: lowered[name] for name in (*order, *lowered) if name in lowered}
+        arguments = {
+            name: each for name, each in arguments.items() if name in given or not isinstance(each, Invalid)
+        } | self.unchecked
+        for name, value in arguments.items():  # a text that was written once for many tasks is emitted once
+            if (
+                name not in own
+                and name in given
+                and isinstance(value, Text)
+                and value.span.end
+                and not value.constant
+            ):
+                arguments[name] = replace(value, constant=name.upper())
+        task = replace(self.task, arguments=self._with_group_params(arguments))
+        return self.around.templates.apply(task, is_builtin=is_builtin(self.form.model))
+
+    def _share(self, values: Map[str, Value], own: Given) -> None:
+        for defaults in self.around.defaults:
+            for name, entry in defaults.offers[self.form].items():
+                if name not in own and values[name].span == entry.value.span:
+                    defaults.as_read.setdefault(entry.key.text, values[name])
+
+    def _with_group_params(self, arguments: dict[str, Value]) -> dict[str, Value]:
+        """Airflow drops a group's default `params` as soon as the DAG or the task has any."""
+        of_groups = [
+            each for defaults in self.around.defaults[1:] if is_given(each := defaults.base.get("params"))
+        ]
+        layers = [*of_groups, *filter(is_given, [arguments.get("params")])]
+        if not of_groups:
+            return arguments
+        maps = [layer for layer in layers if isinstance(layer, Entries)]
+        merged = Entries({key: value for each in maps for key, value in each.entries.items()})
+        return arguments | {"params": merged if len(maps) == len(layers) else layers[-1] or merged}
 
 
 def _kwargs(
@@ -111,38 +167,11 @@ def _inherited(form: Form[models.Task], known: KnownClass, around: Surroundings)
     inherited = dict(form.defaults)
     if known.signature and is_google(known.signature):
         inherited |= {name: value for key, value in around.gcp.items() if (name := form.name_for(key))}
-    for defaults in around.defaults:
-        inherited |= {
-            name: entry.value for name, entry in defaults.offer(form, around.reading.report).items()
-        }
+    of_dag, *of_groups = (defaults.offer(form, around.reading.report) for defaults in around.defaults)
+    set_by_groups = {name for defaults in around.defaults[1:] for name in defaults.base}
+    of_class = {
+        name: entry for name, entry in around.by_class.get(known, {}).items() if name not in set_by_groups
+    }
+    for layer in (of_dag, of_class, *of_groups):
+        inherited |= {name: entry.value for name, entry in layer.items()}
     return inherited
-
-
-def _share_inherited(
-    values: Map[str, Value], own: dict[str, Entry], form: Form[models.Task], around: Surroundings
-) -> None:
-    for defaults in around.defaults:
-        for name, entry in defaults.offers[form].items():
-            if name not in own and values[name].span == entry.value.span:
-                defaults.as_read.setdefault(entry.key.text, values[name])
-
-
-def _with_group_params(arguments: dict[str, Value], around: Surroundings) -> dict[str, Value]:
-    """Airflow drops a group's default `params` as soon as the DAG or the task has any."""
-    layers = [defaults.base.get("params") for defaults in around.defaults[1:]]
-    if not any(layers) or isinstance(arguments.get("params"), Invalid):
-        return arguments
-    maps = [layer for layer in (*layers, arguments.get("params")) if isinstance(layer, Entries)]
-    return arguments | {
-        "params": Entries({key: value for each in maps for key, value in each.entries.items()})
-    }
-
-
-def _with_constants(arguments: dict[str, Value], inherited: set[str]) -> dict[str, Value]:
-    """A text that was written once for many tasks is also emitted once."""
-    return {
-        name: replace(value, constant=name.upper())
-        if name in inherited and isinstance(value, Text) and value.span.end and not value.constant
-        else value
-        for name, value in arguments.items()
-    }

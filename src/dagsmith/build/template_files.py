@@ -10,7 +10,7 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from dagsmith.diagnostics import Report, Severity, Span, rule
+from dagsmith.diagnostics import Report, Severity, SourceFile, Span, rule
 from dagsmith.diagnostics.suggest import closest, listed, quoted
 from dagsmith.diagnostics.text import shown_path
 from dagsmith.model import jinja
@@ -77,6 +77,7 @@ class TemplateFiles:
     base_path: Text | None
     search_path: list[Text]
     copies: dict[str, str] = field(default_factory=dict)
+    sources: dict[str, SourceFile] = field(default_factory=dict)
     _owners: dict[str, Path] = field(default_factory=dict)  # the file that each plain name stands for
     _used: dict[tuple[str, Path], Used] = field(default_factory=dict)
     _including: list[Path] = field(default_factory=list)
@@ -139,6 +140,7 @@ class TemplateFiles:
             text, templates = self.follow(Template(file.text, file.whole, argument, in_file=True), beside)
             self._including.pop()
             self._used[name, path] = Used(self._place(name, path, text), templates)
+            self.sources[self._used[name, path].name] = file
             return self._used[name, path]
         return Used(name)
 
@@ -230,7 +232,11 @@ class TemplateFiles:
             name, [each for each in siblings if Path(each).suffix.lower() == Path(name).suffix.lower()], 0.8
         )
         searched = listed(shown_path(folder) for folder in folders if folder != Path(COMPOSER_DAGS))
-        advice = f"did you mean `{meant}`?" if meant else f"put it under {searched}"
+        advice = (
+            f"did you mean `{meant}`?"
+            if meant
+            else f"put it under {searched}; if it is not a file, write `{{$literal: ...}}`"
+        )
         self.report.add(MISSING_FILE, span, f"there is no file {quoted(name)}", advice)
 
 

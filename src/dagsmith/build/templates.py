@@ -4,6 +4,7 @@ import ast
 import re
 import warnings
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 from dagsmith.build.template_files import INVALID_FILE_NAME, TemplateFiles
@@ -11,7 +12,20 @@ from dagsmith.diagnostics import rule
 from dagsmith.diagnostics.suggest import quoted
 from dagsmith.model import helpers, jinja
 from dagsmith.model.dag import Task, Template
-from dagsmith.model.values import Entries, Helper, Items, Key, Text, Value, is_true, items_of
+from dagsmith.model.values import (
+    Call,
+    Entries,
+    Helper,
+    Import,
+    Items,
+    Key,
+    Text,
+    Value,
+    is_true,
+    items_of,
+    map_items,
+)
+from dagsmith.registry.signatures import Signature
 
 VALUE_BECOMES_FILE = rule.warning(
     "value-becomes-file",
@@ -38,75 +52,145 @@ _USUAL_EXTENSIONS = (".sql", ".hql", ".sh", ".bash")
 _NO_FILE = "{# #}"  # Airflow opens any value with a template extension at its very end
 
 
+# What KubernetesPodOperator renders inside the objects that it is given.
+_NESTED_FIELDS = {
+    "V1EnvVar": ("name", "value"),
+    "V1ResourceRequirements": ("limits", "requests"),
+    "V1Volume": ("name", "persistent_volume_claim"),
+    "V1VolumeMount": ("name", "sub_path"),
+    "V1PersistentVolumeClaimVolumeSource": ("claim_name",),
+    "V1EnvFromSource": ("config_map_ref",),
+    "V1ConfigMapEnvSource": ("name",),
+}
+
+
 @dataclass
 class TemplatePass:
     files: TemplateFiles
     native: bool
     filters: dict[Key, Value] = field(default_factory=dict)  # our helpers that some template now uses
+    of_shared_callbacks: list[Template] = field(default_factory=list)
 
     def apply(self, task: Task, *, is_builtin: bool) -> Task:
         native = task.get("render_template_as_native_obj")
         fields = _Fields(
-            self, task, is_builtin, is_true(native) if native else self.native, _extensions(task)
+            self, task.signature, task.name, is_true(native) if native else self.native, [], is_builtin
         )
-        arguments = {name: fields.argument(name, value) for name, value in task.arguments.items()}
+        fields.written_extensions = task.arguments.get("templates_exts")
+        arguments = {
+            name: fields.argument(name, value, is_base=task.base is not None and name in task.base.arguments)
+            for name, value in task.arguments.items()
+        }
         return replace(task, arguments=arguments, templates=tuple(fields.templates))
 
-
-def _extensions(task: Task) -> tuple[str, ...]:
-    written = tuple(
-        each.text for each in items_of(task.arguments.get("templates_exts")) if isinstance(each, Text)
-    )
-    return written or (task.signature.template_ext if task.signature else ())
+    def in_callbacks(self, arguments: Entries) -> Entries:
+        """For the notifiers among a DAG's or a `default_args` map's arguments."""
+        fields = _Fields(self, None, "", self.native, self.of_shared_callbacks)
+        entries = {
+            key: fields.argument(str(key), value, is_base=True) for key, value in arguments.entries.items()
+        }
+        return replace(arguments, entries=entries)
 
 
 @dataclass
 class _Fields:
     shared: TemplatePass
-    task: Task
-    is_builtin: bool
+    signature: Signature | None
+    owner: str
     native: bool
-    extensions: tuple[str, ...]
-    templates: list[Template] = field(default_factory=list)
+    templates: list[Template]
+    is_builtin: bool = False
+    written_extensions: Value | None = None
+    callback: str = ""  # the argument, if this is a notifier inside one
 
-    def argument(self, name: str, value: Value) -> Value:
-        if self.task.signature is None:
-            return self._walk(value, (name,)) if name not in ("params", "doc_md") else value
-        known = self.task.signature.arguments.get(name)
-        return self._walk(value, (name,)) if known and known.templated else value
+    @cached_property
+    def extensions(self) -> tuple[str, ...]:
+        written = tuple(each.text for each in items_of(self.written_extensions) if isinstance(each, Text))
+        return written or (self.signature.template_ext if self.signature else ())
+
+    def argument(self, name: str, value: Value, *, is_base: bool = False) -> Value:
+        if name.endswith("_callback"):
+            return map_items(value, lambda each: self._notifier(each, name))
+        known = self.signature.arguments.get(name) if self.signature else None
+        is_rendered = known.templated if known else self.signature is None and not is_base
+        return self._walk(value, (name,)) if is_rendered else value
+
+    def _notifier(self, value: Value, callback: str) -> Value:
+        if not isinstance(value, Call) or value.signature is None:
+            return value
+        fields = _Fields(
+            self.shared, value.signature, self.owner, self.native, self.templates, callback=callback
+        )
+        return replace(
+            value, kwargs={name: fields.argument(name, each) for name, each in value.kwargs.items()}
+        )
 
     def _walk(self, value: Value, where: tuple[Key, ...]) -> Value:
         if isinstance(value, Text):
-            return self._text(value, where)
+            text = self._escaped(value) if value.verbatim else self._text(value, where)
+            constant = (
+                f"_sql_{self.owner}" if where in _SQL_FIELDS and "\n" in text.strip() else value.constant
+            )
+            if (text, constant) == (value.text, value.constant):
+                return value
+            return replace(value, text=text, constant=constant, original=value.text)
         if isinstance(value, Items):
             return replace(value, items=tuple(self._walk(item, where) for item in value.items))
         if isinstance(value, Entries):
             base = value.base and self._walk(value.base, where)
             entries = {key: self._walk(item, (*where, key)) for key, item in value.entries.items()}
             return replace(value, entries=entries, base=base if isinstance(base, Entries) else None)
+        if isinstance(value, Call) and isinstance(value.callee, Import):
+            nested = _NESTED_FIELDS.get(value.callee.attribute, ())
+            return replace(
+                value,
+                kwargs={
+                    name: self._walk(each, where) if name in nested else each
+                    for name, each in value.kwargs.items()
+                },
+            )
         return value
 
-    def _text(self, value: Text, where: tuple[Key, ...]) -> Value:
+    def _text(self, value: Text, where: tuple[Key, ...]) -> str:
         argument, is_sql = str(where[0]), where in _SQL_FIELDS
-        beside = value.span.file.path.parent if value.span.end else self.shared.files.places.spec.parent
+        beside = value.span.folder if value.span.end else self.shared.files.places.spec.parent
         if not value.filters and (name := self._file_name(value, is_sql, beside)):
             return self._file(value, name, argument, beside)
         text = value.text
         if jinja.has_jinja(text):
             text, templates = self.shared.files.follow(Template(text, value.span, argument), beside)
-            self.templates += templates
-        if self.task.signature:
-            text = self._protected(text, value, argument)
-        constant = f"_sql_{self.task.name}" if is_sql and "\n" in text.strip() else value.constant
-        return (
-            value
-            if (text, constant) == (value.text, value.constant)
-            else replace(value, text=text, constant=constant)
+            self._record(templates, argument)
+        return self._protected(text, value, argument) if self.signature else text
+
+    def _record(self, templates: tuple[Template, ...], argument: str) -> None:
+        sure = self.signature is not None and argument in self.signature.template_fields
+        self.templates += (
+            Template(each.text, each.span, self.callback or argument, each.in_file, sure)
+            for each in templates
         )
+
+    def _escaped(self, value: Text) -> str:
+        """Jinja that renders as the text. Airflow's own `literal()` is not a string, which some classes need."""
+        text = value.text
+        if (
+            (self.native and (jinja.has_jinja(text) or _reads_as_python(text)))
+            or "\r" in text
+            or "endraw" in text
+        ):
+            return _as_expression(text, self.native)
+        if jinja.has_jinja(text) or text.endswith(
+            ("\n", *(self.extensions or _USUAL_EXTENSIONS * (self.signature is None)))
+        ):
+            return (
+                f"{{% raw %}}{text}{{% endraw %}}"
+                if not text.endswith("{")
+                else _as_expression(text, self.native)
+            )
+        return text
 
     def _file_name(self, value: Text, is_sql: bool, beside: Path) -> str | None:
         text = value.text.strip() if is_sql else value.text
-        if self.task.signature is None:  # its extensions are unknown, so only a file that is there counts
+        if self.signature is None:  # its extensions are unknown, so only a file that is there counts
             likely = text.endswith(_USUAL_EXTENSIONS) and not _NOT_RELATIVE.match(text)
             return text if likely and self.shared.files.find(text, beside) else None
         if not (text.lower() if is_sql else text).endswith(self.extensions):
@@ -127,17 +211,17 @@ class _Fields:
             return None
         return text.replace("\\", "/")
 
-    def _file(self, value: Text, name: str, argument: str, beside: Path) -> Value:
+    def _file(self, value: Text, name: str, argument: str, beside: Path) -> str:
         used = self.shared.files.use(name, value.span, beside, argument)
-        self.templates += used.templates
-        extensions = self.task.arguments.get("templates_exts")
+        self._record(used.templates, argument)
+        extensions = self.written_extensions
         if argument in ("op_args", "op_kwargs") and extensions and not extensions.span.end and used.templates:
             message = f"the function will get the text of {quoted(name)}, not its name"
             advice = "set `templates_exts: [.sql]` for the text, or `templates_exts: []` for the name"
             self.shared.files.report.add(VALUE_BECOMES_FILE, value.span, message, advice)
         # Other classes may look at the name themselves, to tell JSON from YAML.
-        included = self.is_builtin or (argument == "sql" and self.task.signature is not None)
-        return replace(value, text=f"{{% include {used.name!r} %}}" if included else used.name)
+        included = self.is_builtin or (argument == "sql" and self.signature is not None)
+        return f"{{% include {used.name!r} %}}" if included else used.name
 
     def _protected(self, text: str, value: Text, argument: str) -> str:
         if value.filters:
@@ -145,12 +229,22 @@ class _Fields:
                 self.shared.filters[name] = Helper(getattr(helpers, name))
             return jinja.piped(text, value.filters, self.native)
         if self.native and not jinja.has_jinja(text) and _reads_as_python(text):
-            return f"{{{{ {text!r} | {'tojson' if text.isascii() else 'pprint'} }}}}"
-        if self.native and value.stays_text and jinja.has_jinja(text) and not re.match(r"[a-z]\w*[/ ]", text):
-            return jinja.piped(text, () if jinja.sole_expression(text) is None else ("string",), native=True)
+            return _as_expression(text, native=True)
+        if (
+            self.native
+            and value.stays_text
+            and jinja.has_jinja(text)
+            and not re.match(r"[A-Za-z][\w.-]*[/\s]", text)
+        ):
+            return jinja.piped(text, (), native=True)
         if text.endswith(self.extensions):
             return text + (" " if argument == "bash_command" else _NO_FILE)
         return text
+
+
+def _as_expression(text: str, native: bool) -> str:
+    """Native rendering reads its result as Python, so there the result is made the text's own literal."""
+    return f"{{{{ {text!r}{' | pprint' if native else ''} }}}}"
 
 
 def _reads_as_python(text: str) -> bool:

@@ -1,13 +1,60 @@
 """A schedule as the argument that Airflow's DAG takes."""
 
+from dataclasses import replace
+
 from dagsmith.model.schedule import Schedule
-from dagsmith.model.values import Call, Literal, Text, Value
+from dagsmith.model.values import Call, Env, Invalid, Items, Literal, Text, Value, is_given, is_true, parts
 from dagsmith.schemas.readers.base import Reading
+from dagsmith.source.shapes import CONFLICTING_FIELDS
+
+
+def settled(written: Value, data_interval: Value | None, reading: Reading) -> Schedule:
+    """The schedule, with what its runs' dates mean."""
+    schedule = (
+        written
+        if isinstance(written, Schedule)
+        else Schedule(custom=written if is_given(written) else None, span=written.span)
+    )
+    for value in filter(None, (schedule.assets, schedule.custom)):
+        for env in (part for part in parts(value) if isinstance(part, Env)):
+            advice = "use a variable, and set it for each environment in dagsmith.yaml"
+            reading.refuse(env, "a schedule cannot depend on `$env`, since it could not be checked", advice)
+    if data_interval is None or not is_given(data_interval):
+        return replace(schedule, data_interval=reading.target.data_intervals)
+    if (
+        schedule.custom
+        and not isinstance(schedule.custom, Invalid)
+        and data_interval.span.file == written.span.file
+    ):
+        message = "a custom timetable decides for itself what its dates mean"
+        reading.report.add(CONFLICTING_FIELDS, data_interval.span, message, "remove `data_interval`")
+    return replace(schedule, data_interval=is_true(data_interval))
 
 
 def timetable(schedule: Schedule, reading: Reading) -> Value:
+    clock, assets = _clock(schedule, reading), schedule.assets
+    if isinstance(assets, Call) and assets.callee == reading.airflow("AssetAll"):
+        assets = Items(assets.args)
+    elif isinstance(assets, Call) and assets.callee == reading.airflow("Asset"):
+        assets = Items((assets,))
+    if clock and assets:
+        return Call(
+            reading.airflow("AssetOrTimeSchedule"),
+            (),
+            {"timetable": clock, reading.target.assets_word: assets},
+        )
+    return clock or assets or schedule.custom or Literal(None)
+
+
+def _clock(schedule: Schedule, reading: Reading) -> Value | None:
     """Named outright: for a bare cron string, a site setting picks the meaning and `start_date` the zone."""
+    meaning = "DataIntervalTimetable" if schedule.data_interval else "TriggerTimetable"
     if schedule.cron:
-        kind = "CronDataIntervalTimetable" if schedule.data_interval else "CronTriggerTimetable"
-        return Call(reading.airflow(kind), (Text(schedule.cron),), {"timezone": Text(reading.timezone.key)})
-    return Text(schedule.keyword) if schedule.keyword else Literal(None)
+        return Call(
+            reading.airflow(f"Cron{meaning}"),
+            (Text(schedule.cron),),
+            {"timezone": Text(reading.timezone.key)},
+        )
+    if schedule.every:
+        return Call(reading.airflow(f"Delta{meaning}"), (Literal(schedule.every),))
+    return Text(schedule.keyword) if schedule.keyword else None

@@ -1,4 +1,4 @@
-"""Rules over one `Dag` or over all of them. Each module here is a family, and is found by itself."""
+"""Rules over one `Dag` or over all of them. Each public module here is a family, and is found by itself."""
 
 import importlib
 import pkgutil

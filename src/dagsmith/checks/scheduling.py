@@ -5,8 +5,8 @@ from datetime import datetime
 from dagsmith.checks import dag_check
 from dagsmith.diagnostics import Note, Report, rule
 from dagsmith.model.dag import Dag
-from dagsmith.model.values import Call, Entries, Import, Literal, Text, is_true, seconds_of
-from dagsmith.schemas.params import INVALID_PARAM
+from dagsmith.model.values import Call, Entries, Import, Invalid, Items, Literal, Text, is_true, seconds_of
+from dagsmith.schemas.params import INVALID_PARAM, check_default
 from dagsmith.source.shapes import CONFLICTING_FIELDS
 
 MISSING_START_DATE = rule.error(
@@ -21,7 +21,7 @@ _RULES_THAT_FAIL_FAST = ("all_success", "all_done_setup_success")
 
 @dag_check
 def has_start_date(dag: Dag, report: Report) -> None:
-    if dag.schedule.is_manual or dag.setting("start_date"):
+    if dag.schedule.is_manual or isinstance(dag.schedule.custom, Invalid) or dag.setting("start_date"):
         return
     catchup, advice = dag.arguments["catchup"], "add a fixed day under `dag`, as in `start_date: 2026-01-01`"
     if is_true(catchup):
@@ -60,6 +60,28 @@ def scheduled_params_have_defaults(dag: Dag, report: Report) -> None:
             case Call(Import(attribute="Param"), (), keywords) if "default" not in keywords:
                 message = f"the param `{name}` has no default, and this DAG has a schedule"
                 report.add(INVALID_PARAM, param.span, message, "add `default: ...`")
+
+
+@dag_check
+def task_params_fit_the_dags(dag: Dag, report: Report) -> None:
+    declared = dag.arguments.get("params")
+    for params in (each for task in dag.tasks.values() for each in task.every("params")):
+        for name, value in (
+            params.entries.items() if isinstance(params, Entries) and isinstance(declared, Entries) else ()
+        ):
+            param = declared.entries.get(name) if isinstance(declared, Entries) else None
+            if isinstance(param, Call) and param.callee == Import(*dag.target.locate("Param")):
+                check_default({**param.kwargs, "default": value}, param.span, report)
+
+
+@dag_check
+def run_types_fit_the_schedule(dag: Dag, report: Report) -> None:
+    allowed, schedule = dag.arguments.get("allowed_run_types"), dag.schedule
+    needed = "scheduled" if schedule.is_timed else "asset_triggered" if schedule.assets else "manual"
+    if isinstance(allowed, Items) and allowed.items and schedule.known and Text(needed) not in allowed.items:
+        report.add(
+            CONFLICTING_FIELDS, allowed.span, f"this DAG's schedule makes `{needed}` runs", f"add `{needed}`"
+        )
 
 
 @dag_check

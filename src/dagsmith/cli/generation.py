@@ -1,16 +1,23 @@
 """One round of `generate`, and its account of what happened."""
 
+import time
+from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from dagsmith.cli import console
 from dagsmith.diagnostics import Report
+from dagsmith.diagnostics.secrets import masked
 from dagsmith.diagnostics.suggest import counted
 from dagsmith.diagnostics.text import shown_path
 from dagsmith.driver.compile import compile_paths
 from dagsmith.driver.generate import generate
 from dagsmith.driver.options import Options
 from dagsmith.emit.plan import Plan
+from dagsmith.source.files import Files
+
+_POLL_SECONDS = 0.25
 
 
 @dataclass(frozen=True)
@@ -27,26 +34,39 @@ class Generation:
     def writes(self) -> bool:
         return not (self.dry_run or self.check)
 
-    def run(self) -> bool:
+    def watch(self) -> None:
+        """Polls what the last round read or looked for, so an edit made during a round is not missed."""
+        with suppress(KeyboardInterrupt):
+            while True:
+                files = Files()
+                self.run(files)
+                console.status("Watching for changes; Ctrl-C stops.")
+                while not files.have_changed():
+                    time.sleep(_POLL_SECONDS)
+                time.sleep(_POLL_SECONDS)  # an editor may still be saving
+
+    def run(self, files: Files | None = None) -> bool:
         """Whether all went well."""
-        compilation, report = compile_paths(self.targets, self.options), Report()
+        compilation, report = compile_paths(self.targets, self.options, files), Report()
         console.show(console.shown(compilation.diagnostics))
-        plan = generate(
-            compilation,
-            report,
-            write=self.writes,
-            formatted=not self.no_format,
-            force=self.force,
-            prune=self.prune,
+        choices = {
+            "write": self.writes,
+            "formatted": not self.no_format,
+            "force": self.force,
+            "prune": self.prune,
+        }
+        plans = list(
+            filter(None, (generate(compilation, each, report, **choices) for each in compilation.output_dirs))
         )
-        console.show(report.diagnostics)
-        counts = self._account(plan) if plan else []
+        console.show(masked(report.diagnostics, compilation.secrets))
+        totals = sum(map(self._account, plans), Counter[str]())
+        counts = [f"{counted(number, 'file')} {what}" for what, number in totals.items()]
         counts += console.tally(console.shown([*compilation.diagnostics, *report.diagnostics]))
         console.status(f"{counted(len(compilation.specs), 'spec')}: {', '.join(counts) or 'nothing to do'}")
-        stale = self.check and plan is not None and bool(plan.writes or plan.leftovers)
+        stale = self.check and any(plan.writes or plan.leftovers for plan in plans)
         return compilation.ok and not report.failed and not stale
 
-    def _account(self, plan: Plan) -> list[str]:
+    def _account(self, plan: Plan) -> Counter[str]:
         def shown(path: str) -> str:
             return shown_path(plan.folder / path)
 
@@ -69,4 +89,4 @@ class Generation:
             "unchanged": plan.unchanged,
             "removed" if self.prune and self.writes else "left over": plan.leftovers,
         }
-        return [f"{counted(len(paths), 'file')} {what}" for what, paths in counts.items() if paths]
+        return Counter({what: len(paths) for what, paths in counts.items()})

@@ -47,8 +47,42 @@ output_dir = click.option(
     type=click.Path(path_type=Path),
     help="The folder of DAG files, where SQL files are also looked for.  [default: dags]",
 )
+
+
+def _targets(
+    context: click.Context, _parameter: click.Parameter, paths: tuple[Path, ...]
+) -> tuple[Path, ...]:
+    if not paths and not context.resilient_parsing:
+        from dagsmith.expand.project import PROJECT_FILES
+
+        if not any(
+            (folder / name).is_file()
+            for folder in (Path.cwd(), *Path.cwd().parents)
+            for name in PROJECT_FILES
+        ):
+            context.fail("Name a spec or a folder of specs, or run this inside a project.")
+    return paths
+
+
+def _variables(
+    _context: click.Context, _parameter: click.Parameter, pairs: tuple[str, ...]
+) -> dict[str, str]:
+    for name, equals, value in (pair.partition("=") for pair in pairs):
+        from dagsmith.expand.variables import NAME, proper_name
+
+        if not (equals and NAME.fullmatch(name)):
+            raise click.BadParameter(f"write it as {proper_name(name)}=VALUE")
+        if value.encode(errors="replace").decode() != value:
+            raise click.BadParameter(f"the value of {name} is not UTF-8")
+    return {name: value for name, _, value in (pair.partition("=") for pair in pairs)}
+
+
 targets = click.argument(
-    "targets", metavar="TARGET...", nargs=-1, required=True, type=click.Path(path_type=Path, readable=False)
+    "targets",
+    metavar="[TARGET]...",
+    nargs=-1,
+    callback=_targets,
+    type=click.Path(path_type=Path, readable=False),
 )
 
 
@@ -59,6 +93,10 @@ def reads_specs(command: Callable[..., None]) -> Callable[..., None]:
         "-p", "--pattern", metavar="REGEX", callback=_regex, help="Only specs whose file name matches."
     )
     @airflow
+    @click.option("--env", metavar="NAME", help="One of the project's environments.")
+    @click.option(
+        "--var", "variables", metavar="NAME=VALUE", multiple=True, callback=_variables, help="Set a variable."
+    )
     @verbosity
     @functools.wraps(command)
     def with_options(**given: Any) -> None:

@@ -23,6 +23,7 @@ class Diagnostic:
     help: str
     notes: tuple[Note, ...] = ()
     fix: Edit | None = None  # only where the fix is certain
+    aside: str = ""  # such as the provider version that it was checked against
 
     @property
     def is_error(self) -> bool:
@@ -43,9 +44,14 @@ class Report:
         notes: Iterable[Note] = (),
         fix: Edit | None = None,
         severity: Severity | None = None,
+        aside: str = "",
     ) -> None:
-        trail = (*notes, *(span.via if span else ()))
-        self.diagnostics.append(Diagnostic(rule, severity or rule.severity, message, span, help, trail, fix))
+        # Where a reference got its value matters only if the reference is part of what is marked.
+        via = [note for note in span.via if not note.source or "${" in span.text] if span else []
+        trail = (*notes, *via)
+        self.diagnostics.append(
+            Diagnostic(rule, severity or rule.severity, message, span, help, trail, fix, aside)
+        )
 
     def unknown(
         self,
@@ -57,14 +63,15 @@ class Report:
         otherwise: str,
         *,
         severity: Severity | None = None,
+        aside: str = "",
     ) -> str | None:
         """Report a word that is not among the known ones, and return the one that was probably meant."""
         sure = certain(word, known)
         meant = sure or closest(word, known)
         typed = span.find(word)
-        fix = Edit(typed, sure) if sure and typed.text == word and "${" not in span.text else None
+        fix = Edit(typed, sure) if sure and span.text.count(word) == 1 else None
         advice = f"did you mean `{meant}`?" if meant else otherwise
-        self.add(rule, span, message, advice, fix=fix, severity=severity)
+        self.add(rule, span, message, advice, fix=fix, severity=severity, aside=aside)
         return meant
 
     @property

@@ -45,6 +45,8 @@ class Note(NamedTuple):
 
     label: str
     span: "Span"
+    source: bool = False  # the value was typed there
+    origin: bool = False  # and a relative path in it starts there
 
 
 class Span(NamedTuple):
@@ -65,8 +67,16 @@ class Span(NamedTuple):
     def column(self) -> int:
         return self.file.position(self.start)[1]
 
-    def through(self, note: Note) -> "Span":
-        return self._replace(via=(*self.via, note))
+    def same_line(self, other: "Span") -> bool:
+        return self.file.path == other.file.path and self.line == other.line
+
+    def through(self, *notes: Note) -> "Span":
+        return Span(self.file, self.start, self.end, self.via + notes)
+
+    @property
+    def folder(self) -> Path:
+        """Where a relative path in this text starts: beside the file that it was typed in."""
+        return next((note.span.folder for note in self.via if note.origin), self.file.path.parent)
 
     def narrow(self, value: str, start: int, end: int) -> "Span":
         """The place of `value[start:end]`, where `value` is what this span's text was parsed into.

@@ -34,11 +34,13 @@ def render(diagnostic: Diagnostic, paint: Paint = lambda text, _role: text) -> s
     lines = [title + paint(f": {printable(diagnostic.message)}", "message")]
     if diagnostic.span:
         lines += _excerpt(diagnostic.span, "-->", margin, paint, lambda width: paint("^" * width, severity))
-    for label, span in notes:
+    for label, span, *_ in notes:
         lines += _excerpt(span, ":::", margin, paint, lambda width: paint("-" * width, "frame"))
         lines[-1] += f" {printable(label)}"
     if more := len(diagnostic.notes) - len(notes):
         lines.append(f"{margin} {paint('=', 'frame')} note: and {more} more")
+    if diagnostic.aside:
+        lines.append(f"{margin} {paint('=', 'frame')} note: {printable(diagnostic.aside)}")
     lines.append(f"{margin} {paint('=', 'frame')} help: {printable(diagnostic.help)}")
     return "\n".join(lines)
 

@@ -1,60 +1,47 @@
 """Specs to DAGs and diagnostics."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from dagsmith.build.dag import build_dag
-from dagsmith.build.template_files import Places
-from dagsmith.checks import check_dag, check_project
+from dagsmith.checks import check_project
 from dagsmith.diagnostics import Diagnostic, Report
 from dagsmith.diagnostics.diagnostic import in_reading_order
-from dagsmith.driver.discovery import Targets
+from dagsmith.diagnostics.secrets import masked
+from dagsmith.driver.discovery import NO_SPECS, Targets
+from dagsmith.driver.neighbours import neighbours
 from dagsmith.driver.options import Options
-from dagsmith.expand.spec import expand_spec
+from dagsmith.driver.spec import CompiledSpec, compile_spec
+from dagsmith.driver.workspace import Workspace, Workspaces
 from dagsmith.model.dag import Dag
 from dagsmith.model.summary import Summary
-from dagsmith.registry.catalog import shipped_catalog
-from dagsmith.registry.classes import Registry, extra_registries
-from dagsmith.registry.registry_file import CLASSES_KEY, LABELS_KEY
-from dagsmith.registry.targets import TARGETS
-from dagsmith.schemas.bigquery.labels import check_finops_labels
 from dagsmith.source.files import Files, absolute
-from dagsmith.source.limits import TooLarge
-from dagsmith.source.nodes import Mapping
-from dagsmith.source.parse import parse
-
-
-@dataclass
-class CompiledSpec:
-    places: Places
-    report: Report = field(default_factory=Report)
-    text: str = ""
-    expanded: list[Mapping] = field(default_factory=list)
-    dags: list[Dag] = field(default_factory=list)  # with placeholders, unless the spec is sound
-
-    @property
-    def path(self) -> Path:
-        return self.places.spec
-
-    @property
-    def sound(self) -> bool:
-        return not self.report.failed
 
 
 @dataclass(frozen=True)
 class Compilation:
     targets: Targets
-    output_dir: Path
+    workspaces: list[Workspace]
     specs: list[CompiledSpec]
-    report: Report  # what belongs to no one spec
+    report: Report  # what belongs to no one spec or project
     complete: bool = True  # every spec among the targets was compiled
 
     @cached_property
+    def secrets(self) -> set[str]:
+        """For `diagnostics.secrets.mask`, wherever a DAG's values are shown."""
+        return {secret for spec in self.specs for secret in spec.secrets}
+
+    @cached_property
     def diagnostics(self) -> list[Diagnostic]:
-        reports = (self.report, *(spec.report for spec in self.specs))
-        return in_reading_order(each for report in reports for each in report.diagnostics)
+        reports = (
+            self.report,
+            *(each.report for each in self.workspaces),
+            *(each.report for each in self.specs),
+        )
+        return masked(
+            in_reading_order(each for report in reports for each in report.diagnostics), self.secrets
+        )
 
     @property
     def dags(self) -> list[Dag]:
@@ -62,56 +49,61 @@ class Compilation:
         return [dag for spec in self.specs if spec.sound for dag in spec.dags]
 
     @property
+    def output_dirs(self) -> list[Path]:
+        return list(dict.fromkeys(workspace.output_dir for workspace in self.workspaces))
+
+    @property
     def ok(self) -> bool:
         return not any(diagnostic.is_error for diagnostic in self.diagnostics)
 
 
-def load_registry(options: Options, files: Files, report: Report) -> Registry:
-    target = TARGETS[options.airflow or 3]
-    registry = Registry.load(target, shipped_catalog(target.major), extra_registries(), files, report)
-    check_finops_labels(registry, report)
-    return registry
-
-
 def compile_paths(
-    paths: Iterable[str | Path], options: Options | None = None, files: Files | None = None
+    paths: Iterable[str | Path] = (), options: Options | None = None, files: Files | None = None
 ) -> Compilation:
-    """Compiles the specs among the given files and folders. Writes nothing, and raises for no input."""
-    options, files, report = options or Options(), files or Files(), Report()
-    targets = Targets(tuple(map(absolute, paths)), options.pattern)
-    output = absolute(options.output_dir or "dags")
-    registry = load_registry(options, files, report)
-    if report.failed:
-        return Compilation(targets, output, [], report, complete=False)
-    found = targets.find(extra_registries(), files, report)
+    """Compiles the specs among the given files and folders, or else those of the working folder's project.
+
+    It writes nothing, and raises for no input.
+    """
+    workspaces, report = Workspaces(options or Options(), files or Files()), Report()
+    targets = Targets(
+        tuple(map(absolute, paths)) or _project_specs(workspaces, report), workspaces.options.pattern
+    )
+    found = targets.find(workspaces, report) if targets.paths else []
     specs: list[CompiledSpec] = []
+    stopped = False
     for path in found:
-        if spec := _compile_spec(Places(path, output), registry, files):
+        if not stopped and (spec := compile_spec(path, workspaces.of(path.parent))):
             specs.append(spec)
-            if options.fail_fast and not spec.sound:
-                break
-    owners = {Summary.of(dag): spec.report for spec in specs for dag in spec.dags if dag.id}
-    check_project(list(owners), owners.__getitem__)
+            stopped = workspaces.options.fail_fast and not spec.sound
+    # With no spec left, a target's folder still says where its leftovers are.
+    used = [spec.workspace for spec in specs] or [
+        workspaces.of(path) for path in targets.paths if path.is_dir()
+    ]
+    used = list(dict.fromkeys(used if targets.paths else workspaces.opened.values()))
+    _check_across(specs, workspaces)
+    for spec in specs:
+        spec.report.diagnostics[:] = spec.workspace.policy.apply(spec.report.diagnostics)
     return Compilation(
-        targets, output, specs, report, complete=not options.fail_fast or all(each.sound for each in specs)
+        targets, used, specs, report, complete=not stopped and not any(each.report.failed for each in used)
     )
 
 
-def _compile_spec(places: Places, registry: Registry, files: Files) -> CompiledSpec | None:
-    """None for a registry that lies among the specs."""
-    spec = CompiledSpec(places)
-    file = files.read(places.spec, spec.report)
-    if file is None:
-        return spec
-    spec.text = file.text
-    root = parse(file, spec.report)
-    if isinstance(root, Mapping) and root.entries and root.entries.keys() <= {CLASSES_KEY, LABELS_KEY}:
-        return None
-    try:
-        spec.expanded = expand_spec(root, spec.report)
-        for expanded in spec.expanded:
-            spec.dags.append(build_dag(expanded, places, registry, files, spec.report))
-            check_dag(spec.dags[-1], spec.report)
-    except TooLarge as problem:
-        problem.report_to(spec.report)
-    return spec
+def _project_specs(workspaces: Workspaces, report: Report) -> tuple[Path, ...]:
+    project = workspaces.of(Path.cwd()).project
+    if project.root is None:
+        report.add(
+            NO_SPECS, None, "no target was given, and this folder is in no project", "name a spec or a folder"
+        )
+        return ()
+    return project.specs or (project.root,)
+
+
+def _check_across(specs: list[CompiledSpec], workspaces: Workspaces) -> None:
+    """The DAGs of one output folder go to one Airflow."""
+    for output in dict.fromkeys(spec.workspace.output_dir for spec in specs):
+        together = [spec for spec in specs if spec.workspace.output_dir == output]
+        reports = {Summary.of(dag): spec.report for spec in together for dag in spec.dags if dag.id}
+        for workspace in dict.fromkeys(spec.workspace for spec in together):
+            others = neighbours(workspace, list(reports), (spec.path for spec in specs), workspaces)
+            reports |= {summary: Report() for summary in others}
+        check_project(list(reports), reports.__getitem__)

@@ -1,23 +1,23 @@
 """Finding the specs among the targets."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from dagsmith.diagnostics import Report, rule
 from dagsmith.diagnostics.suggest import closest, listed
 from dagsmith.diagnostics.text import shown_path
+from dagsmith.driver.workspace import Workspaces
+from dagsmith.expand.project import PROJECT_FILES
 from dagsmith.model.dag import COPIES_FOLDER
-from dagsmith.source.files import Files, real
+from dagsmith.source.files import Files, is_yaml, real
 
 NO_SPECS = rule.error(
     "no-specs",
     """A target is a spec, or a folder that is searched to any depth for `.yaml` and `.yml` files. Names that start
     with `_` or `.`, hidden folders, the project file, registries and templates are not specs.""",
 )
-
-PROJECT_FILE = "dagsmith.yaml"
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Targets:
     pattern: str | None = None
 
     def takes_name(self, path: Path) -> bool:
-        hidden = path.name.startswith(("_", ".")) or path.name == PROJECT_FILE
+        hidden = path.name.startswith(("_", ".")) or path.name in PROJECT_FILES
         return not hidden and (self.pattern is None or re.search(self.pattern, path.name) is not None)
 
     def would_find(self, spec: Path) -> bool:
@@ -37,20 +37,28 @@ class Targets:
             not any(part.startswith(".") for part in parts) for parts in inside
         )
 
-    def find(self, not_specs: Collection[Path], files: Files, report: Report) -> list[Path]:
+    def find(self, workspaces: Workspaces, report: Report) -> list[Path]:
         found: dict[Path, Path] = {}
-        for path in (path for target in self.paths for path in _candidates(target, files, report)):
-            if self.takes_name(path):
-                found.setdefault(real(path), path)
-        excluded = set(map(real, not_specs))
-        specs = [path for place, path in found.items() if place not in excluded]
-        if not specs and not report.failed:
+        for target in self.paths:
+            for path in _candidates(target, workspaces.files, report):
+                if self.takes_name(path) and _is_spec(path, target, workspaces):
+                    found.setdefault(real(path), path)
+        if not found and not report.failed:
             matching = f" matching `{self.pattern}`" if self.pattern else ""
             message = f"found no spec{matching} in {listed(map(shown_path, self.paths))}"
             report.add(
                 NO_SPECS, None, message, "a spec is a `.yaml` or `.yml` file; `dagsmith init` writes one"
             )
-        return specs
+        return list(found.values())
+
+
+def _is_spec(path: Path, target: Path, workspaces: Workspaces) -> bool:
+    """A target that holds a whole project means the specs that the project names."""
+    workspace = workspaces.of(path.parent)
+    project = workspace.project
+    if project.root and project.specs and project.root.is_relative_to(target):
+        return workspace.holds_as_spec(path) and any(path.is_relative_to(each) for each in project.specs)
+    return workspace.holds_as_spec(path)
 
 
 def _candidates(target: Path, files: Files, report: Report) -> Iterable[Path]:
@@ -69,7 +77,3 @@ def _candidates(target: Path, files: Files, report: Report) -> Iterable[Path]:
     )
     report.add(NO_SPECS, None, f"`{shown_path(target)}` does not exist", advice)
     return []
-
-
-def is_yaml(path: Path) -> bool:
-    return path.suffix.lower() in (".yaml", ".yml")

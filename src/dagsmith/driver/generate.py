@@ -9,7 +9,8 @@ from pathlib import Path
 from dagsmith.build.template_files import Places
 from dagsmith.diagnostics import Report
 from dagsmith.diagnostics.text import shown_path
-from dagsmith.driver.compile import Compilation, CompiledSpec
+from dagsmith.driver.compile import Compilation
+from dagsmith.driver.spec import CompiledSpec
 from dagsmith.emit.formatter import format_all
 from dagsmith.emit.module import emit
 from dagsmith.emit.plan import OUTPUT_FAILED, Plan, Planner, Product
@@ -19,6 +20,7 @@ from dagsmith.source.files import real
 
 def generate(
     compilation: Compilation,
+    folder: Path,
     report: Report,
     *,
     write: bool = True,
@@ -26,11 +28,12 @@ def generate(
     force: bool = False,
     prune: bool = False,
 ) -> Plan | None:
-    """What was done to the output folder, or would be. None if it failed as a whole."""
-    folder = compilation.output_dir
+    """What was done to one of the output folders, or would be. None if it failed as a whole."""
     planner = Planner(folder, report, force, _Knowledge(compilation).speaks_for)
     try:
-        products = _products(compilation, formatted)
+        products = products_of(
+            [spec for spec in compilation.specs if spec.workspace.output_dir == folder], formatted
+        )
         write = write and (bool(products) or folder.exists())
         with locked(folder) if write else nullcontext():
             plan = planner.plan(products)
@@ -46,8 +49,8 @@ def generate(
     return plan
 
 
-def _products(compilation: Compilation, formatted: bool) -> list[Product]:
-    dags = [(spec, dag) for spec in compilation.specs if spec.sound for dag in spec.dags]
+def products_of(specs: list[CompiledSpec], formatted: bool) -> list[Product]:
+    dags = [(spec, dag) for spec in specs if spec.sound for dag in spec.dags]
     sources = [emit(dag, _source_name(spec.places)) for spec, dag in dags]
     return [
         Product(

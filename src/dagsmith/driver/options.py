@@ -1,12 +1,17 @@
 """What a caller may choose about a compilation."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    airflow: int | None = None  # 3 if unset
-    output_dir: Path | None = None  # ./dags if unset; template files are also looked for there
+    """Each wins over what a project's file says."""
+
+    airflow: int | None = None  # else the project's, or 3
+    output_dir: Path | None = None  # else the project's, or ./dags; template files are also looked for there
+    env: str | None = None
+    variables: Mapping[str, str] = field(default_factory=dict)
     pattern: str | None = None  # a regular expression that a spec's file name must contain
     fail_fast: bool = False

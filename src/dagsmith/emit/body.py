@@ -7,18 +7,13 @@ from dataclasses import dataclass, field
 from dagsmith.emit import literals
 from dagsmith.emit.expressions import Expressions
 from dagsmith.emit.namespace import Namespace, identifier
+from dagsmith.emit.ordering import definition_order
+from dagsmith.emit.tasks import INDENT, call_lines, task_lines
 from dagsmith.model.dag import Chain, Dag, Group, Link, Task
-from dagsmith.model.values import Import, Text, Value
+from dagsmith.model.values import Import, Text
 
-INDENT = "    "
 _DEEPEST_INDENT = 8  # Python refuses more than 20 nested blocks
 _LONGEST_CHAIN = 12  # and runs out of stack on a very long expression
-
-
-def call_lines(head: str, arguments: list[str], tail: str = "") -> list[str]:
-    if len(arguments) == 1:
-        return [f"{head}({arguments[0]}){tail}"]
-    return [f"{head}(", *(f"{INDENT}{argument}," for argument in arguments), f"){tail}"]
 
 
 def name_members(dag: Dag, names: Namespace) -> dict[str, str]:
@@ -43,12 +38,31 @@ def name_members(dag: Dag, names: Namespace) -> dict[str, str]:
 class Body:
     dag: Dag
     code: Expressions
-    variables: Mapping[str, str]
     paragraphs: list[str] = field(default_factory=list)
+    defined: set[str] = field(default_factory=set)  # groups
+
+    @property
+    def variables(self) -> Mapping[str, str]:
+        return self.code.variables
 
     def text(self) -> str:
-        self._scope(self.dag.root, 1)
-        return "\n\n".join(self.paragraphs).replace(":\n\n", ":\n")
+        order = definition_order(self.dag)
+        remaining = Counter(group.id for groups, _ in order for group in groups)
+        opened: tuple[Group, ...] = ()
+        for groups, task in order:
+            for depth in range(1, len(groups) + 1):
+                if groups[:depth] != opened[:depth]:
+                    self._open(groups[:depth])
+            opened = groups
+            if len(groups) >= _DEEPEST_INDENT:
+                self._add([f"with {self.variables[groups[-1].id]}:"], _DEEPEST_INDENT)
+            self._add(task_lines(task, self.code), min(len(groups), _DEEPEST_INDENT) + 1)
+            for depth, group in reversed(list(enumerate(groups, 2))):
+                remaining[group.id] -= 1
+                if not remaining[group.id]:
+                    self._wire(group, depth)
+        self._wire(self.dag.root, 1)
+        return "".join(text + ("\n" if text.endswith(":") else "\n\n") for text in self.paragraphs).rstrip()
 
     def _add(self, lines: list[str], depth: int) -> None:
         if lines:
@@ -57,35 +71,23 @@ class Body:
     def _airflow(self, name: str) -> str:
         return self.code.of(Import(*self.dag.target.locate(name)))
 
-    def _scope(self, group: Group, depth: int) -> None:
-        for child in group.children:
-            if isinstance(child, Group):
-                self._group(child, group, depth)
-            elif depth > _DEEPEST_INDENT:
-                self._add([f"with {self.variables[group.id]}:"], _DEEPEST_INDENT)
-                self._add(self._task(child), _DEEPEST_INDENT + 1)
-            else:
-                self._add(self._task(child), depth)
+    def _wire(self, group: Group, depth: int) -> None:
         chains = self.dag.graph.chains.get(group.id, ())
         self._add([line for chain in chains for line in self._chain(chain)], min(depth, _DEEPEST_INDENT))
 
-    def _group(self, group: Group, parent: Group, depth: int) -> None:
+    def _open(self, groups: tuple[Group, ...]) -> None:
+        group, depth = groups[-1], len(groups)
         variable = self.variables[group.id]
+        if group.id in self.defined:
+            self._add([f"with {variable}:"] if depth < _DEEPEST_INDENT else [], depth)
+            return
+        self.defined.add(group.id)
         arguments = self.code.keywords({"group_id": Text(group.name), **group.arguments}, variable)
         if depth < _DEEPEST_INDENT:
             self._add(call_lines(f"with {self._airflow('TaskGroup')}", arguments, f" as {variable}:"), depth)
         else:
-            arguments.append(f"parent_group={self.variables[parent.id]}")
+            arguments.append(f"parent_group={self.variables[groups[-2].id]}")
             self._add(call_lines(f"{variable} = {self._airflow('TaskGroup')}", arguments), _DEEPEST_INDENT)
-        self._scope(group, depth + 1)
-
-    def _task(self, task: Task) -> list[str]:
-        assert task.callee
-        variable = self.variables[task.id]
-        arguments: dict[str, Value] = {"task_id": Text(task.name), **task.arguments}
-        return call_lines(
-            f"{variable} = {self.code.of(task.callee)}", self.code.keywords(arguments, variable)
-        )
 
     def _chain(self, chain: Chain) -> Iterator[str]:
         parts: list[str] = []
@@ -117,7 +119,11 @@ class Body:
         """A `Label` between tasks of different groups makes Airflow join the groups in place of the tasks."""
         if not link.label or len(link.left) > 1 or len(link.right) > 1:
             return False
-        top = {child.id for child in self.dag.root.children if isinstance(child, Task)}
+        top = {
+            child.id
+            for child in self.dag.root.children
+            if isinstance(child, Task) and child.maker == "operator"
+        }
         return {*link.left, *link.right} <= top
 
     def _end(self, id: str, side: str) -> str:

@@ -1,25 +1,44 @@
 """Values to Python expressions."""
 
 import inspect
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime, time, timedelta
 from functools import cache
 
 from dagsmith.emit import literals
 from dagsmith.emit.namespace import Namespace
-from dagsmith.model.values import BesideDag, Call, Entries, Helper, Import, Items, Literal, Text, Value
+from dagsmith.model import helpers
+from dagsmith.model.values import (
+    BesideDag,
+    Call,
+    Entries,
+    Env,
+    Helper,
+    Import,
+    Items,
+    Literal,
+    Output,
+    Spread,
+    Text,
+    Value,
+)
 from dagsmith.registry.paths import is_identifier
 
-_source_of = cache(inspect.getsource)
+
+@cache
+def _source_of(function: Callable[..., object]) -> str:
+    return re.sub(r"  # type: .*", "", inspect.getsource(function))
 
 
 @dataclass
 class Expressions:
     names: Namespace
+    variables: Mapping[str, str]  # of tasks and groups, by id
+    decorated: set[str]  # tasks whose variable is their output
     constants: dict[tuple[str, str], str] = field(default_factory=dict)  # wish and code, to name
     functions: dict[str, str] = field(default_factory=dict)  # name to source
-    _helpers: dict[str, str] = field(default_factory=dict)  # own name to name here
 
     def of(self, value: Value, about: str = "text") -> str:
         """`about` names the constant that a text of several lines is moved to."""
@@ -36,14 +55,31 @@ class Expressions:
                 return self._items(value, about)
             case Entries():
                 return self._entries(value, about)
+            case Import("builtins", attribute) if attribute in (
+                "int",
+                "float",
+                "str",
+                "list",
+                "tuple",
+                "set",
+                "dict",
+            ):
+                return attribute
             case Import(module, attribute):
                 member, dot, rest = attribute.partition(".")
                 return self.names.imported(module, member) + dot + rest
             case Call(callee, args, kwargs):
                 given = [*(self.of(arg, about) for arg in args), *self.keywords(kwargs, about)]
                 return f"{self.of(callee)}({', '.join(given)})"
-            case Helper():
-                return self._helper(value)
+            case Helper(function):
+                return self._helper(function)
+            case Env():
+                return self._environment(value)
+            case Output(task, key):
+                whole = self.variables[task] + ("" if task in self.decorated else ".output")
+                return whole if key is None else f"{whole}[{literals.string(key)}]"
+            case Spread(inner):
+                return f"*{self.of(inner)}"
             case BesideDag(path):
                 return f"str({self.names.imported('pathlib', 'Path')}(__file__).parent / {literals.string(path)})"
         raise TypeError(f"{value!r} cannot be emitted")
@@ -63,11 +99,17 @@ class Expressions:
             self.constants[wish, code] = self.names.claim(wish)
         return self.constants[wish, code]
 
-    def _helper(self, helper: Helper) -> str:
-        wish = helper.function.__name__
-        name = self._helpers.get(wish) or self._helpers.setdefault(wish, self.names.claim(wish))
-        self.functions[name] = _source_of(helper.function).replace(f"def {wish}(", f"def {name}(", 1)
-        return name
+    def _helper(self, function: Callable[..., object]) -> str:
+        source = _source_of(function)
+        for name in helpers.NAMES:
+            if name != function.__name__ and f"{name}(" in source:
+                self._helper(getattr(helpers, name))
+        self.functions[function.__name__] = source
+        return function.__name__
+
+    def _environment(self, env: Env) -> str:
+        variables, name = f"{self.names.imported('os')}.environ", literals.string(env.name)
+        return f"{variables}.get({name}, {self.of(env.default)})" if env.default else f"{variables}[{name}]"
 
     def _items(self, value: Items, about: str) -> str:
         items = ", ".join(self.of(item, about) for item in value.items)

@@ -1,9 +1,13 @@
 """A whole generated file."""
 
+import textwrap
+
+from dagsmith.diagnostics.text import printable
 from dagsmith.emit import literals
-from dagsmith.emit.body import Body, call_lines, name_members
+from dagsmith.emit.body import Body, name_members
 from dagsmith.emit.expressions import Expressions
 from dagsmith.emit.namespace import Namespace
+from dagsmith.emit.tasks import call_lines
 from dagsmith.model.dag import Dag
 from dagsmith.model.values import Import, Text, text_of
 
@@ -14,10 +18,10 @@ def emit(dag: Dag, source: str) -> str:
     """The Python for a DAG that has no errors. `source` is its spec's path, for the docstring."""
     names = Namespace()
     variables = name_members(dag, names)
-    code = Expressions(names)
+    code = Expressions(names, variables, {id for id, task in dag.tasks.items() if task.maker == "decorator"})
     opening = _opening(dag, code)
-    body = Body(dag, code, variables).text()
-    renamed = any(variables[task.id] != task.name for task in dag.tasks.values())
+    body = Body(dag, code).text()
+    renamed = any(variables[id] != task.name for id, task in dag.tasks.items() if task.maker == "operator")
     constants = [f"{name} = {value}" for (_, value), name in code.constants.items()]
     short = [line for line in constants if "\n" not in line and "{" not in line]
     parts = [
@@ -46,5 +50,13 @@ def _opening(dag: Dag, code: Expressions) -> str:
     head = f"with {code.of(Import(*dag.target.locate('DAG')))}"
     lines = call_lines(head, code.keywords({"dag_id": Text(dag.id), **dag.arguments}, ""), " as dag:")
     at = next(number for number, line in enumerate(lines) if line.lstrip().startswith("schedule="))
-    lines.insert(at, f"    # {dag.schedule.in_words(dag.timezone.key)}")
+    words = printable(dag.schedule.in_words(dag.timezone.key))
+    lines[at:at] = textwrap.wrap(
+        words,
+        88,
+        initial_indent="    # ",
+        subsequent_indent="    # ",
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
     return "\n".join(lines)

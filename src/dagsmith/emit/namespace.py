@@ -8,6 +8,8 @@ import unicodedata
 from collections import defaultdict
 from itertools import count
 
+from dagsmith.model import helpers
+
 _RESERVED = frozenset(
     (*keyword.kwlist, *(name for name in dir(builtins) if name != "_"), "dag", "l", "I", "O")
 )
@@ -33,7 +35,7 @@ def identifier(text: str) -> str:
 
 class Namespace:
     def __init__(self) -> None:
-        self._taken = set(_RESERVED)
+        self._taken = {*_RESERVED, *helpers.NAMES}
         self._imports: dict[tuple[str, str], str] = {}  # the local name of each module and member
 
     def is_free(self, name: str) -> bool:

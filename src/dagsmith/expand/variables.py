@@ -1,11 +1,12 @@
 """Replacing `${...}` references, on nodes and never in a file's text."""
 
 import re
+from collections.abc import Mapping as Map
 from dataclasses import dataclass, field, replace
 
 from dagsmith.diagnostics import Note, Report, Span, rule
-from dagsmith.diagnostics.suggest import quoted
-from dagsmith.source.limits import DEEPEST_NESTING, MOST_CHARACTERS, MOST_NODES, TooLarge
+from dagsmith.diagnostics.suggest import listed, quoted
+from dagsmith.source.limits import Budget, TooLarge, check_depth
 from dagsmith.source.nodes import BOOLEAN_WORDS, Broken, Entry, Mapping, Node, Scalar, Sequence
 from dagsmith.source.parse import add_entry
 from dagsmith.source.shapes import INVALID_VALUE, as_scalar, describe
@@ -36,8 +37,10 @@ VARIABLE_LOOP = rule.error(
 )
 
 NAME = re.compile(r"VAR__[A-Z0-9_]+__VAR")
-# Wider than NAME, so that a reference with a slip in it is reported and not left to the shell.
-REFERENCE = re.compile(r"\$(\$?)\{( *(?i:VAR_[\w-]*__VAR|VAR__[\w-]*_VAR) *)\}")
+# Wider than what is valid, so that a reference with a slip in it is reported and not left to the shell.
+REFERENCE = re.compile(
+    r"\$(\$?)\{( *(?:(?i:VAR_[\w-]*__VAR|VAR__[\w-]*_VAR)|(?:each|inputs?)(?:\.[\w-]+)+) *)\}"
+)
 _LONGEST_CHAIN = 60
 
 
@@ -52,28 +55,14 @@ def proper_name(name: str) -> str:
 
 
 @dataclass
-class Budget:
-    """What one spec may still expand to."""
-
-    nodes: int = MOST_NODES
-    characters: int = MOST_CHARACTERS
-
-    def spend(self, span: Span, nodes: int = 0, characters: int = 0) -> None:
-        self.nodes -= nodes
-        self.characters -= characters
-        if self.nodes < 0:
-            raise TooLarge(span, f"this spec expands to more than {MOST_NODES:,} values")
-        if self.characters < 0:
-            raise TooLarge(span, f"this spec expands to more than {MOST_CHARACTERS:,} characters")
-
-
-@dataclass
 class Variables:
-    """A spec's variables, each resolved when it is first used."""
+    """One DAG's variables, each resolved when it is first used."""
 
-    written: dict[str, Entry]
+    written: Map[str, Entry]
     report: Report
-    budget: Budget = field(default_factory=Budget)
+    budget: Budget
+    given: Map[str, Scalar] = field(default_factory=dict)  # from the command line: text, and final
+    each: Map[str, Node] = field(default_factory=dict)  # of the loop over the whole spec
     resolved: dict[str, Node] = field(default_factory=dict)
     resolving: list[str] = field(default_factory=list)
 
@@ -83,28 +72,26 @@ class Variables:
                 message = f"{quoted(name)} is not a variable's name"
                 self.report.add(VARIABLE_NAME, key.span, message, f"name it `{proper_name(name)}`")
                 self.resolved[name] = self.resolved[proper_name(name)] = Broken(key.span)
+        self.resolved |= self.given
 
-    def check_unused(self) -> None:
-        for name, (key, _) in self.written.items():
-            self.value(name, key.span, 0)
-
-    def value(self, name: str, used_at: Span, depth: int) -> Node:
+    def value(self, name: str, used_at: Span, depth: int, report: Report) -> Node:
         if name in self.resolved:
             return self.resolved[name]
         if name not in self.written:
-            message, advice = f"the variable `{name}` is not defined", "define it under `variables`"
-            self.report.unknown(UNDEFINED_REFERENCE, used_at, message, name, self.written, advice)
+            message, advice = (
+                f"the variable `{name}` is not defined",
+                "define it under `variables`, or pass `--var`",
+            )
+            report.unknown(UNDEFINED_REFERENCE, used_at, message, name, [*self.written, *self.given], advice)
             return Broken(used_at)
         if name in self.resolving:
             loop = " -> ".join([*self.resolving[self.resolving.index(name) :], name])
-            self.report.add(
-                VARIABLE_LOOP, used_at, f"variables form a loop: {loop}", "give one a plain value"
-            )
+            report.add(VARIABLE_LOOP, used_at, f"variables form a loop: {loop}", "give one a plain value")
             return Broken(used_at)
         if len(self.resolving) >= _LONGEST_CHAIN:
             raise TooLarge(used_at, f"variables refer to each other more than {_LONGEST_CHAIN} deep")
         self.resolving.append(name)
-        self.resolved[name] = Scope(self).substitute(self.written[name].value, depth)
+        self.resolved[name] = Scope(self, self.report, self.each).substitute(self.written[name].value, depth)
         self.resolving.pop()
         return self.resolved[name]
 
@@ -114,84 +101,133 @@ class Scope:
     """What references mean at one place of a spec."""
 
     variables: Variables
-
-    @property
-    def report(self) -> Report:
-        return self.variables.report
+    report: Report
+    each: Map[str, Node] = field(default_factory=dict)
+    inputs: Map[str, Node] | None = None  # None outside a template
 
     def substitute(self, node: Node, depth: int = 0) -> Node:
         if isinstance(node, Scalar):
             return self._scalar(node, depth) if "${" in node.text else node
-        _check_depth(node, depth)
+        check_depth(node.span, depth)
         if isinstance(node, Sequence):
+            self.variables.budget.spend(node.span, len(node.items))
             return Sequence([self.substitute(item, depth + 1) for item in node.items], node.span)
-        if isinstance(node, Mapping):
-            entries: dict[str, Entry] = {}
-            for key, value in node.entries.values():
-                if (
-                    name := as_scalar(self.substitute(key), "text for a key", self.report)
-                    if "${" in key.text
-                    else key
-                ):
-                    add_entry(entries, name, self.substitute(value, depth + 1), self.report)
-            return Mapping(entries, node.span)
-        return node
+        return self.mapping(node, depth) if isinstance(node, Mapping) else node
+
+    def mapping(self, node: Mapping, depth: int) -> Mapping:
+        self.variables.budget.spend(node.span, len(node.entries))
+        entries: dict[str, Entry] = {}
+        for key, value in node.entries.values():
+            name = as_scalar(self.substitute(key), "text for a key", self.report) if "${" in key.text else key
+            if name:
+                add_entry(entries, name, self.substitute(value, depth + 1), self.report)
+        return Mapping(entries, node.span)
 
     def _scalar(self, scalar: Scalar, depth: int) -> Node:
         whole = REFERENCE.fullmatch(scalar.text)
         if whole and not whole[1]:
             return self._whole(scalar, whole[2], depth)
         parts: list[str | None] = []
+        sources: dict[str, Note] = {}
         done = 0
         for found in REFERENCE.finditer(scalar.text):
-            parts += [scalar.text[done : found.start()], self._part(scalar, found, depth)]
+            parts += [scalar.text[done : found.start()], self._part(scalar, found, depth, sources)]
             done = found.end()
         if not parts:
             return scalar
         if None in parts:
             return Broken(scalar.span)
-        return Scalar("".join(filter(None, parts)) + scalar.text[done:], scalar.span)
+        return Scalar(
+            "".join(filter(None, parts)) + scalar.text[done:], scalar.span.through(*sources.values())
+        )
 
     def _whole(self, scalar: Scalar, name: str, depth: int) -> Node:
-        value = self.variables.value(name, scalar.span, depth)
+        value = self._look_up(name, scalar.span.find(scalar.text), depth)
         if not isinstance(value, Scalar):
-            return self._placed(value, Note(f"`{name}` is used here", scalar.span), depth)
+            notes = (Note(f"`{name}` is used here", scalar.span), *scalar.span.via)
+            return carried(value, notes, self.variables.budget, depth)
         self.variables.budget.spend(scalar.span, characters=len(value.text))
-        span = scalar.span.through(Note(f"`{name}` is set here", value.span))
-        if scalar.plain:
+        is_variable = "." not in name
+        span = scalar.span.through(
+            Note(f"`{name}` is set here", value.span, origin=not is_variable, source=True)
+        )
+        if scalar.plain or not is_variable:
             return replace(value, span=span)
-        is_boolean = value.quoted_boolean or (value.plain and value.text.lower() in BOOLEAN_WORDS)
-        return Scalar(value.text, span, quoted_boolean=is_boolean)
+        is_boolean = value.plain and value.text.lower() in BOOLEAN_WORDS and name not in self.variables.given
+        return Scalar(value.text, span, quoted_boolean=value.quoted_boolean or is_boolean)
 
-    def _part(self, scalar: Scalar, found: re.Match[str], depth: int) -> str | None:
+    def _part(self, scalar: Scalar, found: re.Match[str], depth: int, sources: dict[str, Note]) -> str | None:
         if found[1]:
             return found[0][1:]
-        span = scalar.span.narrow(scalar.text, *found.span())
-        value = self.variables.value(found[2], span, depth)
+        value = self._look_up(found[2], scalar.span.find(found[0]), depth)
         if isinstance(value, Scalar):
-            self.variables.budget.spend(span, characters=len(value.text))
+            self.variables.budget.spend(scalar.span, characters=len(value.text))
+            sources[found[2]] = Note(f"`{found[2]}` is set here", value.span, source=True)
             return value.text
         if not isinstance(value, Broken):
             message = f"`{found[2]}` is {describe(value)}, which cannot be part of a text"
-            self.report.add(INVALID_VALUE, span, message, "use it as a whole value, or make it text")
+            self.report.add(
+                INVALID_VALUE, scalar.span.find(found[0]), message, "use it as a whole value, or make it text"
+            )
         return None
 
-    def _placed(self, node: Node, note: Note, depth: int) -> Node:
-        """A copy of a value, for one more place where it is used."""
-        _check_depth(node, depth)
-        self.variables.budget.spend(note.span, 1, len(node.text) if isinstance(node, Scalar) else 0)
-        span = node.span.through(note)
-        if isinstance(node, Sequence):
-            return Sequence([self._placed(item, note, depth + 1) for item in node.items], span)
-        if isinstance(node, Mapping):
-            entries = {
-                name: Entry(replace(key, span=key.span.through(note)), self._placed(value, note, depth + 1))
-                for name, (key, value) in node.entries.items()
-            }
-            return Mapping(entries, span)
-        return replace(node, span=span)
+    def _look_up(self, name: str, span: Span, depth: int) -> Node:
+        if "." not in name:
+            return self.variables.value(name, span, depth, self.report)
+        root, *steps = name.split(".")
+        known = {"each": self.each or None, "inputs": self.inputs}.get(root)
+        if known is None:
+            place = {"each": "a `for_each`", "inputs": "a template"}.get(root)
+            message = f"`{name}` is outside {place}" if place else f"`{name}` is not a reference"
+            advice = (
+                f"if the text itself is meant, write `$${{{name}}}`" if place else "write `${inputs.name}`"
+            )
+            self.report.add(UNDEFINED_REFERENCE, span, message, advice)
+            return Broken(span)
+        node: Node = Broken(span)
+        for at, step in enumerate(steps):
+            if step not in known:
+                message = f"`{'.'.join([root, *steps[:at]])}` has no `{step}`"
+                advice = (
+                    f"it has {listed(known, 'and')}"
+                    if known
+                    else f"it is {describe(node)}"
+                    if at
+                    else "declare it"
+                )
+                self.report.unknown(
+                    UNDEFINED_REFERENCE,
+                    span.through(Note("this one", node.span)) if at else span,
+                    message,
+                    step,
+                    known,
+                    advice,
+                )
+                return Broken(span)
+            node = known[step]
+            if isinstance(node, Broken):
+                break
+            known = (
+                {key: entry.value for key, entry in node.entries.items()} if isinstance(node, Mapping) else {}
+            )
+        return node
 
 
-def _check_depth(node: Node, depth: int) -> None:
-    if depth > DEEPEST_NESTING:
-        raise TooLarge(node.span, f"lists and maps nest more than {DEEPEST_NESTING} deep")
+def carried(node: Node, notes: tuple[Note, ...], budget: Budget, depth: int) -> Node:
+    """A copy for one more place where a value is used, whose spans tell how it got there."""
+    check_depth(node.span, depth)
+    budget.spend(node.span, 1, len(node.text) if isinstance(node, Scalar) else 0)
+    span = node.span.through(*notes)
+    if isinstance(node, Scalar):
+        return Scalar(node.text, span, node.plain, node.quoted_boolean)
+    if isinstance(node, Sequence):
+        return Sequence([carried(item, notes, budget, depth + 1) for item in node.items], span)
+    if isinstance(node, Broken):
+        return node
+    entries = {
+        name: Entry(
+            Scalar(key.text, key.span.through(*notes), key.plain), carried(value, notes, budget, depth + 1)
+        )
+        for name, (key, value) in node.entries.items()
+    }
+    return Mapping(entries, span)

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from enum import Enum
 from functools import cached_property
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from dagsmith.diagnostics import SourceFile, Span
 from dagsmith.model.schedule import Schedule
-from dagsmith.model.values import Entries, Import, Value, is_given
+from dagsmith.model.values import Entries, Import, Items, Value, is_given, items_of, text_of
 from dagsmith.registry.signatures import Signature
 from dagsmith.registry.targets import Target
 
@@ -25,6 +26,7 @@ class Template:
     span: Span
     argument: str
     in_file: bool = False
+    surely_rendered: bool = True  # false where the catalog cannot tell that the argument is a template field
 
     def place(self, line: int, word: str = "") -> Span:
         """Where a word on one of its lines was written; else that line."""
@@ -34,12 +36,50 @@ class Template:
         content = whole.strip()
         start = starts[line - 1] + whole.find(content)
         span = self.span.narrow(self.text, start, start + len(content))
-        found = re.search(rf"(?<!\w){re.escape(word)}(?!\w)", self.text[start:]) if word else None
+        in_tag = re.compile(rf"(?<![\w.]){re.escape(word)}(?!\w)(?=(?:(?!\{{[{{%]).)*?[}}%]\}})", re.DOTALL)
+        found = (
+            (in_tag.search(self.text, start) or re.compile(re.escape(word)).search(self.text, start))
+            if word
+            else None
+        )
         if found is None:
             return span
-        if span is self.span or found.end() > len(content):  # quoted, folded, or a tag of several lines
-            return self.span.narrow(self.text, start + found.start(), start + found.end())
-        return span.narrow(content, *found.span())
+        if span is self.span or found.end() > start + len(
+            content
+        ):  # quoted, folded, or a tag of several lines
+            return self.span.narrow(self.text, *found.span())
+        return span.narrow(content, found.start() - start, found.end() - start)
+
+
+class Role(Enum):
+    WORK = "work"
+    SETUP = "setup"
+    TEARDOWN = "teardown"
+    DECISIVE_TEARDOWN = "teardown whose failure fails the run"
+
+    @property
+    def is_teardown(self) -> bool:
+        return self in (Role.TEARDOWN, Role.DECISIVE_TEARDOWN)
+
+
+@dataclass(frozen=True, slots=True)
+class Expansion:
+    """What a task is mapped over: a list for each argument, or rows of arguments. For TaskFlow, the function's."""
+
+    lists: Mapping[str, Value] = field(default_factory=dict)
+    rows: Value | None = None
+
+    def items(self) -> Iterator[tuple[str, Value]]:
+        """Each argument with each value that is written out for it."""
+        for name, values in self.lists.items():
+            yield from ((name, each) for each in (values.items if isinstance(values, Items) else ()))
+        for row in self.rows.items if isinstance(self.rows, Items) else ():
+            yield from (
+                (str(name), each) for name, each in (row.entries.items() if isinstance(row, Entries) else ())
+            )
+
+    def sources(self) -> list[Value]:
+        return [self.rows] if self.rows else list(self.lists.values())
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -47,15 +87,48 @@ class Task:
     id: str  # Airflow's, with the groups' prefixes
     name: str
     span: Span  # of its id
-    callee: Import | None  # None if its class was not found
+    callee: Import | None  # its class, decorator or factory; None if that was not found
     signature: Signature | None  # None if the catalog lacks its class
-    is_sensor: bool = False
+    base: Signature | None = None  # BaseOperator's, or BaseSensorOperator's
+    maker: str = "operator"  # or `decorator`, or `factory`
+    role: Role = Role.WORK
     arguments: Mapping[str, Value] = field(default_factory=dict)
+    mapping: Expansion | None = None
     defaults: Mapping[str, Value] = field(default_factory=dict)  # what Airflow adds from default_args
     templates: tuple[Template, ...] = ()
 
     def get(self, argument: str) -> Value | None:
         return self.arguments.get(argument) or self.defaults.get(argument)
+
+    def every(self, argument: str) -> list[Value]:
+        """The argument's value, or its value in each written-out instance of a mapped task."""
+        mapped = [value for name, value in self.mapping.items() if name == argument] if self.mapping else []
+        return [self.arguments[argument]] if argument in self.arguments else mapped
+
+    def values(self) -> Iterator[Value]:
+        yield from filter(
+            None, (self.callee, *self.arguments.values(), *(self.mapping.sources() if self.mapping else ()))
+        )
+
+    def is_a(self, class_name: str) -> bool:
+        known = self.signature
+        return known is not None and class_name in known.lineage
+
+    @property
+    def is_sensor(self) -> bool:
+        return self.base is not None and self.base.name == "BaseSensorOperator"
+
+    @property
+    def is_branch(self) -> bool:
+        return any(map(self.is_a, ("BaseBranchOperator", "BranchMixIn", "BranchSQLOperator")))
+
+    @property
+    def trigger_rule(self) -> str | None:
+        """None if it is not known."""
+        if self.role.is_teardown:
+            return "all_done_setup_success"
+        written = self.get("trigger_rule")
+        return text_of(written) if written or not self.callee or self.maker == "factory" else "all_success"
 
     def takes_base_argument(self, name: str) -> bool:
         """False where the class gives the name a meaning of its own."""
@@ -106,6 +179,38 @@ class Graph:
     edges: Mapping[Edge, Span]  # between tasks
     complete: bool  # false if a dependency could not be read
 
+    @cached_property
+    def below(self) -> Mapping[str, list[str]]:
+        return _neighbours(iter(self.edges))
+
+    @cached_property
+    def above(self) -> Mapping[str, list[str]]:
+        return _neighbours((down, up) for up, down in self.edges)
+
+    def before(self, id: str) -> Iterator[str]:
+        """Every task upstream of one, nearest first."""
+        return _reach(id, self.above)
+
+    def after(self, id: str) -> Iterator[str]:
+        return _reach(id, self.below)
+
+
+def _neighbours(edges: Iterator[Edge]) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for one, other in edges:
+        found.setdefault(one, []).append(other)
+    return found
+
+
+def _reach(start: str, neighbours: Mapping[str, list[str]]) -> Iterator[str]:
+    queue, seen = [start], set()
+    for id in queue:
+        for other in neighbours.get(id, ()):
+            if other not in seen:
+                seen.add(other)
+                queue.append(other)
+                yield other
+
 
 @dataclass(frozen=True, eq=False)
 class Dag:
@@ -115,33 +220,54 @@ class Dag:
     target: Target
     metadata: Mapping[str, Value]
     timezone: ZoneInfo
+    timezone_span: Span
     schedule: Schedule
     arguments: Mapping[str, Value]
     root: Group
     graph: Graph
     files: Mapping[str, str]  # templates to copy, by their path in the output folder
+    sources: Mapping[str, SourceFile]  # every template file, by the name that the generated file uses
+    templates: tuple[Template, ...]  # of callbacks that belong to no one task
 
     @cached_property
     def tasks(self) -> Mapping[str, Task]:
         return {task.id: task for task in self.root.tasks()}
 
+    @property
+    def edges(self) -> Mapping[Edge, Span]:
+        return self.graph.edges
+
+    @property
+    def has_unseen_tasks(self) -> bool:
+        """A factory may make any tasks."""
+        return any(task.maker == "factory" for task in self.tasks.values())
+
     def values(self) -> Iterator[Value]:
         """The arguments of the DAG and of its groups and tasks, and the tasks' classes."""
         yield from self.arguments.values()
         for member in self.root.members():
-            yield from member.arguments.values()
-            if isinstance(member, Task) and member.callee:
-                yield member.callee
+            yield from member.values() if isinstance(member, Task) else member.arguments.values()
 
     def setting(self, name: str) -> Value | None:
         """The DAG's own argument, or else the entry of `default_args`; None where it is null."""
-        defaults = self.arguments["default_args"]
-        candidates = (
-            self.arguments.get(name),
-            defaults.entries.get(name) if isinstance(defaults, Entries) else None,
-        )
-        return next(filter(is_given, candidates), None)
+        return next(filter(is_given, (self.arguments.get(name), self._default(name))), None)
 
-    @property
-    def edges(self) -> Mapping[Edge, Span]:
-        return self.graph.edges
+    def _default(self, name: str) -> Value | None:
+        defaults = self.arguments["default_args"]
+        return defaults.entries.get(name) if isinstance(defaults, Entries) else None
+
+    def params_of(self, task: Task) -> list[str] | None:
+        """The names that `params` holds for a task; None if they are not known at compile time."""
+        layers = [
+            *items_of(self.arguments.get("params")),
+            *items_of(self._default("params")),
+            *task.every("params"),
+        ]
+        late = task.mapping and not all(
+            isinstance(each, Items)
+            for each in (task.mapping.rows or task.mapping.lists.get("params") or Items(()),)
+        )
+        maps = [layer for layer in layers if isinstance(layer, Entries)]
+        if late or len(maps) < sum(map(is_given, layers)):
+            return None
+        return [str(name) for each in maps for name in each.entries]

@@ -35,8 +35,10 @@ def sole_expression(text: str) -> str | None:
 def piped(text: str, filters: tuple[str, ...], native: bool) -> str:
     """A template whose result passes through filters. Under native rendering, text then stays text."""
     text = text.removesuffix("\n")  # Jinja drops it, but only at the very end
-    pipe = " | ".join((*filters, "tojson") if native else filters)
+    pipe = " | ".join((*filters, "pprint") if native else filters)
     if expression := sole_expression(text):
+        if not filters:
+            return f"{{{{ (({expression}) ~ '') | {pipe} }}}}"
         return f"{{{{ {expression if _binds_tightly(text) else f'({expression})'} | {pipe} }}}}"
     if native:  # the colon keeps native rendering from reading the block as a number
         return f"{{% set text %}}:{text}{{% endset %}}{{{{ text[1:] | {pipe} }}}}"

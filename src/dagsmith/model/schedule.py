@@ -1,9 +1,13 @@
 """When a DAG runs."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import cache
+from typing import NamedTuple
 
-from dagsmith.model.values import Value
+from dagsmith.diagnostics import Span
+from dagsmith.model.values import Call, Import, Value, parts, text_of
 
 PRESETS = {
     "@hourly": "0 * * * *",
@@ -23,17 +27,76 @@ class Schedule(Value):
     """With no field set, the DAG runs only when it is triggered."""
 
     cron: str = ""  # or one of PRESETS
+    every: timedelta | None = None
     keyword: str = ""  # one of KEYWORDS
+    assets: Value | None = None  # an asset, or a condition over assets
+    custom: Value | None = None  # a timetable of the author's; or Invalid
     data_interval: bool = False  # a run is dated at the start of the period that just ended
 
     @property
+    def known(self) -> bool:
+        return self.custom is None
+
+    @property
+    def is_timed(self) -> bool:
+        return bool(self.cron or self.every or self.keyword)
+
+    @property
     def is_manual(self) -> bool:
-        return not (self.cron or self.keyword)
+        return not (self.is_timed or self.assets or self.custom)
 
     def in_words(self, timezone: str) -> str:
+        clock = KEYWORDS.get(self.keyword, "")
         if self.cron:
-            return f"{_describe(PRESETS.get(self.cron, self.cron))} ({timezone})"
-        return KEYWORDS.get(self.keyword, "Only when triggered")
+            clock = f"{_describe(PRESETS.get(self.cron, self.cron))} ({timezone})"
+        elif self.every:
+            clock = f"Every {duration_in_words(self.every.total_seconds())}"
+        if self.assets:
+            return (
+                f"{clock}, and after updates to {_condition(self.assets)}"
+                if clock
+                else f"After updates to {_condition(self.assets)}"
+            )
+        return clock or ("By a custom timetable" if self.custom else "Only when triggered")
+
+
+class Asset(NamedTuple):
+    uri: str
+    name: str
+    span: Span
+
+
+def assets_in(value: Value | None) -> Iterator[Asset]:
+    """Those that are known at compile time. A name or a URI stands in for the other, as in Airflow."""
+    for part in parts(value) if value else ():
+        if isinstance(part, Call) and _callee(part) in ("Asset", "Dataset"):
+            uri, name = (
+                text_of(part.kwargs.get("uri") or next(iter(part.args), None)),
+                text_of(part.kwargs.get("name")),
+            )
+            if either := uri or name:
+                yield Asset(either, name or either, part.span)
+
+
+def _callee(call: Call) -> str:
+    return call.callee.attribute if isinstance(call.callee, Import) else ""
+
+
+def _condition(value: Value, *, nested: bool = False) -> str:
+    if isinstance(value, Call) and _callee(value).endswith(("All", "Any")):
+        joiner = " or " if _callee(value).endswith("Any") else " and "
+        words = joiner.join(_condition(each, nested=True) for each in value.args)
+        return f"({words})" if nested and len(value.args) > 1 else words
+    return next((asset.name for asset in assets_in(value)), "an asset")
+
+
+def duration_in_words(seconds: float) -> str:
+    """As a spec would write it: `1h30m`."""
+    rest, words = abs(seconds), ""
+    for unit, size in (("d", 86400), ("h", 3600), ("m", 60)):
+        amount, rest = divmod(rest, size)
+        words += f"{amount:.0f}{unit}" if amount else ""
+    return ("-" if seconds < 0 else "") + words + (f"{rest:g}s" if rest or not words else "")
 
 
 @cache
@@ -44,7 +107,7 @@ def _describe(cron: str) -> str:
     both_days = fields[2] not in "*?" and fields[4] not in "*?"  # cron means either; the library says both
     if len(fields) == 5 and not both_days:
         try:
-            words = get_description(cron, Options(use_24hour_time_format=True, locale_code="en_US"))
+            words: str = get_description(cron, Options(use_24hour_time_format=True, locale_code="en_US"))
         except (FormatError, MissingFieldError):
             pass
         else:

@@ -1,10 +1,34 @@
 """The little that the checks across DAGs need to know of each."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 from dagsmith.diagnostics import Span
-from dagsmith.model.dag import Dag
+from dagsmith.model.dag import Dag, Group, Task
+from dagsmith.model.jinja import has_jinja
+from dagsmith.model.schedule import Asset, Schedule, assets_in
+from dagsmith.model.values import Literal, Text, Value, is_given, is_true, items_of, seconds_of
+from dagsmith.registry.targets import Target
+
+
+@dataclass(frozen=True, eq=False)
+class Tie:
+    """A task that senses or triggers another DAG."""
+
+    task: str
+    span: Span
+    dag: Text
+    triggers: bool
+    waits: bool
+    blocks: frozenset[str]  # itself and all that follows it
+    tasks: tuple[Text, ...] = ()  # with no group either, it means the whole run
+    group: Text | None = None
+    whole_run: bool = True
+    delta: float | None = 0  # how many seconds earlier the other run's date is; None if that is computed
+    delta_span: Span | None = None
+    timeout: float | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -12,7 +36,68 @@ class Summary:
     id: str
     span: Span
     spec: Path
+    target: Target
+    schedule: Schedule
+    timezone: ZoneInfo
+    start: datetime | None
+    tasks: tuple[str, ...]
+    groups: dict[str, tuple[str, ...]]  # each with its tasks
+    complete: bool  # it has no tasks but these
+    ties: tuple[Tie, ...]
+    outlets: tuple[Asset, ...]
 
     @classmethod
     def of(cls, dag: Dag) -> "Summary":
-        return cls(dag.id, dag.span, dag.spec)
+        start = dag.setting("start_date")
+        return cls(
+            id=dag.id,
+            span=dag.span,
+            spec=dag.spec,
+            target=dag.target,
+            outlets=tuple(asset for task in dag.tasks.values() for asset in assets_in(task.get("outlets"))),
+            schedule=dag.schedule,
+            timezone=dag.timezone,
+            start=start.value if isinstance(start, Literal) and isinstance(start.value, datetime) else None,
+            tasks=tuple(dag.tasks),
+            groups={
+                each.id: tuple(task.id for task in each.tasks())
+                for each in dag.root.members()
+                if isinstance(each, Group)
+            },
+            complete=dag.graph.complete and not dag.has_unseen_tasks,
+            ties=tuple(filter(None, (_tie(task, dag) for task in dag.tasks.values()))),
+        )
+
+    @property
+    def awaited_assets(self) -> list[Asset]:
+        return list(assets_in(self.schedule.assets))
+
+
+def _tie(task: Task, dag: Dag) -> Tie | None:
+    given = task.arguments
+    if task.is_a("TriggerDagRunOperator") and (other := _fixed(given.get("trigger_dag_id"))):
+        waits = is_true(given.get("wait_for_completion"))
+        return Tie(task.id, task.span, other, True, waits, frozenset((task.id, *dag.graph.after(task.id))))
+    if not task.is_a("ExternalTaskSensor") or not (other := _fixed(given.get("external_dag_id"))):
+        return None
+    named = (*items_of(given.get("external_task_id")), *items_of(given.get("external_task_ids")))
+    delta, group = given.get("execution_delta"), given.get("external_task_group_id")
+    computed = is_given(given.get("execution_date_fn")) or task.mapping is not None
+    return Tie(
+        task.id,
+        task.span,
+        other,
+        triggers=False,
+        waits=True,
+        blocks=frozenset((task.id, *dag.graph.after(task.id))),
+        tasks=tuple(filter(None, map(_fixed, named))),
+        group=_fixed(group),
+        whole_run=not (named or is_given(group) or task.mapping),
+        delta=None if computed else seconds_of(delta) if is_given(delta) else 0,
+        delta_span=delta.span if delta else None,
+        timeout=seconds_of(given.get("timeout")),
+    )
+
+
+def _fixed(value: Value | None) -> Text | None:
+    return value if isinstance(value, Text) and not has_jinja(value.text) else None

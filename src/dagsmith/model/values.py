@@ -7,6 +7,7 @@ from typing import Literal as OneOf
 
 from dagsmith.diagnostics import Span
 from dagsmith.diagnostics.span import NOWHERE
+from dagsmith.registry.signatures import Signature
 
 Key = str | int | float | bool | None
 
@@ -32,7 +33,17 @@ class Literal(Value):
 class Text(Value):
     text: str
     filters: tuple[str, ...] = ()  # Jinja filters for the rendered text to pass through
-    stays_text: bool = False  # even where native rendering would read a number in it
+    stays_text: bool = field(
+        default=False, compare=False
+    )  # even where native rendering would read a number in it
+    verbatim: bool = False  # from `$literal`: neither Jinja nor a file's name
+    original: str | None = field(
+        default=None, compare=False, repr=False
+    )  # if `text` was rewritten for Airflow
+
+    @property
+    def as_written(self) -> str:
+        return self.text if self.original is None else self.original
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +73,28 @@ class Call(Value):
     callee: Value
     args: tuple[Value, ...] = ()
     kwargs: Mapping[str, Value] = field(default_factory=dict)
+    signature: Signature | None = field(
+        default=None, compare=False, repr=False
+    )  # if the catalog has the class
+
+
+@dataclass(frozen=True, slots=True)
+class Output(Value):
+    task: str  # its id
+    key: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Env(Value):
+    name: str
+    default: Value | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Spread(Value):
+    """In a list: the items of another."""
+
+    inner: Value
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,6 +120,8 @@ def parts(value: Value) -> Iterator[Value]:
         inner = tuple(value.entries.values())
     elif isinstance(value, Call):
         inner = (value.callee, *value.args, *value.kwargs.values())
+    elif isinstance(value, Spread):
+        inner = (value.inner,)
     else:
         return
     for each in inner:
@@ -111,6 +146,11 @@ def is_given(value: Value | None) -> bool:
 
 def is_true(value: Value | None) -> bool:
     return isinstance(value, Literal) and value.value is True
+
+
+def is_known(value: Value) -> bool:
+    """Nothing in it waits for Airflow to run the file or the task."""
+    return not any(isinstance(part, Import | Call | Output | Env) for part in parts(value))
 
 
 def text_of(value: Value | None) -> str | None:

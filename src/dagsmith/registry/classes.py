@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from dagsmith.diagnostics import Note, Report, Span, rule
-from dagsmith.diagnostics.suggest import listed, quoted
+from dagsmith.diagnostics import Note, Report, Severity, Span, rule
+from dagsmith.diagnostics.suggest import certain, closest, listed, quoted
 from dagsmith.registry.catalog import Catalog
 from dagsmith.registry.paths import split_path
 from dagsmith.registry.registry_file import BUNDLED, Registered, read_registry
@@ -79,8 +79,21 @@ class Registry:
         if entry := self.registered.get(name):
             return self.at(entry.module, entry.attribute, entry.type)
         if path := split_path(name):
-            return self.at(*path, "operator")
+            known = self.at(
+                *path,
+                next(
+                    (each.type for each in self.registered.values() if (each.module, each.attribute) == path),
+                    "operator",
+                ),
+            )
+            return known if known.signature else self._unlisted(known, span, report)
         paths = self.catalog.paths(name)
+        # Airflow 2 keeps its own copy of some classes that moved to a provider.
+        paths = (
+            tuple(path for path in paths if path.startswith("airflow.providers."))
+            if all(path.startswith("airflow.") for path in paths) and len(paths) > 1
+            else paths
+        )
         if len(paths) == 1 and (signature := self.catalog.find(paths[0])):
             return KnownClass.of(signature)
         if paths:
@@ -93,6 +106,50 @@ class Registry:
                 UNKNOWN_OPERATOR, span, f"no operator is named {quoted(name)}", name, sorted(names), advice
             )
         return None
+
+    def _unlisted(self, known: KnownClass, span: Span, report: Report) -> KnownClass | None:
+        """It passes through; but in a package that the catalog covers, it is a slip or the catalog is behind."""
+        path = f"{known.module}.{known.name}"
+        package = self.package_of(known.module)
+        if package is None:
+            return known
+        paths = [entry.path for entry in self.catalog.entries() if entry.package == package]
+        is_slip = certain(path, paths) is not None
+        message = f"{package} {self.catalog.packages[package]} has no class `{path}`"
+        advice = "if your version has it, record that with `dagsmith catalog sync`"
+        similar = [*self.catalog.paths(known.name)] or [
+            each for each in paths if closest(known.name, [each.rpartition(".")[2]], 0.85)
+        ]
+        report.unknown(
+            UNKNOWN_OPERATOR,
+            span,
+            message,
+            path,
+            similar or paths * is_slip,
+            advice,
+            severity=None if is_slip else Severity.WARNING,
+        )
+        return None if is_slip else known
+
+    def package_of(self, module: str) -> str | None:
+        """The catalogued package that holds one of Airflow's modules."""
+        first, *rest = module.split(".")
+        if first != "airflow":
+            return None
+        if rest[:1] != ["providers"]:
+            return "apache-airflow"
+        names = ("-".join(("apache-airflow", *rest[:length])) for length in (3, 2))
+        return next((name for name in names if name in self.catalog.packages), None)
+
+    def takes(self, argument: str) -> bool:
+        """Whether any class does. This reads the whole catalog, the likeliest classes first."""
+        paths = (
+            *(entry.path for entry in self.registered.values()),
+            *(entry.path for entry in self.catalog.entries()),
+        )
+        return any(
+            argument in signature.arguments for signature in filter(None, map(self.catalog.find, paths))
+        )
 
     def at(self, module: str, name: str, kind: str) -> KnownClass:
         """The class at a path; an old path, or the other target's, leads to the target's own."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 ShapeKind = Literal[
@@ -32,7 +33,7 @@ class Argument:
     core: bool = False  # declared by BaseOperator or BaseSensorOperator, and not redeclared
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class Signature:
     name: str
     module: str
@@ -50,3 +51,8 @@ class Signature:
     @property
     def path(self) -> str:
         return f"{self.module}.{self.name}"
+
+    @cached_property
+    def lineage(self) -> frozenset[str]:
+        """Its own name and its ancestors'."""
+        return frozenset((self.name, *(path.rpartition(".")[2] for path in self.ancestors)))

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from dagsmith.registry.context import CONTEXT_2, CONTEXT_3, Context
+
 
 @dataclass(frozen=True, eq=False)
 class Target:
@@ -12,6 +14,14 @@ class Target:
     retired: Mapping[str, tuple[str, str]]  # what becomes of an argument, and what to do
     trigger_rules: tuple[str, ...]
     task_states: tuple[str, ...]
+    context: Context
+    absent_modules: tuple[str, ...]
+    assets_word: str
+    assets_have_names: bool
+    maps_with_sla: bool
+    pools_are_keys: bool  # their names have the form of ids
+    group_names_are_global: bool  # a nested group's own name may not be an earlier member's whole id
+    checks_existence: bool  # whether ExternalTaskSensor honours `check_existence`
     data_intervals: bool  # whether a schedule dates its runs by their period, unless told otherwise
     schedule_needs_start_date: bool
 
@@ -19,6 +29,12 @@ class Target:
         """The module and the member to import."""
         module, _, member = self.imports[name].rpartition(".")
         return module, member
+
+    def own_path(self, module: str, member: str) -> tuple[str, str]:
+        """The other target's path for one of Airflow's names, as this target has it."""
+        paths = {path: name for target in TARGETS.values() for name, path in target.imports.items()}
+        name = paths.get(f"{module}.{member}")
+        return self.locate(name) if name else (module, member)
 
     def __str__(self) -> str:
         return f"Airflow {self.major}"
@@ -44,7 +60,9 @@ AIRFLOW_3 = Target(
         name: f"airflow.sdk.{name}"
         for name in (
             *("DAG", "TaskGroup", "Param", "Label", "cross_downstream"),
-            *("CronTriggerTimetable", "CronDataIntervalTimetable"),
+            *("CronTriggerTimetable", "CronDataIntervalTimetable", "EventsTimetable"),
+            *("DeltaTriggerTimetable", "DeltaDataIntervalTimetable"),
+            *("task", "Asset", "AssetAlias", "AssetAll", "AssetAny", "AssetOrTimeSchedule"),
         )
     },
     renamed=_RENAMED | {"fail_stop": "fail_fast"},
@@ -55,6 +73,14 @@ AIRFLOW_3 = Target(
     },
     trigger_rules=(*_TRIGGER_RULES, "all_done_min_one_success"),
     task_states=(*_TASK_STATES, "awaiting_input"),
+    context=CONTEXT_3,
+    absent_modules=("airflow.datasets", "airflow.timetables.datasets"),
+    assets_word="assets",
+    assets_have_names=True,
+    maps_with_sla=True,
+    pools_are_keys=False,
+    group_names_are_global=False,
+    checks_existence=False,
     data_intervals=False,
     schedule_needs_start_date=False,
 )
@@ -67,6 +93,15 @@ AIRFLOW_2 = Target(
         "Param": "airflow.models.param.Param",
         "Label": "airflow.utils.edgemodifier.Label",
         "cross_downstream": "airflow.models.baseoperator.cross_downstream",
+        "task": "airflow.decorators.task",
+        "Asset": "airflow.datasets.Dataset",
+        "AssetAlias": "airflow.datasets.DatasetAlias",
+        "AssetAll": "airflow.datasets.DatasetAll",
+        "AssetAny": "airflow.datasets.DatasetAny",
+        "AssetOrTimeSchedule": "airflow.timetables.datasets.DatasetOrTimeSchedule",
+        "EventsTimetable": "airflow.timetables.events.EventsTimetable",
+        "DeltaTriggerTimetable": "airflow.timetables.trigger.DeltaTriggerTimetable",
+        "DeltaDataIntervalTimetable": "airflow.timetables.interval.DeltaDataIntervalTimetable",
         "CronTriggerTimetable": "airflow.timetables.trigger.CronTriggerTimetable",
         "CronDataIntervalTimetable": "airflow.timetables.interval.CronDataIntervalTimetable",
     },
@@ -74,6 +109,14 @@ AIRFLOW_2 = Target(
     retired={},
     trigger_rules=_TRIGGER_RULES,
     task_states=_TASK_STATES,
+    context=CONTEXT_2,
+    absent_modules=("airflow.sdk",),
+    assets_word="datasets",
+    assets_have_names=False,
+    maps_with_sla=False,
+    pools_are_keys=True,
+    group_names_are_global=True,
+    checks_existence=True,
     data_intervals=True,
     schedule_needs_start_date=True,
 )

@@ -1,6 +1,6 @@
 """A form: every key that one map of a spec may hold, from a model and a class's signature."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Generic, NamedTuple, TypeVar
@@ -49,6 +49,7 @@ class Form(Generic[M]):
     aliases: Mapping[str, str]
     open: bool = False  # other keys pass through
     advice: str = ""  # for an unknown key that resembles nothing
+    checked_against: str = ""
 
     def name_for(self, key: str) -> str | None:
         return self.aliases.get(key) or (key if key in self.settings else None)
@@ -74,7 +75,7 @@ class Form(Generic[M]):
         for key, entry in entries.items():
             name = self.name_for(key)
             if name is None and (self.refuses(entry, report, also) if self.open else True):
-                meant = None if self.open else self._report_unknown(entry, report, also)
+                meant = None if self.open else self._report_unknown(entry, report, also, entries)
                 if meant:
                     misspelt[self.name_for(meant) or meant] = Entry(entry.key, Broken(entry.value.span))
             elif first := gathered.get(name or key):
@@ -101,17 +102,21 @@ class Form(Generic[M]):
         report.add(UNKNOWN_FIELD, entry.key.span, message, advice, severity=severity)
         return severity is Severity.ERROR
 
-    def _report_unknown(self, entry: Entry, report: Report, also: tuple[str, ...]) -> str | None:
+    def _report_unknown(
+        self, entry: Entry, report: Report, also: tuple[str, ...], present: Collection[str]
+    ) -> str | None:
         key, advice = entry.key.text, self.advice
         if is_null(entry.value) and not entry.key.span.file.text.startswith(":", entry.key.span.end):
             advice = "inside `{...}` a comma ends a value; put the value before this in quotes"
-        known = [*self.settings, *self.aliases, *also]
+        known = [each for each in (*self.settings, *self.aliases, *also) if each not in present]
         message = f"{self.title} has no field {quoted(key)}"
-        return report.unknown(UNKNOWN_FIELD, entry.key.span, message, key, known, advice)
+        return report.unknown(
+            UNKNOWN_FIELD, entry.key.span, message, key, known, advice, aside=self.checked_against
+        )
 
-    def fill(self, given: Given, span: Span, reading: Reading) -> Filled[M]:
-        """Reads every value. `span` is where a missing field is reported."""
-        given = given | self._missing(given, span, reading.report)
+    def fill(self, given: Given, span: Span, reading: Reading, *, partly: bool = False) -> Filled[M]:
+        """Reads every value. `span` is where a missing field is reported, unless more may come at run time."""
+        given = given | self._missing(given, span, Report() if partly else reading.report)
         modelled, others = {}, {}
         fields = settings_of(self.model)
         for name, each in given.items():
@@ -131,7 +136,13 @@ class Form(Generic[M]):
             if each is None or (not isinstance(each, Value) and is_null(each)):
                 doc = self.settings[name].doc
                 advice = f"add `{name}: ...`" + (f": {doc[0].lower()}{doc[1:].rstrip('.')}" if doc else "")
-                report.add(MISSING_FIELD, each.span if each else span, f"{self.title} needs `{name}`", advice)
+                report.add(
+                    MISSING_FIELD,
+                    each.span if each else span,
+                    f"{self.title} needs `{name}`",
+                    advice,
+                    aside=self.checked_against,
+                )
                 missing[name] = Invalid(span=span)
         return missing
 
@@ -147,15 +158,16 @@ def class_form(
     title: str, model: type[M], signature: Signature, target: Target, *, open: bool = False
 ) -> Form[M]:
     """The model's fields refine the signature's arguments."""
-    shared = getattr(model, "shared_fields", ())
     strict = signature.name in CORE_NAMES
     settings = {name: setting for name, setting in settings_of(model).items() if setting.ours}
     for name, argument in signature.arguments.items():
-        if name in _SET_BY_THE_COMPILER or (name == "default_args" and signature.kind != "util"):
+        if name in (*_SET_BY_THE_COMPILER, *model.withheld) or (
+            name == "default_args" and signature.kind != "util"
+        ):
             continue
         argument = replace(argument, core=True) if strict else argument
         setting = settings_of(model).get(name)
-        if setting is None or (name in shared and not argument.core):
+        if setting is None or (name in model.shared_fields and not argument.core):
             setting = Setting(reader_for(argument), required=argument.required, nullable=_nullable(argument))
         settings[name] = setting if _nullable(argument) else replace(setting, nullable=False)
     aliases = _aliases(settings) | {old: new for old, new in target.renamed.items() if new in settings}
@@ -165,10 +177,10 @@ def class_form(
     ):
         aliases |= {name: spelt[0] for name in _CONNECTION_SPELLINGS if name not in spelt}
     settings = {name: setting for name, setting in settings.items() if name not in aliases}
-    advice = (
-        f"`dagsmith list {signature.name}` shows what it takes in {signature.package} {signature.version}"
-    )
-    return Form(title, model, settings, aliases, open or signature.open, advice)
+    advice = f"`dagsmith list {signature.name}` shows what it takes"
+    source = f"{signature.package} {signature.version}" if signature.package else "the synced catalog"
+    against = f"checked against {source}"
+    return Form(title, model, settings, aliases, open or signature.open, advice, against)
 
 
 def is_google(signature: Signature) -> bool:

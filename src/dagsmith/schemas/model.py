@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cache
+from typing import ClassVar
 
 from pydantic import BaseModel, ConfigDict
 from pydantic_core import core_schema
 
-from dagsmith.model.values import Literal, Value
+from dagsmith.model.values import Literal, Value, is_known
 from dagsmith.schemas.readers.base import Reader, Reading
 from dagsmith.source.nodes import Node, is_null
 
@@ -24,13 +25,19 @@ class Setting:
     nullable: bool = True
     ours: bool = False  # not an argument of the Airflow class
     templated: bool = False  # of ours: it ends up in an argument that Airflow renders
+    late: bool = False  # of ours: it may be a special value
 
     def read(self, given: Node | Value, reading: Reading) -> Value:
         if isinstance(given, Value):
             return given
         if self.nullable and is_null(given):
             return Literal(None, span=given.span)
-        return self.reader.read(given, reading)
+        value = self.reader.read(given, reading)
+        if self.ours and not self.templated and not self.late and not is_known(value):
+            return reading.refuse(
+                value, "this must be known at compile time", "write it out, or use a variable"
+            )
+        return value
 
     def __get_pydantic_core_schema__(self, _source: object, _handler: object) -> core_schema.CoreSchema:
         return core_schema.with_info_plain_validator_function(self._validate)
@@ -43,6 +50,12 @@ class Model(BaseModel):
     """Validation never raises: a field's reader reports to the context, and leaves an `Invalid`."""
 
     model_config = ConfigDict(frozen=True, defer_build=True, extra="forbid")
+    shared_fields: ClassVar[
+        tuple[str, ...]
+    ] = ()  # a class that declares one itself may mean something else by it
+    withheld: ClassVar[
+        tuple[str, ...]
+    ] = ()  # arguments that the class takes only in some cases, and never needs
 
     def written(self, *but: str) -> dict[str, Value]:
         return {name: value for name, value in self.__dict__.items() if value is not None and name not in but}

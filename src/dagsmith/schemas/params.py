@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from dagsmith.diagnostics import Span, rule
+from dagsmith.diagnostics import Report, Span, rule
 from dagsmith.diagnostics.suggest import quoted
 from dagsmith.model.values import Call, Entries, Invalid, Items, NotData, Value, data_of
 from dagsmith.schemas.readers.base import Reader, Reading
@@ -72,13 +72,17 @@ class ParamReader(FreeData):
                 reading.report.unknown(UNKNOWN_FIELD, key.span, message, name, _KEYWORDS, advice)
         if len(keywords) < len(node.entries):
             return Invalid(span=node.span)
-        with suppress(NotData):
-            _check_default(keywords, node.span, reading)
+        check_default(keywords, node.span, reading.report)
         default = (keywords.pop("default"),) if "default" in keywords else ()
         return Call(reading.airflow("Param"), default, keywords, span=node.span)
 
 
-def _check_default(keywords: dict[str, Value], span: Span, reading: Reading) -> None:
+def check_default(keywords: dict[str, Value], span: Span, report: Report) -> None:
+    with suppress(NotData):
+        _validate(keywords, span, report)
+
+
+def _validate(keywords: dict[str, Value], span: Span, report: Report) -> None:
     """Validates as Airflow does."""
     import jsonschema
 
@@ -89,24 +93,22 @@ def _check_default(keywords: dict[str, Value], span: Span, reading: Reading) -> 
     except jsonschema.SchemaError as problem:
         where = keywords.get(str(problem.path[0])) if problem.path else None
         message = f"this is not valid JSON Schema: {problem.message}"
-        reading.report.add(
-            INVALID_PARAM, where.span if where else span, message, "correct or remove the keyword"
-        )
+        report.add(INVALID_PARAM, where.span if where else span, message, "correct or remove the keyword")
         return
     if "default" not in keywords or "'$ref'" in str(schema):  # following a reference could mean a download
         return
     validator = jsonschema.Draft202012Validator(schema, format_checker=jsonschema.FormatChecker())
     default = data_of(keywords["default"])
     if misfit := next(iter(validator.iter_errors(default)), None):
-        advice = f"change the default, or `{misfit.validator}`"
+        advice = f"change the value, or `{misfit.validator}`"
         if misfit.validator == "type" and not misfit.path:
             advice = (
                 "add `null` to `type`"
                 if default is None
                 else f"{advice}; text has quotes and numbers have none"
             )
-        message = f"this default does not fit its Param: {misfit.message}"
-        reading.report.add(INVALID_PARAM, keywords["default"].span, message, advice)
+        message = f"this value does not fit its Param: {misfit.message}"
+        report.add(INVALID_PARAM, keywords["default"].span, message, advice)
 
 
 PARAMS = MapOf(ParamReader(), "a map of params")

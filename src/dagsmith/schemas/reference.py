@@ -9,7 +9,7 @@ from dagsmith.schemas.builtins import task_form
 from dagsmith.schemas.form import Form, class_form
 from dagsmith.schemas.model import Model, Setting
 from dagsmith.schemas.readers.by_signature import Shaped, describe_shapes
-from dagsmith.schemas.task import Sensor, Task
+from dagsmith.schemas.task import DEFAULT_ARGS, Sensor, Task
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,8 @@ def describe_fields(form: Form[Model], signature: Signature | None) -> list[Fiel
 def _field(name: str, setting: Setting, form: Form[Model], signature: Signature | None) -> FieldInfo:
     argument = signature.arguments.get(name) if signature else None
     declared = argument and isinstance(setting.reader, Shaped)
-    default = setting.default or (argument.default if argument else None)
+    default = setting.default or (argument.default or "null" if argument else "null").strip('"') or '""'
+    default = DEFAULT_ARGS.get(name, default) if issubclass(form.model, Task) else default
     inherited = bool(
         argument and signature and (argument.core or signature.name in ("BaseOperator", "BaseSensorOperator"))
     )

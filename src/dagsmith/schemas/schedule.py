@@ -1,14 +1,18 @@
 """Reading `dag.schedule`."""
 
-from datetime import datetime
+from dataclasses import replace
+from datetime import datetime, timedelta
 from functools import cache
 
 from dagsmith.diagnostics import rule
 from dagsmith.diagnostics.suggest import quoted
 from dagsmith.model.schedule import KEYWORDS, PRESETS, Schedule
-from dagsmith.model.values import Invalid, Value
+from dagsmith.model.values import Env, Invalid, Literal, Value
+from dagsmith.schemas.assets import CONDITION
 from dagsmith.schemas.readers.base import Reader, Reading
-from dagsmith.source.nodes import Scalar
+from dagsmith.schemas.readers.times import POSITIVE_DURATION, duration_in
+from dagsmith.source.nodes import Mapping, Node, Scalar, Sequence
+from dagsmith.source.shapes import only_keys
 
 INVALID_SCHEDULE = rule.error(
     "invalid-schedule",
@@ -22,7 +26,7 @@ _FIELDS = ("minute", "hour", "day of the month", "month", "day of the week")
 
 
 class ScheduleReader(Reader):
-    expected = "a cron expression or a preset"
+    expected = "a cron expression, a preset, or a map of `cron`, `every` and `assets`"
     advice = _CRON_ADVICE
 
     def scalar(self, node: Scalar, reading: Reading) -> Value:
@@ -34,7 +38,11 @@ class ScheduleReader(Reader):
             return Schedule(keyword=folded, span=node.span)
         if folded in PRESETS:
             return Schedule(cron=folded, span=node.span)
-        if " " not in text:
+        if len(text.split()) < 5 and duration_in(text):
+            reading.report.add(
+                INVALID_SCHEDULE, node.span, f"{quoted(text)} is not a schedule", f"write `{{every: {text}}}`"
+            )
+        elif " " not in text:
             message = f"{quoted(text)} is not a schedule"
             reading.report.unknown(
                 INVALID_SCHEDULE, node.span, message, text, [*PRESETS, *KEYWORDS], _CRON_ADVICE
@@ -44,6 +52,31 @@ class ScheduleReader(Reader):
         else:
             return Schedule(cron=text, span=node.span)
         return Invalid(span=node.span)
+
+    def sequence(self, node: Sequence, reading: Reading) -> Value:
+        return reading.refuse(node, "a schedule is not a list", "to run on assets, write `{assets: [...]}`")
+
+    def mapping(self, node: Mapping, reading: Reading) -> Value:
+        fields = only_keys(node, ("cron", "every", "assets"), "a schedule", reading.report)
+        cron, every, assets = map(fields.get, ("cron", "every", "assets"))
+        if cron and every:
+            return reading.refuse(every, "`cron` and `every` exclude each other", "keep one of them")
+        clock = (
+            self.read(cron, reading) if cron else POSITIVE_DURATION.read(every, reading) if every else None
+        )
+        if isinstance(clock, Literal) and isinstance(clock.value, timedelta):
+            clock = Schedule(every=clock.value)
+        if isinstance(clock, Invalid) or not (clock or assets or len(fields.entries) == len(node.entries)):
+            return Invalid(span=node.span)
+        if (clock or not assets) and not (isinstance(clock, Schedule) and (clock.cron or clock.every)):
+            return reading.refuse(
+                clock or node, "expected a cron expression, a period or assets", "write one out"
+            )
+        timed = clock if isinstance(clock, Schedule) else Schedule()
+        return replace(timed, assets=CONDITION.read(assets, reading) if assets else None, span=node.span)
+
+    def from_env(self, env: Env, default: Node | None, reading: Reading) -> Value:
+        return env  # refused with any other `$env` in a schedule
 
 
 @cache

@@ -7,7 +7,7 @@ from dagsmith.diagnostics.suggest import quoted
 from dagsmith.model.values import Value
 from dagsmith.schemas.model import Model, Setting
 from dagsmith.schemas.params import PARAMS
-from dagsmith.schemas.readers.base import Reading
+from dagsmith.schemas.readers.base import Reader, Reading
 from dagsmith.schemas.readers.containers import CALLBACKS, DATA_MAP, NAMES, ListOf, MapOf
 from dagsmith.schemas.readers.scalars import BOOLEAN, CALLABLE, COUNT, NAME, Choice, TextReader
 from dagsmith.schemas.readers.times import DATE, POSITIVE_DURATION, TIME_ZONE
@@ -48,6 +48,21 @@ class JinjaOptions(MapOf):
         return super().mapping(options, reading)
 
 
+class Permissions(ListOf):
+    """A role's permissions on the DAG, or a map of them by resource."""
+
+    def mapping(self, node: Mapping, reading: Reading) -> Value:
+        return MapOf(NAMES).read(node, reading)
+
+
+class OnlyObjects(Reader):
+    expected, advice = "an object", "build it with `$call`, or name it with `$import`"
+
+
+_RUN_TYPE = Choice(
+    "a type of run",
+    ("scheduled", "manual", "backfill", "asset_triggered", "operator_triggered", "asset_materialization"),
+)
 _VIEW = Choice("a view", ("grid", "graph", "duration", "gantt", "landing_times"), {"tree": "grid"})
 Callbacks = Annotated[Value | None, Setting(CALLBACKS, "Called with the run's context.")]
 
@@ -62,6 +77,10 @@ class DagSection(Model):
     timezone: Annotated[
         Value | None,
         Setting(TIME_ZONE, "Of the schedule, and of dates with no offset.", nullable=False, ours=True),
+    ] = None
+    data_interval: Annotated[
+        Value | None,
+        Setting(BOOLEAN, "A run is dated by the period that just ended, not by when it fires.", ours=True),
     ] = None
     start_date: Annotated[Value | None, Setting(DATE, "No run is dated earlier.")] = None
     end_date: Annotated[Value | None, Setting(DATE, "No run is dated later.")] = None
@@ -83,7 +102,13 @@ class DagSection(Model):
         Value | None, Setting(NAMES, "Folders of template files; a relative one starts at the spec.")
     ] = None
     owner_links: Annotated[Value | None, Setting(MapOf(Link()), "A link for each owner.")] = None
-    access_control: Annotated[Value | None, Setting(DATA_MAP, "Permissions by role.")] = None
+    access_control: Annotated[
+        Value | None, Setting(MapOf(Permissions(NAME), "a map of roles"), "Permissions by role.")
+    ] = None
+    allowed_run_types: Annotated[Value | None, Setting(ListOf(_RUN_TYPE), "Airflow 3 only.")] = None
+    deadline: Annotated[Value | None, Setting(ListOf(OnlyObjects(), or_single=True), "Airflow 3 only.")] = (
+        None
+    )
     template_undefined: Annotated[Value | None, Setting(CALLABLE, "A Jinja `Undefined` class.")] = None
     jinja_environment_kwargs: Annotated[
         Value | None,

@@ -1,5 +1,6 @@
 """The fields of every task and of every sensor. A built-in operator subclasses one of the two."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, ClassVar
@@ -7,17 +8,29 @@ from typing import Annotated, ClassVar
 from dagsmith.diagnostics import Note, Span
 from dagsmith.diagnostics.span import NOWHERE
 from dagsmith.diagnostics.suggest import listed
+from dagsmith.model.jinja import has_jinja
 from dagsmith.model.values import Items, Literal, Text, Value, is_given, is_true
+from dagsmith.registry.paths import split_path
 from dagsmith.registry.targets import RENAMED_TRIGGER_RULES
+from dagsmith.schemas.assets import ASSETS
 from dagsmith.schemas.model import Model, Setting
 from dagsmith.schemas.readers.base import Reader, Reading
 from dagsmith.schemas.readers.containers import CALLBACKS, DATA_MAP, ListOf
-from dagsmith.schemas.readers.scalars import BOOLEAN, COUNT, NAME, POSITIVE_COUNT, Choice, number_in
+from dagsmith.schemas.readers.scalars import (
+    BOOLEAN,
+    COUNT,
+    NAME,
+    POSITIVE_COUNT,
+    Choice,
+    TextReader,
+    number_in,
+)
 from dagsmith.schemas.readers.times import DURATION, POSITIVE_DURATION, POSITIVE_SECONDS
 from dagsmith.source import nodes
 from dagsmith.source.shapes import CONFLICTING_FIELDS, MISSING_FIELD, only_keys
 
 Arguments = dict[str, Value]
+DEFAULT_ARGS = {"retries": "3", "retry_delay": "60"}
 
 
 @dataclass(frozen=True)
@@ -28,7 +41,8 @@ class Lowering:
     title: str
     span: Span
     own: Mapping[str, Span]  # the keys that are written on the task itself
-    others: Mapping[str, Value]  # its arguments that the model has no field for
+    others: Mapping[str, Value]  # its arguments that the model has no field for, and its `default_args`
+    more_at_run_time: bool = False  # it is mapped over rows of arguments that are not known yet
 
     def conflict(self, value: Value, other: Value, message: str, advice: str) -> None:
         spans = [span for span in (value.span, other.span) if span is not NOWHERE] or [self.span]
@@ -43,7 +57,7 @@ class Lowering:
 
     def exactly_one(self, **fields: Value | None) -> None:
         self.at_most_one(**fields)
-        if not any(map(is_given, fields.values())):
+        if not (self.more_at_run_time or any(map(is_given, fields.values()))):
             message = f"{self.title} needs {listed(fields)}"
             self.reading.report.add(MISSING_FIELD, self.span, message, "add one of them")
 
@@ -75,8 +89,21 @@ class Backoff(Reader):
 
 class WeightRule(Choice):
     def scalar(self, node: nodes.Scalar, reading: Reading) -> Value:
-        is_plugin_class = "." in node.text
+        is_plugin_class = split_path(node.text) is not None
         return NAME.read(node, reading) if is_plugin_class else super().scalar(node, reading)
+
+
+class Pool(TextReader):
+    def scalar(self, node: nodes.Scalar, reading: Reading) -> Value:
+        if (
+            reading.target.pools_are_keys
+            and not has_jinja(node.text)
+            and not re.fullmatch(r"[\w.-]{1,250}", node.text)
+        ):
+            return reading.refuse(
+                node, f"{reading.target} refuses this pool's name", "use letters, digits, `_`, `-` and `.`"
+            )
+        return NAME.read(node, reading)
 
 
 class Resources(Reader):
@@ -97,8 +124,8 @@ Callbacks = Annotated[Value | None, Setting(CALLBACKS, "Called with the task's c
 class Task(Model):
     """Of BaseOperator's arguments, those that a spec writes in its own way. The catalog has the rest."""
 
-    # A class that declares one of these names itself may mean something else by it.
-    shared_fields: ClassVar[tuple[str, ...]] = ("email", "params", "resources", "mode", "max_wait", "sla")
+    shared_fields = ("email", "params", "resources", "mode", "max_wait", "sla", "pool")
+    lowered_into: ClassVar[str] = ""  # the argument that its own fields become part of
 
     trigger_rule: Annotated[Value | None, Setting(TRIGGER_RULE, "Which upstream states start it.")] = None
     retries: Annotated[Value | None, Setting(COUNT, "How often it is tried again.")] = None
@@ -113,9 +140,12 @@ class Task(Model):
     sla: Annotated[Value | None, Setting(DURATION, "Airflow 2 only.", ("sla_seconds",))] = None
     email: Annotated[Value | None, Setting(Addresses(NAME), "A list, or comma-separated text.")] = None
     params: Annotated[Value | None, Setting(DATA_MAP, "Data for `{{ params.name }}`.")] = None
+    pool: Annotated[Value | None, Setting(Pool(), "The pool whose slots it takes.")] = None
     pool_slots: Annotated[Value | None, Setting(POSITIVE_COUNT, "How much of its pool it takes.")] = None
     weight_rule: Annotated[Value | None, Setting(WEIGHT_RULE, "How its priority is summed.")] = None
     resources: Annotated[Value | None, Setting(Resources(), "`cpus`, `ram`, `disk` and `gpus`.")] = None
+    inlets: Annotated[Value | None, Setting(ASSETS, "The assets that it reads.")] = None
+    outlets: Annotated[Value | None, Setting(ASSETS, "The assets that it updates.")] = None
     on_execute_callback: Callbacks = None
     on_success_callback: Callbacks = None
     on_failure_callback: Callbacks = None

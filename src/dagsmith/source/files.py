@@ -1,6 +1,7 @@
 """The one way in which the compiler reads files."""
 
 import os
+import stat
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -25,14 +26,36 @@ def real(path: Path) -> Path:
     return path if "\0" in str(path) else Path(os.path.realpath(path))
 
 
+def is_yaml(path: Path) -> bool:
+    return path.suffix.lower() in (".yaml", ".yml")
+
+
+def _stamp(path: Path) -> object:
+    """Changes when a file does, or when a folder gains or loses a YAML file or a folder."""
+    try:
+        status = path.stat()
+        if stat.S_ISDIR(status.st_mode):
+            return {each.name for each in os.scandir(path) if each.is_dir() or is_yaml(Path(each.name))}
+    except (OSError, ValueError):
+        return None
+    return status.st_mtime_ns, status.st_size, status.st_ino
+
+
 class Files:
-    """Reads the disk, and records each path that was read or looked for."""
+    """Reads the disk, and records each path that was read or looked for, as it was then."""
 
     def __init__(self) -> None:
-        self.touched: set[Path] = set()
+        self.touched: dict[Path, object] = {}
+
+    def _touch(self, path: Path) -> None:
+        if path not in self.touched:
+            self.touched[path] = _stamp(path)
+
+    def have_changed(self) -> bool:
+        return any(_stamp(path) != stamp for path, stamp in self.touched.items())
 
     def is_file(self, path: Path) -> bool:
-        self.touched.add(path)
+        self._touch(path)
         return os.path.isfile(path)  # noqa: PTH113 - false, not an exception, for any unusable name
 
     def is_folder(self, path: Path) -> bool:
@@ -45,15 +68,15 @@ class Files:
             return []
 
     def read_bytes(self, path: Path) -> bytes:
-        self.touched.add(path)
+        self._touch(path)
         with path.open("rb") as stream:
             return stream.read(LARGEST_FILE + 1)
 
     def read(self, path: Path, report: Report, named_at: Span | None = None) -> SourceFile | None:
         try:
             data = self.read_bytes(path)
-        except OSError as problem:
-            message = f"cannot read {shown_path(path)}: {problem.strerror}"
+        except (OSError, ValueError) as problem:
+            message = f"cannot read {shown_path(path)}: {getattr(problem, 'strerror', problem)}"
             report.add(UNREADABLE_FILE, named_at, message, "check the file's path and permissions")
             return None
         if len(data) > LARGEST_FILE:
@@ -75,11 +98,13 @@ class Files:
             message = f"cannot list {shown_path(Path(problem.filename))}: {problem.strerror}"
             report.add(UNREADABLE_FILE, None, message, "check the folder's permissions")
 
+        self._touch(folder)
         visited = set()
         for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
             if (place := real(Path(parent))) in visited:
                 folders.clear()
                 continue
             visited.add(place)
+            self._touch(Path(parent))
             folders[:] = sorted(name for name in folders if not name.startswith("."))
             yield from (Path(parent, name) for name in sorted(names))

@@ -1,15 +1,17 @@
 """YAML text to nodes, from PyYAML's events: its own builders crash or hang on hostile nesting."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import yaml
 
 from dagsmith.diagnostics import Note, Report, SourceFile, Span, rule
 from dagsmith.diagnostics.suggest import quoted
+from dagsmith.source.files import Files
 from dagsmith.source.limits import DEEPEST_NESTING, MOST_NODES, TooLarge
 from dagsmith.source.nodes import Broken, Entry, Mapping, Node, Scalar, Sequence
-from dagsmith.source.shapes import mismatch
+from dagsmith.source.shapes import as_mapping, mismatch
 from dagsmith.source.syntax_errors import QUOTE_IT, YAML_SYNTAX, report_syntax_error
 
 DUPLICATE_KEY = rule.error(
@@ -40,6 +42,16 @@ def parse(file: SourceFile, report: Report) -> Node:
     except TooLarge as problem:
         problem.report_to(report)
     return Broken(file.start)
+
+
+def read_mapping(path: Path, what: str, files: Files, report: Report) -> Mapping:
+    """A file's top-level map, without the `x-` keys that hold anchors."""
+    file = files.read(path, report)
+    return without_anchors(as_mapping(parse(file, report) if file else None, what, report))
+
+
+def without_anchors(root: Mapping) -> Mapping:
+    return root.without(*(name for name in root.entries if name.startswith("x-")))
 
 
 def add_entry(entries: dict[str, Entry], key: Scalar, value: Node, report: Report) -> None:

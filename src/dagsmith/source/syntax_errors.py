@@ -74,6 +74,9 @@ def report_syntax_error(problem: yaml.YAMLError, file: SourceFile, report: Repor
     message, advice = next(
         row[2:] for row in _EXPLANATIONS if re.search(row[0], said) and re.search(row[1], line)
     )
+    if "this `[`" in message:
+        start = file.line_starts[span.line - 1]
+        span = Span(file, start, start + len(line)).find("[")
     unclosed = "expected ',' or" in said and opened.line != span.line
     report.add(YAML_SYNTAX, span, message, advice, notes=[Note("opened here", opened)] if unclosed else [])
 

@@ -14,14 +14,20 @@ from dagsmith.driver.options import Options
 @click.option("--prune", is_flag=True, help="Remove generated files that no spec produces any more.")
 @click.option("--force", is_flag=True, help="Overwrite files that were not generated here, or were edited.")
 @click.option("--no-format", is_flag=True, help="Skip formatting by ruff.")
+@click.option(
+    "--watch", is_flag=True, help="Generate again whenever a spec, or a file that one uses, changes."
+)
 @shared.fail_fast
 @shared.reads_specs
-def command(targets: tuple[Path, ...], options: Options, **flags: bool) -> None:
+def command(targets: tuple[Path, ...], options: Options, watch: bool, **flags: bool) -> None:
     """Write a DAG file for each spec.
 
     A spec that has an error does not stop the others, and keeps its last good output.
     """
     from dagsmith.cli.generation import Generation
 
-    if not Generation(targets, options, **flags).run():
+    generation = Generation(targets, options, **flags)
+    if watch:
+        generation.watch()
+    elif not generation.run():
         raise SystemExit(1)

@@ -27,4 +27,4 @@ def command(folder: Path) -> None:
     for target, source in targets.items():
         console.write_file(target, source.read_text(encoding="utf-8"))
         console.outcome(f"wrote {target}")
-    console.status(f"Next{'' if folder == Path() else f', in {folder}'}: dagsmith generate specs")
+    console.status(f"Next{'' if folder == Path() else f', in {folder}'}: dagsmith generate --env dev")

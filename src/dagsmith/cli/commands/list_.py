@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import click
 
 from dagsmith.cli import options as shared
@@ -42,16 +44,16 @@ def command(
     With a NAME: that class's fields, or the classes whose name or module contains it.
     """
     from dagsmith.cli import console, listing
-    from dagsmith.diagnostics import Report
-    from dagsmith.driver.compile import load_registry
+    from dagsmith.diagnostics.secrets import masked
     from dagsmith.driver.options import Options
+    from dagsmith.driver.workspace import Workspaces
     from dagsmith.source.files import Files
 
-    report = Report()
-    registry = load_registry(Options(airflow=airflow), Files(), report)
-    console.show(report.diagnostics)
-    if report.failed:
+    workspace = Workspaces(Options(airflow=airflow), Files()).of(Path.cwd())
+    console.show(masked(workspace.report.diagnostics, ()))
+    if workspace.report.failed:
         raise SystemExit(1)
+    registry = workspace.registry
     entries = [
         entry
         for entry in registry.listing()

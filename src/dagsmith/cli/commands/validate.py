@@ -10,23 +10,27 @@ from dagsmith.driver.options import Options
 @shared.targets
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
 @click.option("--hints", is_flag=True, help="Also show advice.")
+@click.option("--fix", is_flag=True, help="Correct the mistakes that have only one possible fix.")
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["text", "json", "github", "sarif"]),
+    default="text",
+    help="A machine format goes to standard output.",
+)
 @shared.output_dir
 @shared.reads_specs
-def command(targets: tuple[Path, ...], options: Options, strict: bool, hints: bool) -> None:
-    """Check specs, and write nothing."""
-    from dagsmith.cli import console
+def command(
+    targets: tuple[Path, ...], options: Options, strict: bool, hints: bool, fix: bool, form: str
+) -> None:
+    """Check specs, and generate nothing."""
+    from dagsmith.cli.validation import compile_and_fix, tell
     from dagsmith.diagnostics import Severity
-    from dagsmith.diagnostics.suggest import counted
-    from dagsmith.diagnostics.text import shown_path
     from dagsmith.driver.compile import compile_paths
 
-    compilation = compile_paths(targets, options)
-    diagnostics = console.shown(compilation.diagnostics, hints=hints, strict=strict)
-    console.show(diagnostics)
-    for spec in compilation.specs:
-        console.status(f"checked {shown_path(spec.path)}", 1)
-    console.outcome(
-        f"{counted(len(compilation.specs), 'spec')}: {', '.join(console.tally(diagnostics)) or 'no problems'}"
-    )
-    if not compilation.ok or (strict and any(each.severity is Severity.WARNING for each in diagnostics)):
+    compilation = compile_and_fix(targets, options, hints) if fix else compile_paths(targets, options)
+    tell(compilation, form, hints=hints, strict=strict)
+    if not compilation.ok or (
+        strict and any(each.severity is Severity.WARNING for each in compilation.diagnostics)
+    ):
         raise SystemExit(1)

@@ -12,6 +12,8 @@ from dagsmith.schemas.task import Arguments, Lowering, Task
 class BigQueryCheckOperator(Task):
     """Runs a query, and fails unless every cell of its first row is true: not false, 0, empty or null."""
 
+    lowered_into = "labels"
+
     sql: Annotated[Value, Setting(NAME, SQL_DOC, ("query",))]
     use_legacy_sql: Annotated[
         Value | None, Setting(BOOLEAN, "The dialect.", default="false", nullable=False)

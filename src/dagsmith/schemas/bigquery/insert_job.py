@@ -65,11 +65,13 @@ class Configuration(Reader):
 
 
 def _ours(reader: Reader, doc: str, *aliases: str) -> Setting:
-    return Setting(reader, doc, aliases, ours=True, templated=reader is not BOOLEAN)
+    return Setting(reader, doc, aliases, ours=True, templated=reader is not BOOLEAN, late=True)
 
 
 class BigQueryInsertJobOperator(Task):
     """Runs a BigQuery job: a query from `sql`, or any job from `configuration`."""
+
+    lowered_into = "configuration"
 
     sql: Annotated[Value | None, _ours(NAME, SQL_DOC, "query")] = None
     configuration: Annotated[
@@ -96,7 +98,7 @@ class BigQueryInsertJobOperator(Task):
         None
     )
     use_legacy_sql: Annotated[
-        Value | None, Setting(BOOLEAN, "The dialect.", default="false", nullable=False, ours=True)
+        Value | None, Setting(BOOLEAN, "The dialect.", default="false", nullable=False, ours=True, late=True)
     ] = None
     labels: Annotated[Value | None, _ours(LABELS, LABELS_DOC)] = None
     include_finops_labels: IncludeFinops = None
@@ -105,6 +107,10 @@ class BigQueryInsertJobOperator(Task):
         arguments = self.written(*_QUERY_KEYS, "configuration", "labels", "include_finops_labels")
         inherited_sql = "sql" not in task.own and "configuration" in task.own
         task.exactly_one(sql=None if inherited_sql else self.sql, configuration=self.configuration)
+        if not (is_given(self.sql) or is_given(self.configuration)):
+            if task.more_at_run_time:
+                self._opaque(Literal(None), task)
+            return arguments
         job = self.configuration if is_given(self.configuration) else Entries({"query": Entries({})})
         if not isinstance(job, Entries):
             return {"configuration": self._opaque(job or Invalid(), task), **arguments}

@@ -11,7 +11,7 @@ from dagsmith.model.values import Entries, Invalid, Key, Text, Value, is_given, 
 from dagsmith.registry.classes import Registry
 from dagsmith.schemas.readers.base import Reading
 from dagsmith.schemas.readers.containers import MapOf
-from dagsmith.schemas.readers.scalars import EXACT_TEXT
+from dagsmith.schemas.readers.scalars import TEXT
 from dagsmith.schemas.task import Lowering
 from dagsmith.source.nodes import Mapping, Node, Scalar
 from dagsmith.source.shapes import as_scalar
@@ -34,7 +34,7 @@ class Labels(MapOf):
         return super().mapping(node, reading)
 
 
-LABELS = Labels(EXACT_TEXT, "a map of labels")
+LABELS = Labels(TEXT, "a map of labels")
 
 
 def check_label(key: Scalar, value: Node, report: Report) -> None:

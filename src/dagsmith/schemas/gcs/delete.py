@@ -1,7 +1,7 @@
 from typing import Annotated
 
 from dagsmith.model.values import Value
-from dagsmith.schemas.gcs.common import BUCKET, guarded
+from dagsmith.schemas.gcs.guard import guarded, late_guard
 from dagsmith.schemas.model import Setting
 from dagsmith.schemas.readers.containers import ListOf
 from dagsmith.schemas.readers.scalars import NAME, TEXT
@@ -15,7 +15,7 @@ class GCSDeleteObjectsOperator(Task):
     fails and deletes nothing.
     """
 
-    bucket_name: Annotated[Value, Setting(BUCKET, "The bucket.")]
+    bucket_name: Annotated[Value, Setting(NAME, "The bucket.")]
     prefix: Annotated[
         Value | None, Setting(ListOf(TEXT, or_single=True), "Delete every object whose name starts so.")
     ] = None
@@ -23,4 +23,8 @@ class GCSDeleteObjectsOperator(Task):
 
     def lower(self, task: Lowering) -> Arguments:
         task.exactly_one(prefix=self.prefix, objects=self.objects)
-        return self.written() | ({"prefix": guarded(self.prefix, task)} if self.prefix else {})
+        return (
+            self.written()
+            | ({"prefix": guarded(self.prefix, task)} if self.prefix else {})
+            | late_guard(task, self.prefix, self.objects)
+        )

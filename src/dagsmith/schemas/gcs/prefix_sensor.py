@@ -1,9 +1,8 @@
 from typing import Annotated
 
 from dagsmith.model.values import Value
-from dagsmith.schemas.gcs.common import BUCKET
 from dagsmith.schemas.model import Setting
-from dagsmith.schemas.readers.scalars import EXACT_TEXT
+from dagsmith.schemas.readers.scalars import NAME, TEXT
 from dagsmith.schemas.readers.times import POSITIVE_SECONDS
 from dagsmith.schemas.task import MODE, Sensor
 
@@ -11,8 +10,8 @@ from dagsmith.schemas.task import MODE, Sensor
 class GCSObjectsWithPrefixExistenceSensor(Sensor):
     """Waits until some object's name starts with a prefix."""
 
-    bucket: Annotated[Value, Setting(BUCKET, "The bucket.")]
-    prefix: Annotated[Value, Setting(EXACT_TEXT, "The start of the name.")]
+    bucket: Annotated[Value, Setting(NAME, "The bucket.")]
+    prefix: Annotated[Value, Setting(TEXT, "The start of the name.")]
     poke_interval: Annotated[
         Value | None,
         Setting(POSITIVE_SECONDS, "The time between two looks.", ("poll_interval",), "300", nullable=False),

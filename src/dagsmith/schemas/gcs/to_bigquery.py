@@ -4,7 +4,6 @@ from dagsmith.model.jinja import has_jinja
 from dagsmith.model.values import Entries, Literal, Text, Value, is_given, items_of
 from dagsmith.schemas.bigquery.common import CREATE_DISPOSITION, WRITE_DISPOSITION, table_parts
 from dagsmith.schemas.bigquery.labels import LABELS
-from dagsmith.schemas.gcs.common import BUCKET
 from dagsmith.schemas.model import Setting
 from dagsmith.schemas.readers.base import OrTemplate
 from dagsmith.schemas.readers.containers import DATA_MAP, NAMES, ListOf
@@ -21,7 +20,7 @@ _SCHEMA_UPDATES = ListOf(Choice("a schema update option", ("ALLOW_FIELD_ADDITION
 class GCSToBigQueryOperator(Task):
     """Loads files into a table. By default it replaces the table's rows."""
 
-    bucket: Annotated[Value, Setting(BUCKET, "The bucket that holds the files.")]
+    bucket: Annotated[Value, Setting(NAME, "The bucket that holds the files.")]
     source_objects: Annotated[Value, Setting(ListOf(NAME, empty=False), "Their names; each may hold a `*`.")]
     destination_project_dataset_table: Annotated[
         Value, Setting(NAME, "The table: `p.d.t`, `p:d.t` or `d.t`.")

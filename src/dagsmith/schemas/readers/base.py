@@ -1,15 +1,18 @@
 """What all readers share."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from datetime import timedelta
 from zoneinfo import ZoneInfo
 
-from dagsmith.diagnostics import Report
+from dagsmith.diagnostics import Report, SourceFile
 from dagsmith.model.jinja import has_jinja
-from dagsmith.model.values import Import, Invalid, Text, Value
+from dagsmith.model.values import Call, Env, Import, Invalid, Literal, Text, Value, map_items
 from dagsmith.registry.classes import Registry
 from dagsmith.registry.targets import Target
+from dagsmith.schemas.readers.specials import is_near_miss, read_special, special_key
 from dagsmith.source.nodes import Broken, Mapping, Node, Scalar, Sequence, is_null
-from dagsmith.source.shapes import INVALID_VALUE, mismatch
+from dagsmith.source.shapes import INVALID_VALUE, as_scalar, mismatch
 
 UTC = ZoneInfo("UTC")
 
@@ -20,8 +23,10 @@ class Reading:
 
     report: Report
     registry: Registry
+    spec: SourceFile | None = None
     timezone: ZoneInfo = UTC
     native: bool = False  # the DAG renders templates as Python objects
+    find_output: Callable[[Scalar], str | None] | None = None  # only where a task's arguments are read
 
     @property
     def target(self) -> Target:
@@ -48,7 +53,20 @@ class Reader:
             return Invalid(span=node.span)
         if isinstance(node, Sequence):
             return self.sequence(node, reading)
-        return self.mapping(node, reading)
+        if kind := special_key(node):
+            return read_special(kind, node, self, reading)
+        return Invalid(span=node.span) if is_near_miss(node, reading.report) else self.mapping(node, reading)
+
+    def from_literal(self, text: Text, node: Mapping, reading: Reading) -> Value:
+        """`$literal`, which stands wherever its text could."""
+        value = self.scalar(Scalar(text.text, text.span), reading)
+        return map_items(value, lambda each: replace(each, verbatim=True) if isinstance(each, Text) else each)
+
+    def from_env(self, env: Env, default: Node | None, reading: Reading) -> Value:
+        """`$env`, which is text; a field of another type converts it, or cannot take it."""
+        return reading.refuse(
+            env, f"`$env` gives text, and this takes {self.expected}", "use a variable, or `$call`"
+        )
 
     def null(self, node: Scalar, reading: Reading) -> Value:
         return self.refuse(node, reading)
@@ -67,6 +85,24 @@ class Reader:
         advice = f"Jinja does not work here; {self.advice}" if templated else self.advice
         mismatch(node, self.expected, advice, reading.report)
         return Invalid(span=node.span)
+
+
+def text_from_env(env: Env, default: Node | None, reading: Reading) -> Env:
+    if default is None:
+        return env
+    text = None if is_null(default) else as_scalar(default, "text for `default`", reading.report)
+    return replace(env, default=Text(text.text, span=text.span) if text else Literal(None))
+
+
+def converted_env(env: Env, default: Node | None, reader: Reader, convert: Value, reading: Reading) -> Value:
+    """The variable's text, converted where the DAG is parsed. The default is checked here."""
+    value = reader.read(default, reading) if default else None
+    if isinstance(value, Literal):
+        held = value.value.total_seconds() if isinstance(value.value, timedelta) else value.value
+        env = replace(env, default=Text(str(held).lower().removesuffix(".0")))
+    elif value and not isinstance(value, Invalid):
+        return reading.refuse(value, "this default must be written out", reader.advice)
+    return Call(convert, (env,), span=env.span)
 
 
 class OrTemplate(Reader):

@@ -7,8 +7,8 @@ from dataclasses import replace
 from functools import cache
 
 from dagsmith.model.jinja import has_jinja, sole_expression
-from dagsmith.model.values import Import, Items, Literal, Text, Value
-from dagsmith.registry.signatures import Argument, Shape
+from dagsmith.model.values import Env, Import, Items, Literal, Text, Value
+from dagsmith.registry.signatures import Argument, Shape, ShapeKind
 from dagsmith.schemas.readers.base import Reader, Reading
 from dagsmith.schemas.readers.containers import DATA, ListOf, MapOf, core_value
 from dagsmith.schemas.readers.scalars import BOOLEAN, CALLABLE, INTEGER, NUMBER, TEXT, Choice, number_in
@@ -20,7 +20,7 @@ from dagsmith.schemas.readers.times import (
     duration_in,
     moment_in,
 )
-from dagsmith.source.nodes import BOOLEAN_WORDS, Mapping, Scalar, Sequence
+from dagsmith.source.nodes import BOOLEAN_WORDS, Mapping, Node, Scalar, Sequence
 
 _DURATIONS_IN_SECONDS = ("timeout", "poke_interval", "max_wait")
 _COLLECTIONS = ("list", "set", "tuple")
@@ -34,11 +34,21 @@ _STRICT: dict[str, Reader] = {
     "callable": CALLABLE,
 }
 _ANYTHING = (Shape("any"),)
+_BY_NAME: dict[str, ShapeKind] = {"delta": "timedelta", "modified_time": "datetime", "callable": "callable"}
 
 
 def reader_for(argument: Argument) -> Reader:
     in_seconds = argument.name in _DURATIONS_IN_SECONDS
-    return _shaped(argument.shapes, argument.templated, in_seconds, argument.core)
+    return _shaped(_shapes_of(argument), argument.templated, in_seconds, argument.core)
+
+
+def _shapes_of(argument: Argument) -> tuple[Shape, ...]:
+    """An argument with no annotation is known by its name, where data could not stand for it."""
+    if argument.shapes != _ANYTHING:
+        return argument.shapes
+    return next(
+        ((Shape(kind),) for ending, kind in _BY_NAME.items() if argument.name.endswith(ending)), _ANYTHING
+    )
 
 
 def describe_shapes(shapes: tuple[Shape, ...]) -> str:
@@ -75,6 +85,13 @@ class Shaped(Reader):
     def null(self, node: Scalar, reading: Reading) -> Value:
         return Literal(None, span=node.span)
 
+    def from_env(self, env: Env, default: Node | None, reading: Reading) -> Value:
+        if self.strict and not self.takes_text:
+            return (SECONDS if self.in_seconds else self.strict[0]).from_env(env, default, reading)
+        if self.collection and not (self.takes_text or self.loose):
+            return ListOf(self._inner(self.collection)).from_env(env, default, reading)
+        return TEXT.from_env(env, default, reading)
+
     def scalar(self, node: Scalar, reading: Reading) -> Value:
         single = self.takes_text or self.loose or self.strict or self.choices or "enum" in self.shapes
         if self.collection and not single and not (reading.native and sole_expression(node.text)):
@@ -99,7 +116,7 @@ class Shaped(Reader):
             return INTEGER if self.exact and "float" not in kinds else NUMBER
         if self.in_seconds and not self.takes_text and (numeric or duration_in(text) is not None):
             return SECONDS
-        if "datetime" in kinds and not self.takes_text and moment_in(text, reading.timezone):
+        if "datetime" in kinds and ("-" in text or not self.takes_text) and moment_in(text, reading.timezone):
             return DATE
         if self.takes_text:
             return TEXT
@@ -122,6 +139,8 @@ class Shaped(Reader):
         if not enum.choices or number_in(node.text) is not None:
             return DATA.read(node, reading)
         module, _, name = enum.path.partition(":")
+        if node.text in enum.values:
+            node = replace(node, text=enum.choices[enum.values.index(node.text)])
         member = Choice(f"a member of {name}", enum.choices).read(node, reading)
         return Import(module, f"{name}.{member.text}", span=node.span) if isinstance(member, Text) else member
 

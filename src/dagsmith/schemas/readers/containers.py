@@ -5,10 +5,12 @@ from typing import Literal as OneOf
 
 from dagsmith.diagnostics import Note, rule
 from dagsmith.diagnostics.suggest import quoted
-from dagsmith.model.values import Entries, Invalid, Items, Key, Literal, Text, Value
-from dagsmith.schemas.readers.base import Reader, Reading
-from dagsmith.schemas.readers.scalars import CALLABLE, NAME
-from dagsmith.source.nodes import BOOLEAN_WORDS, Mapping, Scalar, Sequence, is_null
+from dagsmith.model.jinja import sole_expression
+from dagsmith.model.values import Entries, Env, Invalid, Items, Key, Literal, Text, Value
+from dagsmith.schemas.readers.base import Reader, Reading, text_from_env
+from dagsmith.schemas.readers.scalars import CALLABLE, NAME, TextReader
+from dagsmith.schemas.readers.specials import data_key
+from dagsmith.source.nodes import BOOLEAN_WORDS, Mapping, Node, Scalar, Sequence, is_null
 from dagsmith.source.parse import DUPLICATE_KEY
 
 AMBIGUOUS_BOOLEAN = rule.error(
@@ -59,10 +61,16 @@ class ListOf(Reader):
         self.advice = item.advice
 
     def scalar(self, node: Scalar, reading: Reading) -> Value:
+        if reading.native and sole_expression(node.text) and isinstance(self.item, TextReader):
+            return Text(node.text, span=node.span)  # it may render as the whole list
         return self._single(node, reading)
 
     def mapping(self, node: Mapping, reading: Reading) -> Value:
         return self._single(node, reading)
+
+    def from_env(self, env: Env, default: Node | None, reading: Reading) -> Value:
+        value = self.item.from_env(env, default, reading)
+        return value if self.or_single else Items((value,), self.kind, span=env.span)
 
     def _single(self, node: Scalar | Mapping, reading: Reading) -> Value:
         value = self.item.read(node, reading)
@@ -83,13 +91,16 @@ class MapOf(Reader):
 
     def mapping(self, node: Mapping, reading: Reading) -> Value:
         entries: dict[Key, Value] = {
-            name: self.value.read(entry.value, reading) for name, entry in node.entries.items()
+            data_key(name): self.value.read(entry.value, reading) for name, entry in node.entries.items()
         }
         return Entries(entries, span=node.span)
 
 
 class FreeData(Reader):
     expected = "any data"
+
+    def from_env(self, env: Env, default: Node | None, reading: Reading) -> Value:
+        return text_from_env(env, default, reading)
 
     def null(self, node: Scalar, reading: Reading) -> Value:
         return Literal(None, span=node.span)
@@ -117,7 +128,7 @@ class FreeData(Reader):
     def mapping(self, node: Mapping, reading: Reading) -> Value:
         entries: dict[Key, Value] = {}
         for key, value in node.entries.values():
-            name = core_value(key)
+            name = data_key(key.text) if key.text.startswith("$") else core_value(key)
             if name in entries:
                 message = f"to Python, the key {quoted(key.text)} equals an earlier one"
                 notes = [Note("that key's value", entries[name].span)]

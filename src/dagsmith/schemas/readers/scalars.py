@@ -3,13 +3,15 @@
 import math
 import re
 from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
 
 from dagsmith.diagnostics.suggest import listed, quoted
-from dagsmith.model.values import Import, Invalid, Literal, Text, Value
-from dagsmith.registry.paths import split_path
+from dagsmith.model.helpers import as_boolean
+from dagsmith.model.values import Env, Helper, Import, Invalid, Literal, Text, Value
 from dagsmith.registry.targets import TARGETS, Target
-from dagsmith.schemas.readers.base import Reader, Reading
-from dagsmith.source.nodes import BOOLEAN_WORDS, Scalar
+from dagsmith.schemas.readers.base import Reader, Reading, converted_env, text_from_env
+from dagsmith.schemas.readers.specials import read_import
+from dagsmith.source.nodes import BOOLEAN_WORDS, Node, Scalar
 from dagsmith.source.shapes import INVALID_VALUE
 
 _NUMBER = re.compile(r"[-+]?(?:\d+(?:_\d+)*(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?", re.ASCII)
@@ -28,7 +30,7 @@ class TextReader(Reader):
     expected = "text"
     advice = "write one value; quote it if it is empty, is the word `null`, or holds `: `, `[` or `{`"
 
-    def __init__(self, *, blank: bool = True, stays_text: bool = False) -> None:
+    def __init__(self, *, blank: bool = True, stays_text: bool = True) -> None:
         self.blank = blank
         self.stays_text = stays_text
 
@@ -36,6 +38,9 @@ class TextReader(Reader):
         if not self.blank and not node.text.strip():
             return reading.refuse(node, "this may not be empty", "give it a value")
         return Text(node.text, stays_text=self.stays_text, span=node.span)
+
+    def from_env(self, env: Env, default: Node | None, reading: Reading) -> Value:
+        return text_from_env(env, default, reading)
 
 
 class Boolean(Reader):
@@ -45,6 +50,9 @@ class Boolean(Reader):
     def scalar(self, node: Scalar, reading: Reading) -> Value:
         value = BOOLEAN_WORDS.get(node.text.strip().lower())
         return self.refuse(node, reading) if value is None else Literal(value, span=node.span)
+
+    def from_env(self, env: Env, default: Node | None, reading: Reading) -> Value:
+        return converted_env(env, default, self, Helper(as_boolean), reading)
 
 
 class Number(Reader):
@@ -64,6 +72,11 @@ class Number(Reader):
         if number is None or (self.whole and number % 1) or (self.least is not None and number < self.least):
             return self.refuse(node, reading)
         return Literal(int(number) if self.whole else number, span=node.span)
+
+    def from_env(self, env: Env, default: Node | None, reading: Reading) -> Value:
+        return converted_env(
+            env, default, self, Import("builtins", "int" if self.whole else "float"), reading
+        )
 
 
 class Choice(Reader):
@@ -97,19 +110,20 @@ class Choice(Reader):
         )
         return Invalid(span=node.span)
 
+    def from_env(self, env: Env, default: Node | None, reading: Reading) -> Value:
+        return replace(env, default=self.read(default, reading)) if default else env
+
 
 class DottedPath(Reader):
     expected = "a dotted path"
     advice = "write where Python imports it from, as in `package.module.function`"
 
     def scalar(self, node: Scalar, reading: Reading) -> Value:
-        path = split_path(node.text)
-        return Import(*path, span=node.span) if path else self.refuse(node, reading)
+        return read_import(node, reading)
 
 
 TEXT = TextReader()
 NAME = TextReader(blank=False)
-EXACT_TEXT = TextReader(stays_text=True)
 BOOLEAN = Boolean()
 NUMBER = Number()
 INTEGER = Number(whole=True)

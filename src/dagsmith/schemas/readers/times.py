@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime, time, timedelta
 from functools import cache
 from importlib.resources import files
@@ -9,10 +10,10 @@ from typing import Literal as OneOf
 from zoneinfo import ZoneInfo
 
 from dagsmith.diagnostics.suggest import quoted
-from dagsmith.model.values import Invalid, Literal, Text, Value
-from dagsmith.schemas.readers.base import UTC, Reader, Reading
+from dagsmith.model.values import Call, Env, Import, Invalid, Literal, Text, Value
+from dagsmith.schemas.readers.base import UTC, Reader, Reading, converted_env
 from dagsmith.schemas.readers.scalars import number_in
-from dagsmith.source.nodes import Scalar
+from dagsmith.source.nodes import Node, Scalar
 from dagsmith.source.shapes import INVALID_VALUE
 
 _UNITS = {
@@ -86,6 +87,14 @@ class Duration(Reader):
         seconds = duration.total_seconds()
         return Literal(seconds if seconds % 1 else int(seconds), span=node.span)
 
+    def from_env(self, env: Env, default: Node | None, reading: Reading) -> Value:
+        seconds = converted_env(env, default, self, Import("builtins", "float"), reading)
+        return (
+            seconds
+            if self.in_seconds
+            else Call(Import("datetime", "timedelta"), (), {"seconds": seconds}, span=env.span)
+        )
+
 
 class Date(Reader):
     expected = "a date"
@@ -100,6 +109,11 @@ class Date(Reader):
             )
             return reading.refuse(node, message, "write it as `YYYY-MM-DD`")
         return self.refuse(node, reading)
+
+    def from_env(self, env: Env, default: Node | None, reading: Reading) -> Value:
+        moment = self.read(default, reading) if default else None
+        text = replace(env, default=Text(str(moment.value))) if isinstance(moment, Literal) else env
+        return Call(Import("pendulum", "parse"), (text,), {"tz": Text(reading.timezone.key)}, span=env.span)
 
 
 class TimeOfDay(Reader):

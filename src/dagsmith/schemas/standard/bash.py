@@ -3,7 +3,7 @@ from typing import Annotated
 from dagsmith.model.values import Value
 from dagsmith.schemas.model import Setting
 from dagsmith.schemas.readers.containers import ListOf, MapOf
-from dagsmith.schemas.readers.scalars import BOOLEAN, EXACT_TEXT, INTEGER, NAME
+from dagsmith.schemas.readers.scalars import BOOLEAN, INTEGER, NAME, TEXT
 from dagsmith.schemas.task import Task
 
 
@@ -12,7 +12,7 @@ class BashOperator(Task):
 
     bash_command: Annotated[Value, Setting(NAME, "The command, or the relative path of a `.sh` file.")]
     env: Annotated[
-        Value | None, Setting(MapOf(EXACT_TEXT), "Replaces the worker's environment. Values become text.")
+        Value | None, Setting(MapOf(TEXT), "Replaces the worker's environment. Values become text.")
     ] = None
     append_env: Annotated[Value | None, Setting(BOOLEAN, "Add `env` to the environment instead.")] = None
     output_encoding: Annotated[Value | None, Setting(NAME, "The encoding of what it prints.")] = None

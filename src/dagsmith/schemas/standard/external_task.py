@@ -6,7 +6,7 @@ from dagsmith.registry.targets import DAG_STATES
 from dagsmith.schemas.model import Setting
 from dagsmith.schemas.readers.containers import ListOf
 from dagsmith.schemas.readers.scalars import BOOLEAN, CALLABLE, NAME, Choice
-from dagsmith.schemas.readers.times import SIGNED_DURATION
+from dagsmith.schemas.readers.times import POSITIVE_SECONDS, SIGNED_DURATION
 from dagsmith.schemas.task import Arguments, Lowering, Sensor
 
 _STATES = ListOf(Choice("a state", lambda target: target.task_states))
@@ -34,6 +34,9 @@ class ExternalTaskSensor(Sensor):
     check_existence: Annotated[
         Value | None,
         Setting(BOOLEAN, "Airflow 2: fail at once if there is no such DAG or task.", default="true"),
+    ] = None
+    poll_interval: Annotated[
+        Value | None, Setting(POSITIVE_SECONDS, "When deferred: the time between two looks.")
     ] = None
 
     def lower(self, task: Lowering) -> Arguments:

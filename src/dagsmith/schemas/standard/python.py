@@ -10,6 +10,8 @@ from dagsmith.schemas.task import Task
 class PythonOperator(Task):
     """Calls a function. What it returns becomes the task's XCom."""
 
+    withheld = ("provide_context",)
+
     python_callable: Annotated[Value, Setting(CALLABLE, "The function, as `package.module.function`.")]
     op_args: Annotated[Value | None, Setting(DATA_LIST, "Its positional arguments.")] = None
     op_kwargs: Annotated[Value | None, Setting(DATA_MAP, "Its keyword arguments.")] = None

@@ -1,13 +1,12 @@
-"""Buckets, and the guard on prefixes that select what is deleted."""
+"""The guard on prefixes that select what is deleted."""
 
 from dataclasses import replace
 
 from dagsmith.diagnostics import rule
-from dagsmith.model.helpers import narrower_than
+from dagsmith.model.helpers import narrower_than, prefix_guard
 from dagsmith.model.jinja import fixed_start, has_jinja
-from dagsmith.model.values import Invalid, Items, Text, Value, map_items
-from dagsmith.schemas.readers.scalars import TextReader
-from dagsmith.schemas.task import Lowering
+from dagsmith.model.values import Call, Helper, Invalid, Items, Text, Value, is_known, items_of, map_items
+from dagsmith.schemas.task import Arguments, Lowering
 
 EMPTY_PREFIX = rule.error(
     "empty-prefix",
@@ -16,8 +15,6 @@ EMPTY_PREFIX = rule.error(
     bad='tasks: [{task_id: clean, operator: GCSDeleteObjectsOperator, bucket_name: acme, prefix: ""}]',
     good="tasks: [{task_id: clean, operator: GCSDeleteObjectsOperator, bucket_name: acme, prefix: tmp/}]",
 )
-
-BUCKET = TextReader(blank=False, stays_text=True)
 
 
 def guarded(prefixes: Value, task: Lowering) -> Value:
@@ -29,10 +26,17 @@ def guarded(prefixes: Value, task: Lowering) -> Value:
     def guard(prefix: Value) -> Value:
         if not isinstance(prefix, Text):
             return prefix
-        if has_jinja(prefix.text):
+        if has_jinja(prefix.text) and not prefix.verbatim:
             return replace(prefix, filters=(f"{narrower_than.__name__}({fixed_start(prefix.text)!r})",))
         return prefix if prefix.text.strip() else refuse(prefix)
 
     return (
         refuse(prefixes) if isinstance(prefixes, Items) and not prefixes.items else map_items(prefixes, guard)
     )
+
+
+def late_guard(task: Lowering, *prefixes: Value | None) -> Arguments:
+    """A prefix that is not Jinja, and is not known either, is checked just before the task executes."""
+    if not task.more_at_run_time and all(each is None or is_known(each) for each in prefixes):
+        return {}
+    return {"pre_execute": Call(Helper(prefix_guard), items_of(task.others.get("pre_execute")))}

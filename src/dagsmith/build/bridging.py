@@ -1,0 +1,66 @@
+"""Joining what came before a task that `when` left out to what came after it."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+from dagsmith.build.ties import Line, Ties
+from dagsmith.build.wiring import Wiring, check_edge_count
+from dagsmith.diagnostics import Report, Span
+from dagsmith.model.dag import Edge, Link
+
+
+def bridged(ties: Ties, whole: Wiring) -> tuple[list[Line], dict[Edge, Span]]:
+    """Lines that give the remaining tasks the edges that they had, directly or across the absent ones."""
+    members = ties.names.members
+    absent = {id for id, member in members.items() if member.left_out}
+    wanted = _contracted(whole, absent)
+
+    def wired(lines: list[Line]) -> Wiring:
+        links = [*ties.implied, *(link for _, links in lines for link in links)]
+        return Wiring(ties.names, ties.roles, Report(), absent).wire(links)
+
+    # Arrows to groups are kept, unless they would now reach other tasks than before.
+    kept = _without(ties.lines, absent)
+    missing = {edge: span for edge, span in wanted.items() if edge not in whole.edges}
+    trial = wired(kept + _as_lines(missing, ties))
+    if trial.edges.keys() == wanted.keys():
+        return kept + _as_lines(
+            {edge: missing[edge] for edge in missing if edge not in trial.through_groups}, ties
+        ), wanted
+    kept = _without(ties.lines, absent | {id for id, member in members.items() if member.is_group})
+    present = wired(kept).edges
+    return kept + _as_lines(
+        {edge: span for edge, span in wanted.items() if edge not in present}, ties
+    ), wanted
+
+
+def _contracted(whole: Wiring, absent: set[str]) -> dict[Edge, Span]:
+    edges: dict[Edge, Span] = {}
+    for (up, first), span in whole.edges.items():
+        pending, seen = [] if up in absent else [first], {first}
+        while pending:
+            if (down := pending.pop()) in absent:
+                pending += sorted(whole.below[down] - seen, reverse=True)
+                seen |= whole.below[down]
+            else:
+                edges.setdefault((up, down), span)
+        check_edge_count(len(edges), span)
+    return edges
+
+
+def _without(lines: list[Line], ids: set[str]) -> list[Line]:
+    def kept(ends: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(id for id in ends if id not in ids)
+
+    trimmed = (
+        (scope, [replace(link, left=kept(link.left), right=kept(link.right)) for link in links])
+        for scope, links in lines
+    )
+    return [(scope, [link for link in links if link.left and link.right]) for scope, links in trimmed]
+
+
+def _as_lines(edges: dict[Edge, Span], ties: Ties) -> list[Line]:
+    fans: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for up, down in edges:
+        fans[ties.names.home(up, down), up].append(down)
+    return [(home, [Link((up,), tuple(downs), edges[up, downs[0]])]) for (home, up), downs in fans.items()]

@@ -1,0 +1,99 @@
+"""Traps of particular classes and arguments."""
+
+from dagsmith.checks import dag_check
+from dagsmith.diagnostics import Report, Severity, rule
+from dagsmith.diagnostics.suggest import closest
+from dagsmith.model.dag import Dag
+from dagsmith.model.values import Entries, Text, is_given, is_true
+
+_TRIGGER = "tasks: [{task_id: start_next, operator: TriggerDagRunOperator, trigger_dag_id: next, %s}]"
+_SLACK = (
+    "tasks: [{task_id: tell, operator: SlackWebhookOperator, slack_webhook_conn_id: slack, message: Done%s}]"
+)
+_BASH = "tasks: [{task_id: load, operator: BashOperator, bash_command: load, env: {REGION: eu}%s}]"
+
+DEPRECATED_CLASS = rule.warning(
+    "deprecated-class",
+    "The provider will remove this class in a later release.",
+    bad="tasks: [{task_id: wait_for_noon, operator: TimeSensorAsync, target_time: '12:00', timeout: 5m}]",
+    good="tasks: [{task_id: wait_for_noon, operator: TimeSensor, target_time: '12:00', timeout: 5m}]",
+)
+RESET_WITHOUT_DATE = rule.warning(
+    "reset-without-date",
+    "With no date or run id, the new run's id comes from the clock. A retry finds nothing to reset and starts another.",
+    bad=_TRIGGER % "reset_dag_run: true",
+    good=_TRIGGER % 'reset_dag_run: true, trigger_run_id: "from_{{ run_id }}"',
+)
+IGNORED_CHANNEL = rule.warning(
+    "ignored-channel",
+    "A Slack webhook posts to the channel that it was made for. Only legacy webhooks honour `channel`.",
+    bad=_SLACK % ', channel: "#data"',
+    good=_SLACK % "",
+)
+ENV_REPLACES = rule.hint(
+    "env-replaces",
+    "`env` is the command's whole environment: it has no `PATH`, `HOME` or credentials from the worker's.",
+    bad=_BASH % "",
+    good=_BASH % ", append_env: true",
+)
+UNKNOWN_EXECUTOR = rule.warning(
+    "unknown-executor",
+    """Airflow refuses a DAG that names an executor which the site has not configured. DagSmith cannot see that
+    configuration; `dagsmith doctor` can. A near miss of a usual name is an error, and a usual name a hint.""",
+    bad="default_args: {executor: big}",
+    good="default_args: {queue: big}",
+)
+
+_EXECUTORS = (
+    *("LocalExecutor", "CeleryExecutor", "KubernetesExecutor", "EdgeExecutor"),
+    *("AwsEcsExecutor", "AwsBatchExecutor", "AwsLambdaExecutor"),
+)
+
+
+@dag_check
+def classes_are_current(dag: Dag, report: Report) -> None:
+    for task in dag.tasks.values():
+        if task.callee and (known := task.signature) and known.deprecated is not None:
+            message = f"`{known.name}` is deprecated in {known.package} {known.version}"
+            advice = (
+                f"use `{known.deprecated}`"
+                if known.deprecated
+                else "see the provider's changelog for what to use"
+            )
+            report.add(DEPRECATED_CLASS, task.callee.span, message, advice)
+
+
+@dag_check
+def arguments_have_effect(dag: Dag, report: Report) -> None:
+    for task in dag.tasks.values():
+        given = task.arguments
+        is_pinned = is_given(given.get("logical_date")) or is_given(given.get("trigger_run_id"))
+        if is_true(given.get("reset_dag_run")) and not is_pinned and task.is_a("TriggerDagRunOperator"):
+            message, advice = "`reset_dag_run` has no run to reset", "set `logical_date` or `trigger_run_id`"
+            report.add(RESET_WITHOUT_DATE, given["reset_dag_run"].span, message, advice)
+        if is_given(given.get("channel")) and task.is_a("SlackWebhookOperator"):
+            advice = "remove it, or post with SlackAPIPostOperator"
+            report.add(
+                IGNORED_CHANNEL, given["channel"].span, "only a legacy webhook honours `channel`", advice
+            )
+        if isinstance(given.get("env"), Entries) and "append_env" not in given and task.is_a("BashOperator"):
+            message = "`env` replaces the worker's environment"
+            report.add(ENV_REPLACES, given["env"].span, message, "set `append_env: true` to add to it")
+
+
+@dag_check
+def executors_may_exist(dag: Dag, report: Report) -> None:
+    for executor in (task.get("executor") for task in dag.tasks.values()):
+        if isinstance(executor, Text):
+            name, message = (
+                executor.text,
+                f"the DAG will not load unless the site has the executor `{executor.text}`",
+            )
+            advice = "make sure that `[core] executor` lists it"
+            if name in _EXECUTORS or "." in name:
+                report.add(UNKNOWN_EXECUTOR, executor.span, message, advice, severity=Severity.HINT)
+            else:
+                severity = Severity.ERROR if closest(name, _EXECUTORS, 0.9) else None
+                report.unknown(
+                    UNKNOWN_EXECUTOR, executor.span, message, name, _EXECUTORS, advice, severity=severity
+                )

@@ -1,0 +1,58 @@
+"""What Airflow requires around setups, teardowns and mapped tasks."""
+
+from dagsmith.build.mapping import INVALID_MAPPING
+from dagsmith.checks import dag_check
+from dagsmith.diagnostics import Note, Report, rule
+from dagsmith.model.dag import Dag, Role
+from dagsmith.model.values import Output, is_given, parts, text_of
+
+_EXAMPLE = """
+    tasks:
+      - {task_id: create, operator: EmptyOperator, as_setup: true}
+      - {task_id: load, operator: EmptyOperator%s}
+    dependencies: [create >> load]
+    """
+SETUP_TRIGGER_RULE = rule.error(
+    "setup-trigger-rule",
+    "What follows a setup must wait for its success, and a teardown has a trigger rule of its own.",
+    bad=_EXAMPLE % ", trigger_rule: all_done",
+    good=_EXAMPLE % "",
+)
+
+
+@dag_check
+def roles_keep_their_trigger_rules(dag: Dag, report: Report) -> None:
+    for task in dag.tasks.values():
+        own = task.arguments.get("trigger_rule")
+        if task.role.is_teardown and own and text_of(own) != task.trigger_rule:
+            report.add(
+                SETUP_TRIGGER_RULE, own.span, "Airflow replaces a teardown's trigger rule", "remove it"
+            )
+        for after in map(
+            dag.tasks.__getitem__, dag.graph.below.get(task.id, ()) if task.role is Role.SETUP else ()
+        ):
+            written = after.get("trigger_rule")
+            if written and not after.role.is_teardown and after.trigger_rule not in (None, "all_success"):
+                message = f"`{after.name}` follows a setup, so its trigger rule must be `all_success`"
+                notes = [Note("the setup", task.span)]
+                report.add(
+                    SETUP_TRIGGER_RULE, written.span, message, "remove it, or put a task between", notes=notes
+                )
+
+
+@dag_check
+def mapped_tasks_can_load(dag: Dag, report: Report) -> None:
+    for task in dag.tasks.values():
+        if task.mapping is None:
+            continue
+        if (sla := task.get("sla")) and is_given(sla) and not dag.target.maps_with_sla:
+            message, notes = f"on {dag.target} a mapped task cannot have an SLA", [Note("mapped", task.span)]
+            report.add(INVALID_MAPPING, sla.span, message, "set `sla: null` on this task", notes=notes)
+        outputs = (
+            each for source in task.mapping.sources() for each in parts(source) if isinstance(each, Output)
+        )
+        if task.trigger_rule == "always" and (output := next(outputs, None)):
+            message = (
+                "with the trigger rule `always`, this task would not wait for the list that it maps over"
+            )
+            report.add(INVALID_MAPPING, output.span, message, "use another trigger rule")

@@ -1,0 +1,53 @@
+"""Tasks that a template pulls an XCom from."""
+
+from dagsmith.checks import dag_check
+from dagsmith.checks._templates import Rendered, rendered
+from dagsmith.diagnostics import Edit, Report, Severity, Span, rule
+from dagsmith.diagnostics.suggest import listed
+from dagsmith.model.dag import Dag
+
+_EXAMPLE = """
+    tasks:
+      - {task_id: count, operator: BashOperator, bash_command: echo 1}
+      - {task_id: report, operator: BashOperator, bash_command: "echo {{ ti.xcom_pull(task_ids='%s') }}"}
+    dependencies: [%s]
+    """
+XCOM_FROM_UNKNOWN_TASK = rule.error(
+    "xcom-from-unknown-task",
+    """Pulling from a task that does not exist gives `None`, and nothing fails. A task in a group has the group's
+    prefix in its id.""",
+    bad=_EXAMPLE % ("cuont", "count >> report"),
+    good=_EXAMPLE % ("count", "count >> report"),
+)
+XCOM_NOT_UPSTREAM = rule.warning(
+    "xcom-not-upstream",
+    "Nothing makes the other task finish first, so the pull may give `None`.",
+    bad=_EXAMPLE % ("count", "report >> count"),
+    good=_EXAMPLE % ("count", "count >> report"),
+)
+
+
+@dag_check
+def pulls_find_their_task(dag: Dag, report: Report) -> None:
+    for each in rendered(dag) if dag.graph.complete else ():
+        for name, line in each.facts.pulls:
+            if name not in dag.tasks:
+                _report_absent(name, each.template.place(line, name), each, dag, report)
+            elif not each.template.argument.endswith("_callback") and name not in dag.graph.before(
+                each.task.id
+            ):
+                message = f"`{name}` is not upstream of `{each.task.id}`, so its XCom may not be there yet"
+                advice = f"add the dependency `{name} >> {each.task.id}`"
+                report.add(XCOM_NOT_UPSTREAM, each.template.place(line, name), message, advice)
+
+
+def _report_absent(name: str, span: Span, each: Rendered, dag: Dag, report: Report) -> None:
+    message = f"this DAG has no task `{name}`"
+    severity = Severity.WARNING if dag.has_unseen_tasks else each.doubt
+    if grouped := [id for id in dag.tasks if id.endswith(f".{name}")]:
+        fix = Edit(span, grouped[0]) if len(grouped) == 1 and span.text == name and not span.via else None
+        advice = f"write {listed(grouped)}, with the group's prefix"
+        report.add(XCOM_FROM_UNKNOWN_TASK, span, message, advice, fix=fix, severity=severity)
+    else:
+        advice = "name one of its tasks, or pass `dag_id` for another DAG's"
+        report.unknown(XCOM_FROM_UNKNOWN_TASK, span, message, name, dag.tasks, advice, severity=severity)

@@ -1,0 +1,106 @@
+"""Jinja where Airflow does not render it."""
+
+from collections.abc import Iterator
+
+from dagsmith.checks import dag_check
+from dagsmith.checks._templates import keys_of
+from dagsmith.diagnostics import Report, Span, rule
+from dagsmith.model.dag import Dag, Task
+from dagsmith.model.jinja import OPENING, has_jinja
+from dagsmith.model.values import Call, Entries, Items, Output, Text, Value, parts
+
+NOT_RENDERED = rule.error(
+    "not-rendered",
+    """Airflow renders only a class's template fields, and never a map's keys or the values of params and macros.
+    Elsewhere the braces reach the task as they are. If that is meant, write `{$literal: ...}`.""",
+    bad='tasks: [{task_id: load, operator: EmptyOperator, pool: "{{ var.value.pool }}"}]',
+    good="tasks: [{task_id: load, operator: EmptyOperator, pool: warehouse}]",
+)
+
+_OF_THE_DAG = ("params", "user_defined_macros", "tags", "dag_display_name")
+_MAY_HOLD_JINJA = (
+    "map_index_template",
+    "description",
+    "tooltip",
+    "doc",
+    "doc_md",
+    "doc_rst",
+    "doc_json",
+    "doc_yaml",
+)
+
+
+@dag_check
+def jinja_is_rendered(dag: Dag, report: Report) -> None:
+    known = dag.target.context.names | (keys_of(dag.arguments.get("user_defined_macros")) or set())
+    for name, value in _unrendered(dag):
+        for text in () if name in _MAY_HOLD_JINJA else _texts(value, deep=name == "params"):
+            if not text.verbatim and _is_airflows(text.text, known):
+                is_data = name in ("params", "user_defined_macros")
+                advice = "move the Jinja to the template that uses this" if is_data else "write a fixed value"
+                report.add(NOT_RENDERED, _opening(text), f"Airflow does not render Jinja in `{name}`", advice)
+    for task in dag.tasks.values():
+        for value in task.arguments.values() if task.signature else ():
+            for each in parts(value) if isinstance(value, Entries | Items) else ():
+                for key in each.entries if isinstance(each, Entries) else ():
+                    if isinstance(key, str) and _is_airflows(key, known):
+                        message = "Airflow does not render Jinja in a map's key"
+                        report.add(NOT_RENDERED, each.span.find(key), message, "use a fixed key")
+
+
+@dag_check
+def outputs_are_resolved(dag: Dag, report: Report) -> None:
+    """Airflow puts in an output's value where it renders, and nowhere else."""
+    for name, value in _unrendered(dag):
+        for output in (each for each in parts(value) if isinstance(each, Output)):
+            message = f"`{name}` is not a template field, so Airflow would not put the output's value there"
+            report.add(NOT_RENDERED, output.span, message, "write a fixed value, or map it with `expand`")
+    for task in dag.tasks.values():
+        calls = [each for value in task.values() for each in parts(value) if isinstance(each, Call)]
+        unpacked = [
+            task.arguments.get(name) for name in ("op_args", "op_kwargs") if task.maker == "decorator"
+        ]
+        for early in (*unpacked, *(each for call in calls for each in parts(call))):
+            if isinstance(early, Output):
+                message = "this is evaluated when the DAG is parsed, before there is any output"
+                report.add(NOT_RENDERED, early.span, message, "pass the `$output` as an argument of its own")
+
+
+def _unrendered(dag: Dag) -> Iterator[tuple[str, Value]]:
+    yield from ((name, dag.arguments[name]) for name in _OF_THE_DAG if name in dag.arguments)
+    for task in dag.tasks.values():
+        mapped = task.mapping.items() if task.mapping and task.maker == "operator" else ()
+        for name, value in (*task.defaults.items(), *task.arguments.items(), *mapped):
+            if not _may_render(task, name):
+                yield name, value
+
+
+def _may_render(task: Task, name: str) -> bool:
+    argument = (task.signature or task.base).arguments.get(name) if task.base else None
+    return argument is None or argument.templated
+
+
+def _texts(value: Value, *, deep: bool) -> Iterator[Text]:
+    """Not those inside a call, which may render its own; but a Param's default is plain data."""
+    if deep:
+        yield from (each for each in parts(value) if isinstance(each, Text))
+    elif isinstance(value, Text):
+        yield value
+    elif isinstance(value, Items | Entries):
+        for each in value.items if isinstance(value, Items) else value.entries.values():
+            yield from _texts(each, deep=False)
+
+
+def _is_airflows(text: str, known: frozenset[str]) -> bool:
+    """Other tools have templates too. One is meant for Airflow if it names something of Airflow's."""
+    if not has_jinja(text):
+        return False
+    from dagsmith.model.template_facts import facts_of
+
+    return any(use.path[0] in known for use in facts_of(text).uses)
+
+
+def _opening(text: Text) -> Span:
+    found = OPENING.search(text.text)
+    end = text.text.find("}}", found.end()) if found else -1
+    return text.span.narrow(text.text, found.start(), end + 2) if found and end > 0 else text.span

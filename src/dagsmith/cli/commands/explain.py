@@ -1,0 +1,31 @@
+import click
+
+from dagsmith.cli import options as shared
+
+
+@click.command("explain")
+@click.argument("rule", required=False)
+@shared.verbosity
+def command(rule: str | None) -> None:
+    """Say why a rule exists, with a bad example and its fix.
+
+    With no RULE, list the rules.
+    """
+    from textwrap import fill, indent
+
+    from dagsmith.cli import console
+    from dagsmith.diagnostics.suggest import closest
+    from dagsmith.driver.rules import all_rules
+
+    rules = all_rules()
+    if rule is None:
+        console.table([(each.name, each.severity) for each in rules.values()])
+        return
+    found = rules.get(rule.strip().lower().replace("_", "-"))
+    if found is None:
+        meant = closest(rule, rules, 0.6)
+        advice = f"did you mean {meant}?" if meant else "`dagsmith explain` lists the rules"
+        raise click.ClickException(f"no rule is named {rule!r}; {advice}")
+    console.result(f"{found.severity}[{found.name}]\n\n{fill(' '.join(found.why.split()), 100)}")
+    if found.bad:
+        console.result(f"\nBad:\n\n{indent(found.bad, '    ')}\n\nFixed:\n\n{indent(found.good, '    ')}")

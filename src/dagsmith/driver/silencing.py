@@ -1,0 +1,69 @@
+"""`# dagsmith: ignore[rule]`, and a project's `checks`."""
+
+import re
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
+
+from dagsmith.diagnostics import Diagnostic, Report, Severity, SourceFile, Span, rule
+from dagsmith.driver.rules import all_rules
+
+UNKNOWN_RULE = rule.warning(
+    "unknown-rule",
+    "A rule is silenced by its name. Only warnings and hints can be: an error means that the DAG would not work.",
+    bad="default_args: {retries: 0}  # dagsmith: ignore[no-retries]",
+    good="default_args: {retries: 0}  # dagsmith: ignore[zero-retries]",
+)
+
+_COMMENT = re.compile(r"(?:#|--)\s*dagsmith:\s*ignore\b(?:\[([^\]\n]*)\])?")
+_BLOCK_HEADER = re.compile(r"[:-]\s+[|>][-+\d]*\s+#")
+
+
+def check_rule_name(name: str, span: Span, report: Report, severity: Severity | None = None) -> None:
+    if name not in all_rules():
+        message = f"no rule is named `{name}`" if name else "this names no rule, so it silences nothing"
+        advice = "write `ignore[rule-name]`; `dagsmith explain` lists the rules"
+        report.unknown(UNKNOWN_RULE, span, message, name, all_rules(), advice, severity=severity)
+
+
+def check_comments(file: SourceFile, report: Report) -> None:
+    for comment in _COMMENT.finditer(file.text) if "dagsmith:" in file.text else ():
+        for name in _names(comment):
+            check_rule_name(name, Span(file, *comment.span()).find(name), report)
+
+
+def _names(comment: re.Match[str]) -> list[str]:
+    return [name.strip() for name in (comment[1] or "").split(",")]
+
+
+@dataclass(frozen=True)
+class Policy:
+    ignore: Collection[str] = ()
+    error: Collection[str] = ()
+
+    def apply(self, diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
+        kept = (each for each in diagnostics if each.is_error or not self._silences(each))
+        return [
+            replace(each, severity=Severity.ERROR) if each.rule.name in self.error else each for each in kept
+        ]
+
+    def _silences(self, diagnostic: Diagnostic) -> bool:
+        spans = [diagnostic.span, *(note.span for note in diagnostic.notes)]
+        name = diagnostic.rule.name
+        return name in self.ignore or any(name in _silenced_at(span) for span in spans if span)
+
+
+def _silenced_at(span: Span) -> list[str]:
+    """By a comment on its line or, since a block of text cannot hold one, on the line that opens the block."""
+    if "dagsmith:" not in span.file.text:
+        return []
+    lines = [span.file.line(span.line)]
+    indent = _indent(lines[0])
+    for above in map(span.file.line, range(span.line - 1, 0, -1)):
+        if above.strip() and _indent(above) < indent:
+            indent = _indent(above)
+            lines += [above] if _BLOCK_HEADER.search(above) else []
+    return [name for line in lines for comment in _COMMENT.finditer(line) for name in _names(comment)]
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip())

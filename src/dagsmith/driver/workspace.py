@@ -1,0 +1,119 @@
+"""All that the specs of one project share, read once."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from dagsmith.diagnostics import Report, Severity, SourceFile, Span
+from dagsmith.driver.options import Options
+from dagsmith.driver.silencing import Policy, check_rule_name
+from dagsmith.expand.layers import Layer
+from dagsmith.expand.project import (
+    DEFAULTS_FILES,
+    PROJECT_FILES,
+    Environment,
+    Project,
+    read_defaults,
+    read_project,
+)
+from dagsmith.expand.spec import Surroundings
+from dagsmith.expand.templates import Library
+from dagsmith.registry.catalog import shipped_catalog
+from dagsmith.registry.classes import Registry, extra_registries
+from dagsmith.registry.synced import load_synced, synced_name
+from dagsmith.registry.targets import TARGETS
+from dagsmith.schemas.bigquery.labels import check_finops_labels
+from dagsmith.source.files import Files, absolute, real
+from dagsmith.source.nodes import Scalar
+
+
+@dataclass(eq=False)
+class Workspace:
+    project: Project
+    environment: Environment
+    registry: Registry
+    output_dir: Path
+    policy: Policy
+    library: Library
+    given: dict[str, Scalar]
+    files: Files
+    report: Report  # an error here stops all its specs
+    _folders: dict[Path, tuple[tuple[Layer, Report], ...]] = field(default_factory=dict)
+
+    def surroundings(self, spec: Path, report: Report) -> Surroundings | None:
+        """None if one of the defaults files above the spec is broken."""
+        folders = self._folder_layers(spec.parent)
+        report.diagnostics += (each for _, found in folders for each in found.diagnostics)
+        if any(found.failed for _, found in folders):
+            return None
+        weaker = (self.project.layer, *(layer for layer, _ in folders))
+        return Surroundings(weaker, self.environment.layer, self.given, self.library)
+
+    def _folder_layers(self, folder: Path) -> tuple[tuple[Layer, Report], ...]:
+        if folder not in self._folders:
+            layers = (
+                () if folder in (self.project.root, folder.parent) else self._folder_layers(folder.parent)
+            )
+            for path in filter(self.files.is_file, (folder / name for name in DEFAULTS_FILES)):
+                report = Report()
+                layers += ((read_defaults(path, self.files, report), report),)
+            self._folders[folder] = layers
+        return self._folders[folder]
+
+    def holds_as_spec(self, path: Path) -> bool:
+        """False for its templates and registries."""
+        registries = (*self.project.registries, *extra_registries())
+        is_template = any(path.is_relative_to(folder) for folder in self.project.templates)
+        return not is_template and not (registries and real(path) in map(real, registries))
+
+
+@dataclass
+class Workspaces:
+    options: Options
+    files: Files
+    opened: dict[tuple[Path | None, Path | None], Workspace] = field(default_factory=dict)
+    _nearest: dict[tuple[Path, tuple[str, ...]], Path | None] = field(default_factory=dict)
+
+    def of(self, folder: Path) -> Workspace:
+        """The workspace of the specs in a folder."""
+        project_file = self.nearest(folder, PROJECT_FILES)
+        catalog = None if project_file else self.nearest(folder, (synced_name(self.options.airflow or 3),))
+        if (project_file, catalog) not in self.opened:
+            self.opened[project_file, catalog] = self._open(project_file, catalog)
+        return self.opened[project_file, catalog]
+
+    def nearest(self, folder: Path, names: tuple[str, ...]) -> Path | None:
+        if (folder, names) not in self._nearest:
+            here = next(filter(self.files.is_file, (folder / name for name in names)), None)
+            self._nearest[folder, names] = here or (
+                None if folder == folder.parent else self.nearest(folder.parent, names)
+            )
+        return self._nearest[folder, names]
+
+    def _open(self, project_file: Path | None, synced: Path | None) -> Workspace:
+        options, files, report = self.options, self.files, Report()
+        project = read_project(project_file, files, report) if project_file else Project()
+        environment = Environment() if report.failed else project.environment(options.env, report)
+        target = TARGETS[options.airflow or project.airflow or 3]
+        if project.root and files.is_file(project.root / synced_name(target.major)):
+            synced = project.root / synced_name(target.major)
+        catalog = (load_synced(synced, files, report) if synced else None) or shipped_catalog(target.major)
+        registry = Registry.load(target, catalog, (*project.registries, *extra_registries()), files, report)
+        check_finops_labels(registry, report)
+        for name in (*project.ignored, *project.promoted):
+            check_rule_name(name.text, name.span, report, Severity.ERROR)
+        return Workspace(
+            project=project,
+            environment=environment,
+            registry=registry,
+            output_dir=absolute(options.output_dir or environment.output_dir or project.output_dir or "dags"),
+            policy=Policy({each.text for each in project.ignored}, {each.text for each in project.promoted}),
+            library=Library(project.templates, files),
+            given={name: _given(name, text) for name, text in options.variables.items()},
+            files=files,
+            report=report,
+        )
+
+
+def _given(name: str, text: str) -> Scalar:
+    source = SourceFile(Path("--var"), f"{name}={text}")
+    return Scalar(text, Span(source, len(name) + 1, len(source.text)), plain=bool(text))

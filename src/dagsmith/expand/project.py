@@ -1,0 +1,118 @@
+"""`dagsmith.yaml`, and the `_defaults.yaml` files below it."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from dagsmith.diagnostics import Report, Span, rule
+from dagsmith.diagnostics.suggest import listed, quoted
+from dagsmith.expand.layers import EMPTY, Layer
+from dagsmith.registry.targets import TARGETS
+from dagsmith.source.files import Files, absolute
+from dagsmith.source.nodes import Mapping, Node, Scalar
+from dagsmith.source.parse import read_mapping
+from dagsmith.source.shapes import INVALID_VALUE, as_mapping, as_scalar, as_scalars, only_keys
+
+UNKNOWN_ENVIRONMENT = rule.error(
+    "unknown-environment",
+    "`--env` names one of the `environments` in `dagsmith.yaml`. A wrong name never falls back to the defaults.",
+)
+
+PROJECT_FILES = ("dagsmith.yaml", "dagsmith.yml")
+DEFAULTS_FILES = ("_defaults.yaml", "_defaults.yml")
+PROJECT_KEYS = (
+    *("airflow", "specs", "output_dir", "requirements", "registry", "templates"),
+    *("variables", "defaults", "environments", "checks"),
+)
+ENVIRONMENT_KEYS = ("variables", "overrides", "output_dir")
+DEFAULTS_KEYS = ("variables", "defaults")
+CHECKS_KEYS = ("ignore", "error")
+
+
+@dataclass(frozen=True)
+class Environment:
+    layer: Layer = field(default_factory=lambda: Layer(EMPTY, EMPTY))
+    output_dir: Path | None = None
+
+
+@dataclass(frozen=True)
+class Project:
+    """With no root, it stands for specs that belong to no project."""
+
+    root: Path | None = None
+    span: Span | None = None  # of its environments, or else of the file
+    airflow: int | None = None
+    specs: tuple[Path, ...] = ()
+    output_dir: Path | None = None
+    requirements: tuple[str, ...] = ()
+    registries: tuple[Path, ...] = ()
+    templates: tuple[Path, ...] = ()
+    layer: Layer = field(default_factory=lambda: Layer(EMPTY, EMPTY))
+    environments: dict[str, Environment] = field(default_factory=dict)
+    ignored: tuple[Scalar, ...] = ()  # rule names
+    promoted: tuple[Scalar, ...] = ()
+
+    def environment(self, name: str | None, report: Report) -> Environment:
+        if name is None or name in self.environments:
+            return self.environments.get(name or "", Environment())
+        advice = (
+            f"use {listed(self.environments)}"
+            if self.environments
+            else "declare it under `environments` in dagsmith.yaml"
+        )
+        report.add(UNKNOWN_ENVIRONMENT, self.span, f"there is no environment {quoted(name)}", advice)
+        return Environment()
+
+
+def read_project(path: Path, files: Files, report: Report) -> Project:
+    root = path.parent
+    written = only_keys(read_mapping(path, "a project", files, report), PROJECT_KEYS, "a project", report)
+    checks = only_keys(as_mapping(written.get("checks"), "`checks`", report), CHECKS_KEYS, "`checks`", report)
+    environments = as_mapping(written.get("environments"), "`environments`", report)
+
+    def paths(key: str) -> tuple[Path, ...]:
+        return tuple(absolute(root / each.text) for each in as_scalars(written.get(key), f"`{key}`", report))
+
+    return Project(
+        root=root,
+        span=written.entries["environments"].key.span if environments.entries else None,
+        airflow=_airflow(written.get("airflow"), report),
+        specs=paths("specs"),
+        output_dir=_output_dir(written, root, report) or root / "dags",
+        requirements=tuple(
+            each.text for each in as_scalars(written.get("requirements"), "`requirements`", report)
+        ),
+        registries=paths("registry"),
+        templates=paths("templates") if written.get("templates") else (root / "templates",),
+        layer=Layer.read(written, "defaults", report),
+        environments={
+            name: _environment(entry.value, root, report) for name, entry in environments.entries.items()
+        },
+        ignored=tuple(as_scalars(checks.get("ignore"), "`ignore`", report)),
+        promoted=tuple(as_scalars(checks.get("error"), "`error`", report)),
+    )
+
+
+def read_defaults(path: Path, files: Files, report: Report) -> Layer:
+    written = read_mapping(path, "a defaults file", files, report)
+    return Layer.read(only_keys(written, DEFAULTS_KEYS, "a defaults file", report), "defaults", report)
+
+
+def _airflow(node: Node | None, report: Report) -> int | None:
+    version = as_scalar(node, "an Airflow version", report)
+    majors = {str(major): major for major in TARGETS}
+    if version and version.text.strip() not in majors:
+        message = f"{quoted(version.text)} is not a target"
+        report.add(INVALID_VALUE, version.span, message, f"write the major version alone: {listed(majors)}")
+    return majors.get(version.text.strip()) if version else None
+
+
+def _output_dir(holder: Mapping, root: Path, report: Report) -> Path | None:
+    folder = as_scalar(holder.get("output_dir"), "a folder", report)
+    return absolute(root / folder.text) if folder else None
+
+
+def _environment(node: Node, root: Path, report: Report) -> Environment:
+    written = only_keys(
+        as_mapping(node, "an environment", report), ENVIRONMENT_KEYS, "an environment", report
+    )
+    return Environment(Layer.read(written, "overrides", report), _output_dir(written, root, report))

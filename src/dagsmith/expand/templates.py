@@ -1,0 +1,92 @@
+"""A project's templates: files of tasks that a spec uses as a group."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from dagsmith.diagnostics import Report, rule
+from dagsmith.diagnostics.suggest import listed, quoted
+from dagsmith.diagnostics.text import shown_path
+from dagsmith.expand.inputs import Input, read_input
+from dagsmith.source.files import Files, is_yaml
+from dagsmith.source.nodes import Mapping, Scalar
+from dagsmith.source.parse import read_mapping
+from dagsmith.source.shapes import as_mapping, only_keys
+
+UNKNOWN_TEMPLATE = rule.error(
+    "unknown-template",
+    "`use` names a file in one of the project's template folders, without its extension.",
+    bad="""
+    tasks: [{use: stpe, group_id: orders}]
+    # file: templates/step.yaml
+    tasks: [{task_id: load, operator: EmptyOperator}]
+    # file: dagsmith.yaml
+    """,
+    good="""
+    tasks: [{use: step, group_id: orders}]
+    # file: templates/step.yaml
+    tasks: [{task_id: load, operator: EmptyOperator}]
+    # file: dagsmith.yaml
+    """,
+)
+
+TEMPLATE_KEYS = ("description", "inputs", "tasks", "dependencies")
+
+
+@dataclass(frozen=True)
+class TaskTemplate:
+    name: str
+    path: Path
+    inputs: dict[str, Input]
+    body: Mapping  # its tasks and dependencies
+    report: Report  # what is wrong with it however it is used
+
+
+@dataclass
+class Library:
+    folders: tuple[Path, ...]
+    files: Files
+    _loaded: dict[str, TaskTemplate] = field(default_factory=dict)
+
+    @cached_property
+    def paths(self) -> dict[str, list[Path]]:
+        found: dict[str, list[Path]] = {}
+        for folder in self.folders:
+            for path in filter(is_yaml, self.files.walk(folder, Report())):
+                found.setdefault(path.relative_to(folder).with_suffix("").as_posix(), []).append(path)
+        return found
+
+    def find(self, name: Scalar, report: Report) -> TaskTemplate | None:
+        paths = self.paths.get(name.text, [])
+        if len(paths) == 1:
+            return self.load(name.text)
+        if paths:
+            message = f"{listed(map(shown_path, paths), 'and')} are both the template `{name.text}`"
+            report.add(UNKNOWN_TEMPLATE, name.span, message, "rename one of them")
+        elif self.folders:
+            advice = f"write it as {shown_path(self.folders[0])}/{name.text}.yaml"
+            report.unknown(
+                UNKNOWN_TEMPLATE,
+                name.span,
+                f"there is no template {quoted(name.text)}",
+                name.text,
+                self.paths,
+                advice,
+            )
+        else:
+            advice = "put a `dagsmith.yaml`, which may be empty, beside the `templates` folder"
+            report.add(UNKNOWN_TEMPLATE, name.span, "templates need a project with a template folder", advice)
+        return None
+
+    def load(self, name: str) -> TaskTemplate:
+        if name not in self._loaded:
+            report, path = Report(), self.paths[name][0]
+            root = only_keys(
+                read_mapping(path, "a template", self.files, report), TEMPLATE_KEYS, "a template", report
+            )
+            declared = as_mapping(root.get("inputs"), "`inputs`", report).entries
+            inputs = {key: read_input(entry, report) for key, entry in declared.items()}
+            self._loaded[name] = TaskTemplate(
+                name, path, inputs, root.without("inputs", "description"), report
+            )
+        return self._loaded[name]

@@ -1,0 +1,102 @@
+"""What a template can name, on each Airflow version."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+DATE_FILTERS = ("ds", "ds_nodash", "ts", "ts_nodash", "ts_nodash_with_tz")
+MACROS = (
+    *("ds_add", "ds_format", "ds_format_locale", "datetime_diff_for_humans"),
+    *("datetime", "timedelta", "dateutil", "time", "uuid", "random", "json", "yaml"),
+)
+CALLBACK_NAMES = ("exception", "reason")
+
+_OF_THE_DATE = (
+    *DATE_FILTERS,
+    *("logical_date", "data_interval_start", "data_interval_end"),
+    *("prev_data_interval_start_success", "prev_data_interval_end_success"),
+)
+_ALWAYS = (
+    *("dag", "dag_run", "run_id", "task", "ti", "task_instance", "task_instance_key_str"),
+    *("params", "var", "conn", "macros", "inlets", "outlets", "inlet_events", "outlet_events"),
+    *("map_index_template", "prev_start_date_success", "prev_end_date_success"),
+)
+
+# What Airflow 3 removed, with what to write instead; nothing where there is no such thing.
+_PHASED_OUT = {
+    "execution_date": "logical_date",
+    "next_execution_date": "data_interval_end",
+    "next_ds": "data_interval_end | ds",
+    "next_ds_nodash": "data_interval_end | ds_nodash",
+    "prev_execution_date": "logical_date - macros.timedelta(days=1)",
+    "prev_execution_date_success": "prev_data_interval_start_success",
+    "prev_ds": "macros.ds_add(ds, -1)",
+    "prev_ds_nodash": "macros.ds_add(ds, -1) | replace('-', '')",
+    "yesterday_ds": "macros.ds_add(ds, -1)",
+    "yesterday_ds_nodash": "macros.ds_add(ds, -1) | replace('-', '')",
+    "tomorrow_ds": "macros.ds_add(ds, 1)",
+    "tomorrow_ds_nodash": "macros.ds_add(ds, 1) | replace('-', '')",
+    "conf": "",
+}
+EXACT_SUCCESSORS = ("execution_date", "dag_run.execution_date", "triggering_dataset_events")
+
+
+@dataclass(frozen=True)
+class Context:
+    names: frozenset[str]
+    absent: Mapping[str, str]  # the other version's names and attributes, with what to write here
+    deprecated: Mapping[str, str]
+    need_a_date: frozenset[str]  # undefined in a run that has no logical date
+    run_attributes: tuple[str, ...] = ()  # of `dag_run`, where they are a closed set
+
+    @property
+    def reserved(self) -> frozenset[str]:
+        """What a mapped function may not call its arguments."""
+        return self.names | {
+            *CALLBACK_NAMES,
+            "templates_dict",
+            "try_number",
+            "test_mode",
+            "expanded_ti_count",
+        }
+
+
+CONTEXT_3 = Context(
+    names=frozenset(
+        (
+            *(*_ALWAYS, *_OF_THE_DATE, "triggering_asset_events", "task_reschedule_count"),
+            *("partition_key", "partition_date", "task_state_store", "asset_state_store"),
+        )
+    ),
+    absent=_PHASED_OUT
+    | {
+        "triggering_dataset_events": "triggering_asset_events",
+        "test_mode": "",
+        "expanded_ti_count": "",
+        "dag_run.execution_date": "dag_run.logical_date",
+        "dag_run.external_trigger": "dag_run.run_type == 'manual'",
+        "dag.schedule_interval": "dag.schedule",
+        "ti.execution_date": "logical_date",
+        "ti.logical_date": "logical_date",
+        "task_instance.execution_date": "logical_date",
+        "task_instance.logical_date": "logical_date",
+    },
+    deprecated={},
+    need_a_date=frozenset(_OF_THE_DATE),
+    run_attributes=(
+        *("dag_id", "run_id", "logical_date", "data_interval_start", "data_interval_end", "run_after"),
+        *("start_date", "end_date", "clear_number", "run_type", "state", "conf", "triggering_user_name"),
+        *("consumed_asset_events", "partition_key", "partition_date", "note", "team_name"),
+    ),
+)
+
+CONTEXT_2 = Context(
+    names=frozenset(
+        (*_ALWAYS, *_OF_THE_DATE, *_PHASED_OUT, "triggering_dataset_events", "test_mode", "expanded_ti_count")
+    ),
+    absent={
+        "triggering_asset_events": "triggering_dataset_events",
+        "dag_run.run_after": "dag_run.logical_date",
+    },
+    deprecated=_PHASED_OUT,
+    need_a_date=frozenset(),
+)

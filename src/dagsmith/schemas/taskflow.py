@@ -1,0 +1,93 @@
+"""TaskFlow decorators: each makes a task of a function, and takes the arguments of one operator."""
+
+from dataclasses import replace
+from functools import cache
+from typing import Annotated
+
+from dagsmith.diagnostics import Report
+from dagsmith.diagnostics.suggest import listed, quoted
+from dagsmith.model.values import Value
+from dagsmith.registry.classes import UNKNOWN_OPERATOR, KnownClass, Registry
+from dagsmith.registry.paths import split_path
+from dagsmith.registry.signatures import Argument, Shape, Signature
+from dagsmith.schemas.model import Setting
+from dagsmith.schemas.readers.containers import DATA_LIST, DATA_MAP
+from dagsmith.schemas.readers.scalars import CALLABLE
+from dagsmith.schemas.task import Sensor, Task
+from dagsmith.source.nodes import Scalar
+
+# The operator behind each, and the arguments that the function stands in for.
+DECORATORS = {
+    "task": ("PythonOperator",),
+    "task.python": ("PythonOperator",),
+    "task.branch": ("BranchPythonOperator",),
+    "task.short_circuit": ("ShortCircuitOperator",),
+    "task.virtualenv": ("PythonVirtualenvOperator",),
+    "task.branch_virtualenv": ("BranchPythonVirtualenvOperator",),
+    "task.external_python": ("ExternalPythonOperator",),
+    "task.branch_external_python": ("BranchExternalPythonOperator",),
+    "task.sensor": ("PythonSensor",),
+    "task.bash": ("BashOperator", "bash_command"),
+    "task.docker": ("DockerOperator", "command", "retrieve_output", "retrieve_output_path"),
+    "task.kubernetes": ("KubernetesPodOperator",),
+    "task.kubernetes_cmd": ("KubernetesPodOperator",),
+    "task.sftp_sensor": ("SFTPSensor",),
+    "task.snowpark": ("SnowparkOperator",),
+    "task.sql": ("SQLExecuteQueryOperator", "sql"),
+}
+_OF_THE_DECORATOR = {
+    "task.docker": ("use_dill", "python_command", "expect_airflow", "serializer"),
+    "task.kubernetes": ("use_dill",),
+    "task.kubernetes_cmd": ("args_only",),
+}
+THE_CALL = ("python_callable", "op_args", "op_kwargs")
+
+
+class TaskFlow(Task):
+    python_callable: Annotated[
+        Value, Setting(CALLABLE, "A plain function, as `package.module.function`.", ours=True, late=True)
+    ]
+    op_args: Annotated[
+        Value | None, Setting(DATA_LIST, "Its positional arguments.", ours=True, templated=True)
+    ] = None
+    op_kwargs: Annotated[
+        Value | None, Setting(DATA_MAP, "Its keyword arguments.", ours=True, templated=True)
+    ] = None
+
+
+class TaskFlowSensor(TaskFlow, Sensor):
+    pass
+
+
+def resolve_decorator(written: Scalar, registry: Registry, report: Report) -> KnownClass | None:
+    name = (
+        written.text.strip()
+        .removeprefix("@")
+        .removeprefix("airflow.sdk.")
+        .removeprefix("airflow.decorators.")
+    )
+    paths = registry.catalog.paths(DECORATORS[name][0]) if name in DECORATORS else ()
+    if operator := next(filter(None, map(registry.catalog.find, paths)), None):
+        return KnownClass(registry.target.locate("task")[0], name, operator.kind, _signature(name, operator))
+    if name.partition(".")[0] != "task" and (path := split_path(name)):
+        return KnownClass(*path, "operator")
+    known = [
+        each for each, (operator_name, *_) in DECORATORS.items() if registry.catalog.paths(operator_name)
+    ]
+    advice = f"use {listed(known, most=20)}, or the dotted path of your own"
+    report.unknown(
+        UNKNOWN_OPERATOR, written.span, f"there is no decorator {quoted(name)}", name, known, advice
+    )
+    return None
+
+
+@cache
+def _signature(name: str, operator: Signature) -> Signature:
+    added = {
+        each: Argument(each, (Shape("any"),), templated=each in THE_CALL[1:])
+        for each in (*THE_CALL, *_OF_THE_DECORATOR.get(name, ()))
+    }
+    arguments = {key: each for key, each in operator.arguments.items() if key not in DECORATORS[name][1:]}
+    return replace(
+        operator, arguments=arguments | added, template_fields=(*operator.template_fields, *THE_CALL[1:])
+    )
