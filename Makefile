@@ -28,6 +28,7 @@ catalog: $(READY)
 	$(BIN)/python tests/support/environments.py
 	$(BIN)/python -m dagsmith.harvest --python .envs/airflow3/bin/python
 	$(BIN)/python -m dagsmith.harvest --python .envs/airflow2/bin/python
+	.envs/airflow3/bin/python tools/harvest_bigquery_keys.py
 
 # Keeps the present versions where they still fit. `make pins UPGRADE=--upgrade` takes the newest.
 pins: $(READY)

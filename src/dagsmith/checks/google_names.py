@@ -1,0 +1,102 @@
+"""Names of buckets, objects and tables that can never match."""
+
+import re
+from collections.abc import Iterator
+
+from dagsmith.checks import dag_check
+from dagsmith.diagnostics import Report, rule
+from dagsmith.model.dag import Dag, Task
+from dagsmith.model.jinja import blank_tags
+from dagsmith.model.values import Text, items_of
+
+_SENSOR = "tasks: [{task_id: wait_for_files, operator: GCSObjectsWithPrefixExistenceSensor, bucket: %s, prefix: %s}]"
+_LOAD = """
+    tasks:
+      - task_id: load
+        operator: GCSToBigQueryOperator
+        bucket: acme
+        source_objects: [orders.csv]
+        destination_project_dataset_table: acme.raw.orders
+    """
+IMPOSSIBLE_NAME = rule.error(
+    "impossible-name",
+    "A bucket, an object, a dataset and a table are each named bare, without what holds them.",
+    bad=_SENSOR % ('"gs://acme"', "in/"),
+    good=_SENSOR % ("acme", "in/"),
+)
+WILDCARD_IN_PREFIX = rule.warning(
+    "wildcard-in-prefix",
+    "Here `*` is an ordinary character, so the name matches nothing: a sensor waits in vain, a delete does nothing.",
+    bad=_SENSOR % ("acme", "in/*.csv"),
+    good=_SENSOR % ("acme", "in/"),
+)
+FORMAT_MISMATCH = rule.warning(
+    "format-mismatch",
+    "`source_format` defaults to NEWLINE_DELIMITED_JSON, whatever the files' names say.",
+    bad=_LOAD,
+    good=_LOAD + "    source_format: CSV",
+)
+
+_BUCKETS = ("bucket", "bucket_name", "source_bucket", "destination_bucket")
+_OBJECTS = ("prefix", "objects", "source_object", "source_objects", "destination_object")
+_WITHOUT_WILDCARDS = ("GCSObjectsWithPrefixExistenceSensor", "GCSDeleteObjectsOperator")
+_STORAGE = frozenset((*_WITHOUT_WILDCARDS, "GCSToGCSOperator", "GCSToBigQueryOperator"))
+_FORMATS = {"csv": "CSV", "tsv": "CSV", "parquet": "PARQUET", "avro": "AVRO", "orc": "ORC"}
+
+
+def _fixed(task: Task, *names: str) -> Iterator[tuple[Text, str]]:
+    """Each text with its Jinja blanked out."""
+    values = (each for name in names for value in task.every(name) for each in items_of(value))
+    return ((each, blank_tags(each.as_written)) for each in values if isinstance(each, Text))
+
+
+@dag_check
+def names_are_bare(dag: Dag, report: Report) -> None:
+    for task in dag.tasks.values():
+        class_name = task.signature.name if task.signature else ""
+        if class_name in _STORAGE:
+            _check_storage(task, report)
+        for name, text in (
+            _fixed(task, "dataset_id", "table_id") if class_name == "BigQueryTableExistenceSensor" else ()
+        ):
+            if "." in text:
+                advice = "give `project_id`, `dataset_id` and `table_id` one part each"
+                report.add(IMPOSSIBLE_NAME, name.span, "a dataset's or a table's own name has no dot", advice)
+
+
+def _check_storage(task: Task, report: Report) -> None:
+    for bucket, text in _fixed(task, *_BUCKETS):
+        if "/" in text and not (
+            task.is_a("GCSToBigQueryOperator") and "://" not in text
+        ):  # a load joins the two
+            report.add(
+                IMPOSSIBLE_NAME,
+                bucket.span,
+                "a bucket's name has no `gs://` and no `/`",
+                "write the name alone",
+            )
+    for name, text in _fixed(task, *_OBJECTS):
+        if text.startswith("gs://"):
+            report.add(
+                IMPOSSIBLE_NAME,
+                name.span,
+                "this is a name inside the bucket",
+                "remove `gs://` and the bucket",
+            )
+        elif "*" in text and any(map(task.is_a, _WITHOUT_WILDCARDS)):
+            report.add(
+                WILDCARD_IN_PREFIX, name.span, "`*` is not a wildcard here", "write only what comes before it"
+            )
+
+
+@dag_check
+def loads_name_their_format(dag: Dag, report: Report) -> None:
+    for task in (task for task in dag.tasks.values() if task.is_a("GCSToBigQueryOperator")):
+        written = task.arguments.get("source_format")
+        for name, text in _fixed(task, "source_objects") if written and not written.span.end else ():
+            if (ending := re.search(r"\.(\w+)(?:\.gz)?$", text)) and (
+                likely := _FORMATS.get(ending[1].lower())
+            ):
+                message = f"this `.{ending[1]}` file would be read as JSON"
+                report.add(FORMAT_MISMATCH, name.span, message, f"set `source_format: {likely}`")
+                break
