@@ -49,15 +49,19 @@ class Generation:
         """Whether all went well."""
         compilation, report = compile_paths(self.targets, self.options, files), Report()
         console.show(console.shown(compilation.diagnostics))
-        choices = {
-            "write": self.writes,
-            "formatted": not self.no_format,
-            "force": self.force,
-            "prune": self.prune,
-        }
-        plans = list(
-            filter(None, (generate(compilation, each, report, **choices) for each in compilation.output_dirs))
+        outcomes = (
+            generate(
+                compilation,
+                folder,
+                report,
+                write=self.writes,
+                formatted=not self.no_format,
+                force=self.force,
+                prune=self.prune,
+            )
+            for folder in compilation.output_dirs
         )
+        plans = [plan for plan in outcomes if plan]
         console.show(masked(report.diagnostics, compilation.secrets))
         totals = sum(map(self._account, plans), Counter[str]())
         counts = [f"{counted(number, 'file')} {what}" for what, number in totals.items()]

@@ -38,14 +38,16 @@ def _regex(_context: click.Context, _parameter: click.Parameter, pattern: str | 
 
 
 airflow = click.option(
-    "--airflow", type=click.Choice([3, 2]), help="The Airflow version to compile for.  [default: 3]"
+    "--airflow",
+    type=click.Choice([3, 2]),
+    help="The Airflow version to compile for.  [default: the project's, or 3]",
 )
 fail_fast = click.option("-x", "--fail-fast", is_flag=True, help="Stop at the first spec that has an error.")
 output_dir = click.option(
     "-o",
     "--output-dir",
     type=click.Path(path_type=Path),
-    help="The folder of DAG files, where SQL files are also looked for.  [default: dags]",
+    help="The folder of DAG files, where SQL files are also looked for.  [default: the project's, or dags]",
 )
 
 

@@ -1,7 +1,8 @@
 """Specs to DAGs and diagnostics."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from dagsmith.driver.neighbours import neighbours
 from dagsmith.driver.options import Options
 from dagsmith.driver.spec import CompiledSpec, compile_spec
 from dagsmith.driver.workspace import Workspace, Workspaces
+from dagsmith.expand.variables import REFERENCE
 from dagsmith.model.dag import Dag
 from dagsmith.model.summary import Summary
 from dagsmith.source.files import Files, absolute
@@ -39,9 +41,8 @@ class Compilation:
             *(each.report for each in self.workspaces),
             *(each.report for each in self.specs),
         )
-        return masked(
-            in_reading_order(each for report in reports for each in report.diagnostics), self.secrets
-        )
+        found = (each for report in reports for each in report.diagnostics)
+        return masked(in_reading_order(_worded_alike(found)), self.secrets)
 
     @property
     def dags(self) -> list[Dag]:
@@ -86,6 +87,22 @@ def compile_paths(
     return Compilation(
         targets, used, specs, report, complete=not stopped and not any(each.report.failed for each in used)
     )
+
+
+def _worded_alike(diagnostics: Iterable[Diagnostic]) -> Iterator[Diagnostic]:
+    """A mistake in a template is one mistake, even if its message names each use's own ids and values."""
+    first: dict[object, Diagnostic] = {}
+    for each in diagnostics:
+        span = each.span
+        if (
+            span
+            and any(not note.source for note in span.via)
+            and not REFERENCE.fullmatch(span.text.strip("'\""))
+        ):
+            kind = (span.file.path, span.start, each.rule.name, re.sub("`.*?`", "", each.message), each.help)
+            yield replace(each, message=first.setdefault(kind, each).message)
+        else:
+            yield each
 
 
 def _project_specs(workspaces: Workspaces, report: Report) -> tuple[Path, ...]:

@@ -12,6 +12,7 @@ from dagsmith.diagnostics.text import shown_path
 from dagsmith.driver.compile import Compilation
 from dagsmith.driver.spec import CompiledSpec
 from dagsmith.emit.formatter import format_all
+from dagsmith.emit.manifest import Record
 from dagsmith.emit.module import emit
 from dagsmith.emit.plan import OUTPUT_FAILED, Plan, Planner, Product
 from dagsmith.emit.writer import carry_out, locked
@@ -58,6 +59,7 @@ def products_of(specs: list[CompiledSpec], formatted: bool) -> list[Product]:
             dag.id,
             dag.span,
             {path: text.encode() for path, text in {f"{dag.id}.py": code, **dag.files}.items()},
+            spec.workspace.environment.name,
         )
         for (spec, dag), code in zip(dags, format_all(sources) if formatted else sources, strict=True)
     ]
@@ -79,15 +81,20 @@ class _Knowledge:
     def specs(self) -> dict[Path, CompiledSpec]:
         return {real(spec.path.parent) / spec.path.name: spec for spec in self.compilation.specs}
 
-    def speaks_for(self, path: Path, dag_id: str) -> bool:
-        """Whether the spec was compiled without error or was deleted, and no broken spec took the DAG over."""
-        if path in self.specs:
-            known = self.specs[path].sound
+    def speaks_for(self, path: Path, record: Record | None) -> bool:
+        """Whether the spec was compiled without error or was deleted, and the file is nobody else's."""
+        if spec := self.specs.get(path):
+            known = spec.sound and not (record and _is_of_other_environment(record, spec))
         else:
             known = self.compilation.complete and self.compilation.targets.would_find(path) and _is_gone(path)
-        return known and not (
-            dag_id and any(_may_make(spec, dag_id) for spec in self.specs.values() if not spec.sound)
-        )
+        broken = (each for each in self.specs.values() if not each.sound)
+        return known and not (record and any(_may_make(each, record.dag_id) for each in broken))
+
+
+def _is_of_other_environment(record: Record, spec: CompiledSpec) -> bool:
+    """Environments that share a folder may make different DAGs of one spec."""
+    workspace = spec.workspace
+    return record.env != workspace.environment.name and record.env in ("", *workspace.project.environments)
 
 
 def _is_gone(path: Path) -> bool:

@@ -14,6 +14,7 @@ class Record:
     spec: str  # relative to the output folder
     dag_id: str
     digests: tuple[str, ...]  # two while a write is under way, so that an interrupted one is still ours
+    env: str = ""  # the environment that it was generated for
 
 
 Manifest = dict[str, Record]
@@ -45,8 +46,8 @@ def load(folder: Path) -> Manifest:
         raise ValueError("it is damaged, perhaps by a merge") from problem
 
 
-def _record(spec: object, dag_id: object, digests: list[object]) -> Record:
-    return Record(str(spec), str(dag_id), tuple(map(str, digests)))
+def _record(spec: object, dag_id: object, digests: list[object], env: object = "") -> Record:
+    return Record(str(spec), str(dag_id), tuple(map(str, digests)), str(env))
 
 
 def _inside(path: str) -> str:
@@ -56,8 +57,12 @@ def _inside(path: str) -> str:
     return path
 
 
+def _fields(record: Record) -> dict[str, object]:
+    return {name: value for name, value in asdict(record).items() if value or name != "env"}
+
+
 def dump(manifest: Manifest) -> bytes:
     """A line for each file, so that changes to different DAGs merge."""
-    lines = (f"    {json.dumps(path)}: {json.dumps(asdict(manifest[path]))}" for path in sorted(manifest))
+    lines = (f"    {json.dumps(path)}: {json.dumps(_fields(manifest[path]))}" for path in sorted(manifest))
     files = ",\n".join(lines)
     return f'{{\n  "version": {VERSION},\n  "files": {{\n{files}\n  }}\n}}\n'.encode()

@@ -9,7 +9,7 @@ from dagsmith.diagnostics import Report, Span, rule
 from dagsmith.diagnostics.text import shown_path
 from dagsmith.emit import manifest
 from dagsmith.emit.manifest import Manifest, Record, digest
-from dagsmith.source.files import absolute, real
+from dagsmith.source.files import absolute, real, relative
 
 OUTPUT_CONFLICT = rule.error(
     "output-conflict",
@@ -30,6 +30,7 @@ class Product:
     dag_id: str
     span: Span
     files: Mapping[str, bytes]  # by path in the output folder
+    env: str = ""
 
 
 @dataclass
@@ -47,7 +48,9 @@ class Planner:
     folder: Path
     report: Report
     force: bool
-    speaks_for: Callable[[Path, str], bool]  # whether this run knows all that a spec now makes of a DAG id
+    speaks_for: Callable[
+        [Path, Record | None], bool
+    ]  # whether this run knows what a spec now makes of a file
 
     def plan(self, products: Sequence[Product]) -> Plan:
         before = self._manifest()
@@ -56,7 +59,7 @@ class Planner:
         made = {path for product in products for path in product.files}
         for path, record in before.items():
             spec = self._spec_of(record)
-            if path in made or spec in refused or not self.speaks_for(spec, record.dag_id):
+            if path in made or spec in refused or not self.speaks_for(spec, record):
                 continue
             content = self._content(path)
             if content is not None and digest(content) in record.digests:
@@ -82,11 +85,9 @@ class Planner:
                 message = f"{shown_path(self.folder / path)} {obstacle[0]}"
                 self.report.add(OUTPUT_CONFLICT, product.span, message, obstacle[1])
                 return False
-        spec = Path(
-            os.path.relpath(real(product.spec.parent) / product.spec.name, real(self.folder))
-        ).as_posix()
+        spec = relative(real(product.spec.parent) / product.spec.name, real(self.folder))
         for path, content in product.files.items():
-            plan.after[path] = Record(spec, product.dag_id, (digest(content),))
+            plan.after[path] = Record(spec, product.dag_id, (digest(content),), product.env)
             if (old := present[path]) is not None and digest(old) == digest(content):
                 plan.unchanged.append(path)
             else:
@@ -104,7 +105,7 @@ class Planner:
         if self.force or not os.path.lexists(target):
             return None
         owner = self._spec_of(record) if record else product.spec
-        if real(owner) != real(product.spec) and owner.exists() and not self.speaks_for(owner, ""):
+        if real(owner) != real(product.spec) and owner.exists() and not self.speaks_for(owner, None):
             return (
                 f"was generated from {shown_path(owner)}",
                 "rename one of the DAGs, or overwrite it with --force",

@@ -7,7 +7,17 @@ from dagsmith.diagnostics.suggest import listed, quoted
 from dagsmith.expand.variables import Scope
 from dagsmith.schemas.readers.scalars import number_in
 from dagsmith.schemas.readers.specials import special_key
-from dagsmith.source.nodes import BOOLEAN_WORDS, Broken, Entry, Mapping, Node, Scalar, Sequence, is_null
+from dagsmith.source.nodes import (
+    BOOLEAN_WORDS,
+    Broken,
+    Entry,
+    Mapping,
+    Node,
+    Scalar,
+    Sequence,
+    is_null,
+    items_of,
+)
 from dagsmith.source.shapes import (
     INVALID_VALUE,
     MISSING_FIELD,
@@ -65,48 +75,42 @@ class Input:
             return given
         if isinstance(given, Mapping) and special_key(given) and not self.choices:
             return given  # its type is known only where Airflow runs
-        notes = [Note("declared here", self.span)] if given.span.file != self.span.file else []
         value = self._converted(given)
         if value is None:
+            notes = [Note("declared here", self.span)] if given.span.file != self.span.file else []
             message = f"`{self.name}` takes {INPUT_TYPES[self.type]}, not {describe(given)}"
             report.add(INVALID_INPUT, given.span, message, f"give it {INPUT_TYPES[self.type]}", notes=notes)
         elif self.choices and not (isinstance(value, Scalar) and value.text in self.choices):
-            message, word = (
-                f"`{self.name}` cannot be {describe(given)}",
-                given.text if isinstance(given, Scalar) else "",
-            )
-            report.unknown(
-                INVALID_INPUT, given.span, message, word, self.choices, f"use {listed(self.choices)}"
-            )
+            message, advice = f"`{self.name}` cannot be {describe(given)}", f"use {listed(self.choices)}"
+            word = given.text if isinstance(given, Scalar) else ""
+            report.unknown(INVALID_INPUT, given.span, message, word, self.choices, advice)
         else:
             return value
         return Broken(given.span)
 
     def _converted(self, given: Node) -> Node | None:
-        if not self.type or isinstance(
-            given, Sequence if self.type == "list" else Mapping if self.type == "map" else ()
-        ):
+        if not self.type:
             return given
-        if not isinstance(given, Scalar) or is_null(given) or self.type in ("list", "map"):
+        if self.type in ("list", "map"):
+            return given if isinstance(given, Sequence if self.type == "list" else Mapping) else None
+        if not isinstance(given, Scalar) or is_null(given):
             return None
-        folded = given.text.strip().lower()
+        if self.type in ("string", "enum"):
+            return Scalar(self._choice(given.text), given.span)
+        text = self._spelt_plainly(given.text.strip().lower())
+        return None if text is None else Scalar(text, given.span, plain=True)
+
+    def _choice(self, text: str) -> str:
+        folded = {each.lower(): each for each in self.choices}
+        return text if text in self.choices else folded.get(text.strip().lower(), text)
+
+    def _spelt_plainly(self, text: str) -> str | None:
         if self.type == "boolean":
-            return (
-                Scalar(str(BOOLEAN_WORDS[folded]).lower(), given.span, True)
-                if folded in BOOLEAN_WORDS
-                else None
-            )
-        if self.type in ("integer", "number"):
-            number = number_in(folded)
-            if number is None or (self.type == "integer" and number % 1):
-                return None
-            return Scalar(str(int(number) if self.type == "integer" else number), given.span, plain=True)
-        spelt = (
-            given.text
-            if given.text in self.choices
-            else {each.lower(): each for each in self.choices}.get(folded)
-        )
-        return Scalar(spelt or given.text, given.span)
+            return str(BOOLEAN_WORDS[text]).lower() if text in BOOLEAN_WORDS else None
+        number = number_in(text)
+        if number is None or (self.type == "integer" and number % 1):
+            return None
+        return str(int(number) if self.type == "integer" else number)
 
 
 def read_input(entry: Entry, report: Report) -> Input:
@@ -140,27 +144,38 @@ def read_input(entry: Entry, report: Report) -> Input:
     )
 
 
-def bind(inputs: dict[str, Input], given: Mapping, use: Scalar, scope: Scope) -> dict[str, Node]:
+def bind(inputs: dict[str, Input], given: Node | None, use: Scalar, scope: Scope) -> dict[str, Node]:
     """The value of every input. `given` is already substituted; a default may use the inputs before it."""
+    report = scope.report
+    written = as_mapping(given, "`with`", report)
+    if not written.entries and _holds_something(given):  # already reported, so nothing counts as missing
+        return dict.fromkeys(inputs, Broken(use.span))
+    values = _given_values(inputs, written, use, report)
+    for name, each in inputs.items():
+        if name in values:
+            continue
+        if each.default is not None:
+            values[name] = each.typed(replace(scope, each={}, inputs=values).substitute(each.default), report)
+        else:
+            message, notes = f"`{use.text}` needs the input `{name}`", [Note("declared here", each.span)]
+            report.add(INVALID_INPUT, use.span, message, f"add `{name}: ...` under `with`", notes=notes)
+            values[name] = Broken(use.span)
+    return values
+
+
+def _holds_something(node: Node | None) -> bool:
+    return any(not isinstance(each, Mapping) or each.entries for each in items_of(node) if not is_null(each))
+
+
+def _given_values(inputs: dict[str, Input], given: Mapping, use: Scalar, report: Report) -> dict[str, Node]:
     values: dict[str, Node] = {}
+    free = [name for name in inputs if name not in given.entries]
     for name, (key, value) in given.entries.items():
         if name in inputs:
-            values[name] = inputs[name].typed(value, scope.report)
-        else:
-            message, advice = (
-                f"`{use.text}` has no input {quoted(name)}",
-                f"it takes {listed(inputs, 'and') or 'none'}",
-            )
-            free = [each for each in inputs if each not in given.entries]
-            if meant := scope.report.unknown(INVALID_INPUT, key.span, message, name, free, advice):
-                values[meant] = Broken(value.span)
-    for name, each in inputs.items():
-        if name not in values and each.default is not None:
-            values[name] = each.typed(
-                replace(scope, each={}, inputs=values).substitute(each.default), scope.report
-            )
-        elif name not in values:
-            message, notes = f"`{use.text}` needs the input `{name}`", [Note("declared here", each.span)]
-            scope.report.add(INVALID_INPUT, use.span, message, f"add `{name}: ...` under `with`", notes=notes)
-            values[name] = Broken(use.span)
+            values[name] = inputs[name].typed(value, report)
+            continue
+        message = f"`{use.text}` has no input {quoted(name)}"
+        advice = f"it takes {listed(inputs, 'and') or 'none'}"
+        if meant := report.unknown(INVALID_INPUT, key.span, message, name, free, advice):
+            values[meant] = Broken(value.span)
     return values

@@ -5,12 +5,12 @@ from pathlib import Path
 
 from dagsmith.diagnostics import Report, Span, rule
 from dagsmith.diagnostics.suggest import listed, quoted
-from dagsmith.expand.layers import EMPTY, Layer
+from dagsmith.expand.layers import EMPTY, LAYER_SECTIONS, Layer
 from dagsmith.registry.targets import TARGETS
 from dagsmith.source.files import Files, absolute
 from dagsmith.source.nodes import Mapping, Node, Scalar
 from dagsmith.source.parse import read_mapping
-from dagsmith.source.shapes import INVALID_VALUE, as_mapping, as_scalar, as_scalars, only_keys
+from dagsmith.source.shapes import INVALID_VALUE, UNKNOWN_FIELD, as_mapping, as_scalar, as_scalars, only_keys
 
 UNKNOWN_ENVIRONMENT = rule.error(
     "unknown-environment",
@@ -30,6 +30,7 @@ CHECKS_KEYS = ("ignore", "error")
 
 @dataclass(frozen=True)
 class Environment:
+    name: str = ""
     layer: Layer = field(default_factory=lambda: Layer(EMPTY, EMPTY))
     output_dir: Path | None = None
 
@@ -65,7 +66,7 @@ class Project:
 
 def read_project(path: Path, files: Files, report: Report) -> Project:
     root = path.parent
-    written = only_keys(read_mapping(path, "a project", files, report), PROJECT_KEYS, "a project", report)
+    written = _read(path, PROJECT_KEYS, "a project", files, report)
     checks = only_keys(as_mapping(written.get("checks"), "`checks`", report), CHECKS_KEYS, "`checks`", report)
     environments = as_mapping(written.get("environments"), "`environments`", report)
 
@@ -76,7 +77,7 @@ def read_project(path: Path, files: Files, report: Report) -> Project:
         root=root,
         span=written.entries["environments"].key.span if environments.entries else None,
         airflow=_airflow(written.get("airflow"), report),
-        specs=paths("specs"),
+        specs=_specs(written.get("specs"), root, report),
         output_dir=_output_dir(written, root, report) or root / "dags",
         requirements=tuple(
             each.text for each in as_scalars(written.get("requirements"), "`requirements`", report)
@@ -85,7 +86,8 @@ def read_project(path: Path, files: Files, report: Report) -> Project:
         templates=paths("templates") if written.get("templates") else (root / "templates",),
         layer=Layer.read(written, "defaults", report),
         environments={
-            name: _environment(entry.value, root, report) for name, entry in environments.entries.items()
+            name: _environment(name, entry.value, root, report)
+            for name, entry in environments.entries.items()
         },
         ignored=tuple(as_scalars(checks.get("ignore"), "`ignore`", report)),
         promoted=tuple(as_scalars(checks.get("error"), "`error`", report)),
@@ -93,8 +95,31 @@ def read_project(path: Path, files: Files, report: Report) -> Project:
 
 
 def read_defaults(path: Path, files: Files, report: Report) -> Layer:
-    written = read_mapping(path, "a defaults file", files, report)
-    return Layer.read(only_keys(written, DEFAULTS_KEYS, "a defaults file", report), "defaults", report)
+    return Layer.read(_read(path, DEFAULTS_KEYS, "a defaults file", files, report), "defaults", report)
+
+
+def _read(path: Path, keys: tuple[str, ...], what: str, files: Files, report: Report) -> Mapping:
+    return _holder(read_mapping(path, what, files, report), keys, what, report)
+
+
+def _holder(written: Mapping, keys: tuple[str, ...], what: str, report: Report) -> Mapping:
+    """The usual slip is to write a spec's section one level too high."""
+    strays = [name for name in written.entries if name in LAYER_SECTIONS and name not in keys]
+    advice = f"indent it under `{'overrides' if 'overrides' in keys else 'defaults'}:`"
+    for name in strays:
+        report.add(UNKNOWN_FIELD, written.entries[name].key.span, f"{what} has no key `{name}`", advice)
+    return only_keys(written.without(*strays), keys, what, report)
+
+
+def _specs(node: Node | None, root: Path, report: Report) -> tuple[Path, ...]:
+    paths = {absolute(root / each.text): each for each in as_scalars(node, "`specs`", report)}
+    for path, written in paths.items():
+        if not path.is_relative_to(root):
+            message = (
+                f"{quoted(written.text)} is outside the project, so its specs would not get these settings"
+            )
+            report.add(INVALID_VALUE, written.span, message, "move this file to a folder above all its specs")
+    return tuple(path for path in paths if path.is_relative_to(root))
 
 
 def _airflow(node: Node | None, report: Report) -> int | None:
@@ -111,8 +136,6 @@ def _output_dir(holder: Mapping, root: Path, report: Report) -> Path | None:
     return absolute(root / folder.text) if folder else None
 
 
-def _environment(node: Node, root: Path, report: Report) -> Environment:
-    written = only_keys(
-        as_mapping(node, "an environment", report), ENVIRONMENT_KEYS, "an environment", report
-    )
-    return Environment(Layer.read(written, "overrides", report), _output_dir(written, root, report))
+def _environment(name: str, node: Node, root: Path, report: Report) -> Environment:
+    written = _holder(as_mapping(node, "an environment", report), ENVIRONMENT_KEYS, "an environment", report)
+    return Environment(name, Layer.read(written, "overrides", report), _output_dir(written, root, report))

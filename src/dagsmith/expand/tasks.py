@@ -1,20 +1,28 @@
-"""Unrolling a `tasks` list: loops, template uses and `when`.
-
-What `when` leaves out stays as a stub that has only its id and its ties, for the graph to join across.
-"""
+"""Unrolling a `tasks` list: loops, template uses and `when`."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from dagsmith.diagnostics import Note, Report, rule
-from dagsmith.diagnostics.span import NOWHERE
+from dagsmith.expand.carrying import carried
 from dagsmith.expand.inputs import bind
 from dagsmith.expand.loops import repetitions
+from dagsmith.expand.stubs import nothing, stub
 from dagsmith.expand.templates import Library
-from dagsmith.expand.variables import Scope, carried
+from dagsmith.expand.variables import Scope
 from dagsmith.source.limits import check_depth
-from dagsmith.source.nodes import BOOLEAN_WORDS, Broken, Entry, Mapping, Node, Scalar, Sequence
-from dagsmith.source.shapes import CONFLICTING_FIELDS, as_mapping, as_scalar, mismatch
+from dagsmith.source.nodes import (
+    BOOLEAN_WORDS,
+    Broken,
+    Entry,
+    Mapping,
+    Node,
+    Scalar,
+    Sequence,
+    descendants,
+    entry,
+)
+from dagsmith.source.shapes import CONFLICTING_FIELDS, as_scalar, mismatch
 
 TEMPLATE_LOOP = rule.error(
     "template-loop",
@@ -34,7 +42,6 @@ TEMPLATE_LOOP = rule.error(
 )
 
 _STRUCTURE = ("for_each", "when", "tasks", "use", "with")
-_KEPT_IN_A_STUB = ("task_id", "group_id", "depends_on", "dependencies", "prefix_group_id", "tasks")
 
 
 @dataclass(frozen=True)
@@ -61,23 +68,35 @@ class Unroller:
                 yield from replace(self, final=True)._members(each)
         elif not isinstance(item, Mapping):
             yield item
-        elif (scopes := repetitions(item, self.scope)) is None:
+        else:
+            yield from self._repeated(item)
+
+    def _repeated(self, item: Mapping) -> Iterator[Node]:
+        scopes = repetitions(item, self.scope)
+        if scopes is None and not self.left_out:
             yield Broken(item.span)
+        elif not scopes:
+            yield nothing(item.span)
         else:
             self.scope.variables.budget.spend(item.span, members=len(scopes))
             for scope in scopes:
                 yield (self if scope is self.scope else replace(self, scope=scope))._member(item)
-            if not scopes:
-                yield Mapping({"when": _FALSE}, item.span)  # so that its list does not count as empty
+
+    def _left_out(self, item: Mapping) -> Node:
+        """It may use what only another environment defines, except in the ids and ties that the graph needs."""
+        held = Report()
+        member = replace(self, scope=replace(self.scope, report=held), left_out=True)._member(item)
+        if any(isinstance(node, Broken) for node in descendants(member)):
+            self.scope.report.diagnostics += held.diagnostics
+        return member
 
     def _member(self, item: Mapping) -> Node:
         if "when" in item.entries and not self.left_out and not self._is_wanted(item.entries["when"].value):
-            return replace(self, left_out=True)._member(item)
-        scope = replace(self.scope, report=Report()) if self.left_out else self.scope
+            return self._left_out(item)
         own = item if item.entries.keys().isdisjoint(_STRUCTURE) else item.without(*_STRUCTURE)
-        member = own if self.final else scope.mapping(own, self.depth + 2)
+        member = own if self.final else self.scope.mapping(own, self.depth + 2)
         if "use" in item.entries:
-            used = self._use(item, member, scope)
+            used = self._use(item, member)
             if used is None:
                 return Broken(item.span)
             member = used
@@ -86,7 +105,7 @@ class Unroller:
             member = _with_tasks(member, Entry(key, replace(self, depth=self.depth + 2).tasks(tasks)))
         if "with" in item.entries and "use" not in item.entries:
             member = Mapping(member.entries | {"with": item.entries["with"]}, member.span)
-        return _stub(member) if self.left_out else member
+        return stub(member) if self.left_out else member
 
     def _is_wanted(self, condition: Node) -> bool:
         condition = condition if self.final else self.scope.substitute(condition)
@@ -96,45 +115,39 @@ class Unroller:
             mismatch(condition, "a boolean for `when`", advice, self.scope.report)
         return wanted is not False
 
-    def _use(self, item: Mapping, group: Mapping, scope: Scope) -> Mapping | None:
+    def _use(self, item: Mapping, group: Mapping) -> Mapping | None:
         report = self.scope.report
         name = as_scalar(self.scope.substitute(item.entries["use"].value), "a template's name", report)
         if name is None:
             return None
-        for key in item.entries.keys() & {"operator", "tasks", "dependencies"}:
+        for key in filter(item.entries.__contains__, ("operator", "tasks", "dependencies")):
             advice = "remove it; a use of a template is a group that holds the template's tasks"
             report.add(
                 CONFLICTING_FIELDS, item.entries[key].key.span, f"`{key}` does not go with `use`", advice
             )
-        head = {
-            "group_id": Entry(
-                Scalar("group_id", name.span, True), Scalar(name.text.rpartition("/")[2], name.span)
-            )
-        }
-        head = {} if "task_id" in group.entries else head
-        head["operator"] = Entry(Scalar("operator", name.span, True), Scalar("TaskGroup", name.span, True))
-        group = Mapping(head | group.without("operator", "dependencies").entries, group.span)
+        group = _as_group(group, name)
         if name.text in self.using and self.left_out:
             return group
         if name.text in self.using:
             loop = " -> ".join((*self.using[self.using.index(name.text) :], name.text))
             report.add(TEMPLATE_LOOP, name.span, f"this template uses itself: {loop}", "remove this use")
             return None
-        body = self._body(name, item.get("with"), scope)
+        body = self._body(name, item.get("with"))
         return body and Mapping(group.entries | body.entries, group.span)
 
-    def _body(self, name: Scalar, given: Node | None, scope: Scope) -> Mapping | None:
-        template = self.library.find(name, self.scope.report)
+    def _body(self, name: Scalar, given: Node | None) -> Mapping | None:
+        scope = self.scope
+        template = self.library.find(name, scope.report)
         if template is None:
             return None
         notes = (Note(f"`{name.text}` is used here", name.span), *name.span.via)
-        self.scope.report.diagnostics += (
+        scope.report.diagnostics += (
             replace(each, notes=(*each.notes, *notes)) for each in template.report.diagnostics
         )
         if template.report.failed and not template.body.entries:
             return None
         given = given if given is None or self.final else scope.substitute(given, self.depth)
-        inputs = bind(template.inputs, as_mapping(given, "`with`", scope.report), name, scope)
+        inputs = bind(template.inputs, given, name, scope)
         inner = replace(self.scope, each={}, inputs=inputs)
         body = carried(template.body, notes, scope.variables.budget, self.depth)
         assert isinstance(body, Mapping)
@@ -147,28 +160,14 @@ class Unroller:
         )
 
 
-_FALSE = Entry(Scalar("when", NOWHERE, plain=True), Scalar("false", NOWHERE, plain=True))
+def _as_group(use: Mapping, name: Scalar) -> Mapping:
+    """Unless it has an id, it is named after the template."""
+    default_id = entry("group_id", Scalar(name.text.rpartition("/")[2], name.span))
+    head = {} if "task_id" in use.entries else default_id
+    head |= entry("operator", Scalar("TaskGroup", name.span, plain=True))
+    return Mapping(head | use.without("operator", "dependencies").entries, use.span)
 
 
 def _with_tasks(group: Mapping, tasks: Entry) -> Mapping:
-    lines = {name: entry for name, entry in group.entries.items() if name == "dependencies"}
+    lines = {name: each for name, each in group.entries.items() if name == "dependencies"}
     return Mapping(group.without("dependencies").entries | {"tasks": tasks} | lines, group.span)
-
-
-def _stub(member: Mapping) -> Mapping:
-    entries = {name: entry for name, entry in member.entries.items() if name in _KEPT_IN_A_STUB}
-    if outputs := list(_outputs(member.without("tasks"))):  # they are ties to what came before, too
-        own = member.get("depends_on")
-        names = [*(own.items if isinstance(own, Sequence) else [own] if own else []), *outputs]
-        entries["depends_on"] = Entry(Scalar("depends_on", member.span), Sequence(names, member.span))
-    return Mapping(entries | {"when": _FALSE}, member.span)
-
-
-def _outputs(node: Node) -> Iterator[Node]:
-    if isinstance(node, Mapping) and isinstance(name := node.get("$output"), Scalar):
-        yield name
-    elif isinstance(node, Mapping | Sequence):
-        for child in (
-            node.items if isinstance(node, Sequence) else (entry.value for entry in node.entries.values())
-        ):
-            yield from _outputs(child)

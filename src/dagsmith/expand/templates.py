@@ -65,14 +65,8 @@ class Library:
             report.add(UNKNOWN_TEMPLATE, name.span, message, "rename one of them")
         elif self.folders:
             advice = f"write it as {shown_path(self.folders[0])}/{name.text}.yaml"
-            report.unknown(
-                UNKNOWN_TEMPLATE,
-                name.span,
-                f"there is no template {quoted(name.text)}",
-                name.text,
-                self.paths,
-                advice,
-            )
+            message = f"there is no template {quoted(name.text)}"
+            report.unknown(UNKNOWN_TEMPLATE, name.span, message, name.text, self.paths, advice)
         else:
             advice = "put a `dagsmith.yaml`, which may be empty, beside the `templates` folder"
             report.add(UNKNOWN_TEMPLATE, name.span, "templates need a project with a template folder", advice)

@@ -4,8 +4,9 @@ import re
 from collections.abc import Mapping as Map
 from dataclasses import dataclass, field, replace
 
-from dagsmith.diagnostics import Note, Report, Span, rule
-from dagsmith.diagnostics.suggest import listed, quoted
+from dagsmith.diagnostics import Note, Report, Severity, Span, rule
+from dagsmith.diagnostics.suggest import closest, listed, quoted
+from dagsmith.expand.carrying import carried
 from dagsmith.source.limits import Budget, TooLarge, check_depth
 from dagsmith.source.nodes import BOOLEAN_WORDS, Broken, Entry, Mapping, Node, Scalar, Sequence
 from dagsmith.source.parse import add_entry
@@ -50,8 +51,11 @@ def escape(text: str) -> str:
 
 
 def proper_name(name: str) -> str:
-    core = re.sub(r"^VAR_+|_+VAR$", "", re.sub(r"[^A-Z0-9]", "_", name.upper()))
-    return f"VAR__{core}__VAR"
+    return f"VAR__{_core(name)}__VAR"
+
+
+def _core(name: str) -> str:
+    return re.sub(r"^VAR_+|_+VAR$", "", re.sub(r"[^A-Z0-9]", "_", name.upper()))
 
 
 @dataclass
@@ -65,6 +69,7 @@ class Variables:
     each: Map[str, Node] = field(default_factory=dict)  # of the loop over the whole spec
     resolved: dict[str, Node] = field(default_factory=dict)
     resolving: list[str] = field(default_factory=list)
+    used: set[str] = field(default_factory=set)
 
     def __post_init__(self) -> None:
         for name, (key, _) in self.written.items():
@@ -75,13 +80,12 @@ class Variables:
         self.resolved |= self.given
 
     def value(self, name: str, used_at: Span, depth: int, report: Report) -> Node:
+        self.used.add(name)
         if name in self.resolved:
             return self.resolved[name]
         if name not in self.written:
-            message, advice = (
-                f"the variable `{name}` is not defined",
-                "define it under `variables`, or pass `--var`",
-            )
+            message = f"the variable `{name}` is not defined"
+            advice = "define it under `variables`, or pass `--var`"
             report.unknown(UNDEFINED_REFERENCE, used_at, message, name, [*self.written, *self.given], advice)
             return Broken(used_at)
         if name in self.resolving:
@@ -94,6 +98,15 @@ class Variables:
         self.resolved[name] = Scope(self, self.report, self.each).substitute(self.written[name].value, depth)
         self.resolving.pop()
         return self.resolved[name]
+
+    def check_given(self) -> None:
+        """A misspelt `--var` would leave the old value in place. Any other may be meant for another spec."""
+        settable = {_core(name): name for name in self.written if name not in self.given}
+        for name in sorted(self.given.keys() - self.written.keys() - self.used):
+            if meant := closest(_core(name), settable, 0.8):
+                message, advice = f"nothing uses `{name}`", f"did you mean `{settable[meant]}`?"
+                span = self.given[name].span._replace(start=0, end=len(name))
+                self.report.add(UNDEFINED_REFERENCE, span, message, advice, severity=Severity.WARNING)
 
 
 @dataclass(frozen=True)
@@ -174,60 +187,39 @@ class Scope:
     def _look_up(self, name: str, span: Span, depth: int) -> Node:
         if "." not in name:
             return self.variables.value(name, span, depth, self.report)
-        root, *steps = name.split(".")
-        known = {"each": self.each or None, "inputs": self.inputs}.get(root)
+        path, *steps = name.split(".")
+        known = {"each": self.each or None, "inputs": self.inputs}.get(path)
         if known is None:
-            place = {"each": "a `for_each`", "inputs": "a template"}.get(root)
-            message = f"`{name}` is outside {place}" if place else f"`{name}` is not a reference"
-            advice = (
-                f"if the text itself is meant, write `$${{{name}}}`" if place else "write `${inputs.name}`"
-            )
-            self.report.add(UNDEFINED_REFERENCE, span, message, advice)
+            self._report_misplaced(name, span)
             return Broken(span)
-        node: Node = Broken(span)
-        for at, step in enumerate(steps):
+        node: Node | None = None
+        for step in steps:
             if step not in known:
-                message = f"`{'.'.join([root, *steps[:at]])}` has no `{step}`"
-                advice = (
-                    f"it has {listed(known, 'and')}"
-                    if known
-                    else f"it is {describe(node)}"
-                    if at
-                    else "declare it"
-                )
-                self.report.unknown(
-                    UNDEFINED_REFERENCE,
-                    span.through(Note("this one", node.span)) if at else span,
-                    message,
-                    step,
-                    known,
-                    advice,
-                )
+                self._report_missing(path, step, known, node, span)
                 return Broken(span)
-            node = known[step]
+            node, path = known[step], f"{path}.{step}"
             if isinstance(node, Broken):
                 break
             known = (
-                {key: entry.value for key, entry in node.entries.items()} if isinstance(node, Mapping) else {}
+                {key: each.value for key, each in node.entries.items()} if isinstance(node, Mapping) else {}
             )
-        return node
+        return node or Broken(span)
 
+    def _report_misplaced(self, name: str, span: Span) -> None:
+        if place := {"each": "a `for_each`", "inputs": "a template"}.get(name.partition(".")[0]):
+            advice = f"if the text itself is meant, write `$${{{name}}}`"
+            self.report.add(UNDEFINED_REFERENCE, span, f"`{name}` is outside {place}", advice)
+        else:
+            self.report.add(
+                UNDEFINED_REFERENCE, span, f"`{name}` is not a reference", "write `${inputs.name}`"
+            )
 
-def carried(node: Node, notes: tuple[Note, ...], budget: Budget, depth: int) -> Node:
-    """A copy for one more place where a value is used, whose spans tell how it got there."""
-    check_depth(node.span, depth)
-    budget.spend(node.span, 1, len(node.text) if isinstance(node, Scalar) else 0)
-    span = node.span.through(*notes)
-    if isinstance(node, Scalar):
-        return Scalar(node.text, span, node.plain, node.quoted_boolean)
-    if isinstance(node, Sequence):
-        return Sequence([carried(item, notes, budget, depth + 1) for item in node.items], span)
-    if isinstance(node, Broken):
-        return node
-    entries = {
-        name: Entry(
-            Scalar(key.text, key.span.through(*notes), key.plain), carried(value, notes, budget, depth + 1)
-        )
-        for name, (key, value) in node.entries.items()
-    }
-    return Mapping(entries, span)
+    def _report_missing(
+        self, path: str, step: str, known: Map[str, Node], holder: Node | None, span: Span
+    ) -> None:
+        advice = "declare it"
+        if holder:
+            span, advice = span.through(Note("this one", holder.span)), f"it is {describe(holder)}"
+        if known:
+            advice = f"it has {listed(known, 'and')}"
+        self.report.unknown(UNDEFINED_REFERENCE, span, f"`{path}` has no `{step}`", step, known, advice)

@@ -26,6 +26,10 @@ def real(path: Path) -> Path:
     return path if "\0" in str(path) else Path(os.path.realpath(path))
 
 
+def relative(path: Path, start: Path) -> str:
+    return Path(os.path.relpath(path, start)).as_posix()
+
+
 def is_yaml(path: Path) -> bool:
     return path.suffix.lower() in (".yaml", ".yml")
 
@@ -35,10 +39,11 @@ def _stamp(path: Path) -> object:
     try:
         status = path.stat()
         if stat.S_ISDIR(status.st_mode):
-            return {each.name for each in os.scandir(path) if each.is_dir() or is_yaml(Path(each.name))}
+            shown = (each for each in path.iterdir() if not each.name.startswith("."))
+            return {each.name for each in shown if is_yaml(each) or each.is_dir()}
     except (OSError, ValueError):
         return None
-    return status.st_mtime_ns, status.st_size, status.st_ino
+    return status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino
 
 
 class Files:

@@ -1,5 +1,6 @@
 """The tree that a YAML file becomes. Scalars stay text until a field says what they are."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -54,3 +55,24 @@ Node = Scalar | Sequence | Mapping | Broken
 
 def is_null(node: Node) -> bool:
     return isinstance(node, Scalar) and node.plain and node.text in _NULL_WORDS
+
+
+def entry(key: str, value: Node) -> dict[str, Entry]:
+    """An entry that nobody typed, to join to a map's."""
+    return {key: Entry(Scalar(key, value.span, plain=True), value)}
+
+
+def items_of(node: Node | None) -> list[Node]:
+    """Anything but a list is a list of one."""
+    return node.items if isinstance(node, Sequence) else [node] if node else []
+
+
+def descendants(node: Node) -> Iterator[Node]:
+    """The node and every value inside it, in reading order."""
+    yield node
+    if isinstance(node, Sequence):
+        for item in node.items:
+            yield from descendants(item)
+    elif isinstance(node, Mapping):
+        for _, value in node.entries.values():
+            yield from descendants(value)

@@ -26,9 +26,12 @@ YAML_SYNTAX = rule.error(
 QUOTE_IT = "put the whole value in quotes"
 _ALIGN = "indent it like its neighbours; if a value here holds `: ` or starts with a symbol, quote it"
 
+_ODD_SPACE = re.compile(r"^ *(?:-|(?:- +)?[\w.-]+:)?([\xa0\u2000-\u200a\u202f\u3000])", re.MULTILINE)
+
 # The first row that matches both PyYAML's problem and the line gives the message and the help.
 _EXPLANATIONS = (
     ("", r"^\s*\t", "YAML does not allow tabs for indentation", "indent with spaces"),
+    ("", r"^\s*```", "a Markdown fence is not YAML", "remove the ``` lines"),
     (
         "escape|hexdecimal",
         "",
@@ -70,6 +73,11 @@ def report_syntax_error(problem: yaml.YAMLError, file: SourceFile, report: Repor
     opened = _at(file, problem.context_mark.index) if problem.context_mark else span
     if re.search("end of stream|document indicator|expected ':'", said):
         span = opened
+    if odd := _odd_space(file, span.line):
+        report.add(
+            YAML_SYNTAX, odd, "YAML does not take this character for a space", "retype it as a plain space"
+        )
+        return
     line = file.line(span.line)
     message, advice = next(
         row[2:] for row in _EXPLANATIONS if re.search(row[0], said) and re.search(row[1], line)
@@ -79,6 +87,13 @@ def report_syntax_error(problem: yaml.YAMLError, file: SourceFile, report: Repor
         span = Span(file, start, start + len(line)).find("[")
     unclosed = "expected ',' or" in said and opened.line != span.line
     report.add(YAML_SYNTAX, span, message, advice, notes=[Note("opened here", opened)] if unclosed else [])
+
+
+def _odd_space(file: SourceFile, line: int) -> Span | None:
+    """Text pasted from a web page has these. The parser may stumble only on the next line."""
+    start = file.line_starts[max(0, line - 2)]
+    found = _ODD_SPACE.search(file.text, start, file.line_starts[line - 1] + len(file.line(line)))
+    return Span(file, *found.span(1)) if found else None
 
 
 def _at(file: SourceFile, offset: int) -> Span:
