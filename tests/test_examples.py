@@ -1,5 +1,6 @@
 """The example pipelines, on real Airflow."""
 
+import shutil
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import dagsmith
 from dagsmith.schemas.builtins import builtin_models
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
-PIPELINES, LIB = EXAMPLES / "pipelines", EXAMPLES / "lib"
+PIPELINES, PLATFORM, LIB = EXAMPLES / "pipelines", EXAMPLES / "platform", EXAMPLES / "lib"
 DAG_IDS = {spec.stem for spec in PIPELINES.glob("*.yaml")}
 ACCESS_LOG = """\
 192.0.2.1 - - [01/Jan/2026:10:00:00 +0000] "GET /pricing?ref=mail HTTP/1.1" 200 512
@@ -27,7 +28,7 @@ def dags(airflow, project):
 
 @pytest.mark.parametrize("major", [3, 2])
 def test_examples_pass_strict_validation(project, major):
-    done = project.cli("validate", PIPELINES, "--strict", "--airflow", major)
+    done = project.cli("validate", EXAMPLES, "--strict", "--airflow", major)
     assert done.exit_code == 0, done.stderr
 
 
@@ -123,3 +124,47 @@ def test_retention_deletes_only_the_expired_day(airflow, dags, fake_gcs):
     run = airflow.run(dags, "archive_retention", {"keep_days": 90}, LIB, env=fake_gcs.env)
     assert set(run.states.values()) == {"success"}
     assert fake_gcs.list("acme-archive") == kept
+
+
+def test_the_whole_folder_generates_with_and_without_an_output_folder(project):
+    shutil.copytree(EXAMPLES, "examples", ignore=shutil.ignore_patterns("dags", "build"))
+    for arguments in ([], ["-o", "all"]):
+        assert project.cli("generate", "examples", *arguments).exit_code == 0
+    pipelines, platform, both = (
+        {path.stem for path in Path(folder).glob("*.py")}
+        for folder in ("dags", "examples/platform/dags", "all")
+    )
+    assert (pipelines, len(platform), both) == (DAG_IDS, 14, pipelines | platform)
+
+
+@pytest.mark.parametrize("major", [3, 2])
+@pytest.mark.parametrize(("env", "tasks"), [("dev", ["score"]), ("prod", ["score", "publish"])])
+def test_the_platform_is_strictly_valid(project, major, env, tasks):
+    done = project.cli("validate", PLATFORM, "--strict", "--env", env, "--airflow", major)
+    assert done.exit_code == 0, done.stderr
+    dags = dagsmith.compile_paths([PLATFORM], dagsmith.Options(airflow=major, env=env)).dags
+    assert {dag.id: list(dag.tasks) for dag in dags}["churn_scores"] == tasks
+
+
+def test_the_platform_loads_and_renders(airflow, project):
+    done = project.cli("generate", PLATFORM, "--env", "prod", "--airflow", airflow.major, "-o", "dags")
+    assert done.exit_code == 0, done.stderr
+    loaded = airflow.load(project.dags, LIB)
+    assert (loaded.errors, loaded.warnings, len(loaded.dags)) == ([], [], 14)
+
+    rendered = airflow.render(project.dags, LIB)
+    assert (rendered.errors, rendered.skipped) == ({}, set())
+    assert "{{" not in str(rendered.fields)
+    assert "acme-dev" not in str(rendered.fields)
+    sql = rendered.fields["ingest_products", "products.deduplicate"]["configuration"]["query"]["query"]
+    assert "`acme-prod.raw.products`" in sql
+    assert "PARTITION BY sku" in sql
+
+    pod = "task('score', 'churn_scores')"
+    facts = {
+        f"{pod}.container_resources.limits": {"memory": "16Gi"},
+        f"{pod}.secrets[0].to_env_secret().value_from.secret_key_ref.name": "model-store",
+        "task('orders.deduplicate', 'ingest_orders').outlets[0].uri": "bigquery://acme-prod/clean/orders",
+        "dags['customer_value'].is_paused_upon_creation": False,
+    }
+    assert airflow.evaluate(project.dags, list(facts), LIB) == list(facts.values())

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 
+from dagsmith.diagnostics.span import NOWHERE
 from dagsmith.diagnostics.text import printable, shown_path
 from dagsmith.driver.compile import Compilation
 from dagsmith.driver.origins import with_origins
 from dagsmith.driver.relocation import relocated
 from dagsmith.expand.variables import escape
-from dagsmith.model.dag import Dag, Group
+from dagsmith.model.dag import Dag, Group, Role, Task
 from dagsmith.source.dump import dump
 from dagsmith.source.nodes import Mapping, Node, Scalar, Sequence, entry, items_of
 
@@ -26,9 +27,9 @@ def resolved_text(compilation: Compilation, *, origins: bool = False) -> str:
 
 def _without_left_out(spec: Mapping, dag: Dag) -> Mapping:
     """Where `when` left something out, the lines that join what remains replace the written ones."""
-    if not any("when" in member.entries for member in _members(spec)):
+    if not _has_stubs(spec):
         return spec
-    pruned, lines = _pruned(spec) or spec, list(_lines(dag))
+    pruned, lines = _pruned(spec, dag.root), list(_lines(dag))
     return Mapping(
         pruned.entries | (entry("dependencies", Sequence(lines, spec.span)) if lines else {}), spec.span
     )
@@ -47,25 +48,38 @@ def _lines(dag: Dag) -> Iterator[Node]:
         yield Scalar(f"{operand(link.left)} {arrow}{label} {operand(link.right)}", link.span, plain=True)
 
 
-def _members(group: Mapping) -> Iterator[Mapping]:
-    for member in items_of(group.get("tasks")):
-        if isinstance(member, Mapping):
-            yield member
-            yield from _members(member)
+def _children(group: Mapping) -> list[Mapping]:
+    return [member for member in items_of(group.get("tasks")) if isinstance(member, Mapping)]
 
 
-def _pruned(member: Node) -> Mapping | None:
-    if not isinstance(member, Mapping) or "when" in member.entries:
-        return None
-    kept, tasks = member.without("dependencies", "depends_on"), member.get("tasks")
-    if not isinstance(tasks, Sequence):
-        return kept
-    children: list[Node] = [each for item in tasks.items if (each := _pruned(item))]
-    return (
-        Mapping(kept.entries | entry("tasks", Sequence(children, tasks.span)), kept.span)
-        if children
-        else None
-    )
+def _has_stubs(group: Mapping) -> bool:
+    return any("when" in member.entries or _has_stubs(member) for member in _children(group))
+
+
+def _remains(member: Mapping) -> bool:
+    tasks = member.get("tasks")
+    return "when" not in member.entries and (tasks is None or any(map(_remains, _children(member))))
+
+
+def _pruned(member: Mapping, built: Group | Task) -> Mapping:
+    """Without its ties, which may name what is left out."""
+    kept = member.without("dependencies", "depends_on")
+    if isinstance(built, Task):
+        return _with_own_role(kept, built)
+    pairs = zip(filter(_remains, _children(member)), built.children, strict=True)
+    tasks = Sequence([_pruned(*pair) for pair in pairs], member.span)
+    return Mapping(kept.entries | entry("tasks", tasks), kept.span)
+
+
+def _with_own_role(member: Mapping, task: Task) -> Mapping:
+    """Each setup says so itself, in place of its teardown's `setups`."""
+    entries, yes = dict(member.entries), Scalar("true", NOWHERE, plain=True)
+    if isinstance(teardown := member.get("as_teardown"), Mapping):
+        rest = teardown.without("setups")
+        entries |= entry("as_teardown", rest if rest.entries else yes)
+    if task.role is Role.SETUP:
+        entries |= entry("as_setup", yes)
+    return Mapping(entries, member.span)
 
 
 def _paths(group: Group, prefix: str) -> Iterator[tuple[str, str]]:

@@ -5,6 +5,7 @@ import re
 import yaml
 
 from dagsmith.diagnostics import Note, Report, SourceFile, Span, rule
+from dagsmith.source.limits import DEEPEST_NESTING, TooLarge
 
 YAML_SYNTAX = rule.error(
     "yaml-syntax",
@@ -73,6 +74,9 @@ def report_syntax_error(problem: yaml.YAMLError, file: SourceFile, report: Repor
     opened = _at(file, problem.context_mark.index) if problem.context_mark else span
     if re.search("end of stream|document indicator|expected ':'", said):
         span = opened
+    if "nesting depth" in said:  # libyaml looks ahead, and so passes its own limit before we pass ours
+        TooLarge(span, f"lists and maps nest more than {DEEPEST_NESTING} deep").report_to(report)
+        return
     if odd := _odd_space(file, span.line):
         report.add(
             YAML_SYNTAX, odd, "YAML does not take this character for a space", "retype it as a plain space"

@@ -1,0 +1,161 @@
+"""The project file, folder defaults, environments and `--var`."""
+
+import pytest
+from support.spec_tables import file, refusals
+
+import dagsmith
+
+TASK = "tasks: [{task_id: t, operator: EmptyOperator}]\n"
+SPEC = "dag: {dag_id: d}\n" + TASK
+
+
+def in_project(text):
+    return file("dagsmith.yaml", text)
+
+
+@pytest.mark.parametrize("strongest", range(6))
+def test_each_layer_beats_those_before_it(resolve, strongest):
+    def variables(level):
+        return f"variables: {{VAR__A__VAR: level{level}}}\n" if level <= strongest else "variables: {}\n"
+
+    files = {
+        "dagsmith.yaml": variables(0) + f"environments:\n  prod:\n    {variables(4)}",
+        "a/_defaults.yaml": variables(1),
+        "a/b/_defaults.yml": variables(2),
+        "a/b/s.yaml": variables(3) + 'dag: {dag_id: "${VAR__A__VAR}"}\n' + TASK,
+        "a/other/_defaults.yaml": "variables: {VAR__A__VAR: elsewhere}",
+    }
+    given = ["--var", "VAR__A__VAR=level5"] if strongest == 5 else []
+    assert resolve(files, "--env", "prod", *given)[0]["dag"]["dag_id"] == f"level{strongest}"
+
+
+@pytest.mark.parametrize(
+    ("section", "layers", "merged"),
+    [
+        ("dag", ["{tags: a}", "{tags: [b, a]}", "{tags: [c]}"], {"tags": ["a", "b", "c"]}),
+        ("dag", ["{tags: a}", "{tags: null}", "{tags: [c]}"], {"tags": ["c"]}),
+        ("dag", ["{params: {a: 1, b: 2}}", "{params: {b: null, c: 3}}", "{}"], {"params": {"a": 1, "c": 3}}),
+        ("dag", ["{schedule_interval: '@daily'}", "{schedule: null}", "{}"], {}),
+        ("default_args", ["{email: [a@x.io]}", "{email: [b@x.io]}", "{}"], {"email": ["b@x.io"]}),
+        ("default_args", ["{retry_delay_seconds: 1}", "{retry_delay: 2}", "{}"], {"retry_delay": 2}),
+        ("default_args", ["{retry_delay: 1}", "{}", "{retry_delay_seconds: null}"], {}),
+        ("default_args", ["{retries: 1}", "{retries: null}", "{retries: null}"], {}),
+        ("default_args", ["{retries: 1}", "{retries: null}", "{retries: 5}"], {"retries": 5}),
+        ("default_args", ["{retries: 1}", "", ""], {"retries": 1}),
+        ("default_args", ['{owner: "${VAR__UNSET__VAR}"}', "{owner: me}", "{}"], {"owner": "me"}),
+        (
+            "default_args",
+            ["{owner: {$env: A, default: a}}", "{owner: {$env: B}}", "{}"],
+            {"owner": {"$env": "B"}},
+        ),
+        ("user_defined_macros", ["{a: 1}", "{b: null}", "{}"], {"a": 1, "b": None}),
+    ],
+)
+def test_merging(resolve, section, layers, merged):
+    weakest, folder, strongest = (f"{section}: {layer}" for layer in layers)
+    files = {
+        "dagsmith.yaml": f"defaults: {{{weakest}}}\nenvironments: {{e: {{overrides: {{{strongest}}}}}}}",
+        "_defaults.yaml": f"defaults: {{{folder}}}",
+        "s.yaml": SPEC,
+    }
+    found = resolve(files, "--env", "e")[0][section]
+    assert {key: value for key, value in found.items() if key != "dag_id"} == merged
+
+
+def test_a_date_wins_from_either_section(resolve):
+    files = {"dagsmith.yaml": "defaults: {dag: {start_date: 2026-06-01}}"}
+    [spec] = resolve(files | {"s.yaml": SPEC + "default_args: {start_date: '2026-01-01'}"})
+    assert (spec["dag"], spec["default_args"]) == ({"dag_id": "d"}, {"start_date": "2026-01-01"})
+
+
+def test_operator_defaults_lie_between_the_task_and_default_args(project):
+    project.write(
+        {
+            "dagsmith.yaml": "defaults: {operators: {BashOperator: {retries: 5, pool: shell}}}",
+            "s.yaml": """
+            dag: {dag_id: d}
+            default_args: {retries: 1}
+            operators: {airflow.operators.bash.BashOperator: {pool: own}}
+            tasks:
+              - {task_id: a, operator: BashOperator, bash_command: x}
+              - {task_id: b, operator: BashOperator, bash_command: x, retries: 9}
+              - {task_id: c, operator: EmptyOperator}
+            """,
+        }
+    )
+    [dag] = dagsmith.compile_paths().dags
+    assert [task.get("retries").value for task in dag.tasks.values()] == [5, 9, 1]
+    assert dag.tasks["a"].get("pool").text == "own"
+
+
+def test_a_search_path_starts_at_the_file_that_names_it(project):
+    project.write(
+        {
+            "dagsmith.yaml": "defaults: {dag: {template_searchpath: sql}}",
+            "sql/a.sql": "SELECT 1",
+            "specs/s.yaml": "dag: {dag_id: d}\ntasks: [{task_id: t, operator: BigQueryCheckOperator, sql: a.sql}]",
+        }
+    )
+    assert project.cli("generate").exit_code == 0
+    assert (project.dags / "_files/d/a.sql").read_text() == "SELECT 1"
+
+
+@pytest.mark.parametrize("text", ["a: b # c", "${VAR__B__VAR}", "[1]", "", "a=b", "007"])
+def test_a_var_is_text(resolve, text):
+    files = {"s.yaml": SPEC + 'metadata: {title: "${VAR__A__VAR}"}'}
+    [spec] = resolve(files, "--var", f"VAR__A__VAR={text}")
+    assert spec["metadata"]["title"] == text.replace("${", "$${")
+
+
+@pytest.mark.parametrize(("name", "warns"), [("BUKCET", True), ("BUCKET", False), ("REGION", False)])
+def test_a_misspelt_var_draws_a_warning(project, name, warns):
+    project.write({"s.yaml": "variables: {VAR__BUCKET__VAR: a}\n" + SPEC})
+    done = project.cli("validate", "s.yaml", "--var", f"VAR__{name}__VAR=b")
+    assert (done.exit_code, "did you mean `VAR__BUCKET__VAR`?" in done.stderr) == (0, warns)
+
+
+@pytest.mark.parametrize("files", [{"dagsmith.yaml": "environments: {prod: {}}"}, {"dagsmith.yaml": ""}, {}])
+def test_an_unknown_environment_generates_nothing(project, files):
+    project.write(files | {"a.yaml": SPEC, "b.yaml": SPEC})
+    done = project.cli("generate", ".", "--env", "prd")
+    assert (done.exit_code, done.stderr.count("error[unknown-environment]")) == (1, 1)
+    assert not project.dags.exists()
+
+
+def test_checks_are_ignored_and_promoted(project):
+    project.write({"s.yaml": SPEC + "default_args: {retries: 0}"})
+    for checks, shown, status in [
+        ("", True, 0),
+        ("ignore: zero-retries", False, 0),
+        ("error: zero-retries", True, 1),
+    ]:
+        project.write({"dagsmith.yaml": f"checks: {{{checks}}}"})
+        done = project.cli("validate")
+        assert ("[zero-retries]" in done.stderr, done.exit_code) == (shown, status)
+
+
+def test_defaults_above_the_project_do_not_reach_it(resolve):
+    files = {"_defaults.yaml": "defaults: {dag: {tags: a}}", "inner/dagsmith.yaml": "", "inner/s.yaml": SPEC}
+    assert resolve(files, "inner")[0]["dag"] == {"dag_id": "d"}
+
+
+test_refusals = refusals(
+    (in_project("§default_args: {retries: 1}"), "unknown-field", "under `defaults:`"),
+    (in_project("environments: {prod: {§dag: {tags: a}}}"), "unknown-field", "under `overrides:`"),
+    (file("_defaults.yaml", "§default_args: {retries: 1}"), "unknown-field", "under `defaults:`"),
+    (in_project("defaults: {§tasks: []}"), "unknown-field"),
+    (in_project("§outputdir: x"), "unknown-field", "`output_dir`"),
+    (in_project("airflow: §2.11"), "invalid-value", "major version"),
+    (in_project("specs: [., §../shared]"), "invalid-value", "above all its specs"),
+    (in_project("environments: §[dev]"), "invalid-value"),
+    (in_project("checks: {ignore: [§zero-retrys]}"), "unknown-rule", "`zero-retries`"),
+    (in_project("variables: {§bucket: a}"), "variable-name"),
+    (in_project("defaults: {default_args: {retries: §many}}"), "invalid-value"),
+    (in_project('defaults: {default_args: {owner: "§${VAR__A__VAR}"}}'), "undefined-reference"),
+    ("default_args: {owner: $§{VAR__A__VAR}}", "yaml-syntax", "quotes"),
+    ("default_args: {email: [a, x$§{each.a}]}", "yaml-syntax", "quotes"),
+    ("metadata:\n  title:§\xa0Orders\n  jira: A-1", "yaml-syntax", "plain space"),
+    ("§```yaml\nmetadata: {}", "yaml-syntax", "remove the ```"),
+    ("dependencies:\n  - §[t] >> t", "yaml-syntax", "quotes"),
+    ("x-a: " + "[" * 999 + "§" + "[" * 100, "too-large"),
+)
