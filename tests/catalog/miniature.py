@@ -50,7 +50,7 @@ class Miniature:
         write(self.site / metadata, {"RECORD": "".join(f"{file},,\n" for file in files)})
 
     def document(self, modules=()):
-        return harvest_environment(environment_at([self.site]), modules, [self.team])
+        return harvest_environment(environment_at([self.site]), modules, [self.team], search=True)
 
     def catalog(self, files=None):
         write(self.team, files or {})

@@ -11,21 +11,19 @@ from dagsmith.harvest.discovery import airflow_modules, exported_classes, moved_
 from dagsmith.harvest.environment import AIRFLOW, Environment, HarvestError, environment_of
 from dagsmith.harvest.records import encode
 from dagsmith.harvest.resolver import Resolver
-from dagsmith.harvest.sources import Sources, modules_in
+from dagsmith.harvest.sources import Sources
 from dagsmith.harvest.symbols import Class
+from dagsmith.harvest.team import team_modules
 from dagsmith.registry.catalog import CORE_NAMES, FORMAT_VERSION, Json
 from dagsmith.registry.signatures import Signature
 
 
-def harvest(python: Path, modules: Sequence[str] = (), folders: Sequence[Path] = ()) -> Json:
+def harvest(python: Path) -> Json:
     """Describe the Airflow classes that an interpreter has, as a document for `Catalog.from_document`.
 
-    `modules` names further modules or packages to read. Each of `folders` is an import root, as Airflow's
-    `dags` and `plugins` folders are, and is read whole. Modules that can't be parsed are listed in the
-    document under `unreadable`. Raises HarvestError if something asked for isn't there.
+    Modules that can't be parsed are listed under `unreadable`. Raises HarvestError if it has no Airflow.
     """
-    with _collector_paused():
-        return harvest_environment(environment_of(python), modules, folders)
+    return harvest_environment(environment_of(python))
 
 
 @contextmanager
@@ -40,14 +38,27 @@ def _collector_paused() -> Iterator[None]:
             gc.enable()
 
 
+@_collector_paused()
 def harvest_environment(
-    environment: Environment, modules: Sequence[str] = (), folders: Sequence[Path] = ()
+    environment: Environment,
+    modules: Sequence[str] = (),
+    folders: Sequence[Path] = (),
+    *,
+    paths: Sequence[str] = (),
+    search: bool = False,
 ) -> Json:
+    """`modules` names further modules or packages to read, and `paths` single classes, which may be absent.
+
+    Each of `folders` is an import root, as Airflow's `dags` and `plugins` folders are. `search` looks for
+    operators in those and in the whole environment. Raises HarvestError if a module or folder isn't there.
+    """
     sources = Sources([*environment.roots, *folders])
     wanted = [*airflow_modules(sources), *_extra_modules(sources, modules, folders)]
+    wanted += team_modules(environment, folders) if search else []
     resolver = Resolver(sources, parse_version(environment.airflow_version))
     describer = Describer(resolver, environment)
     classes = _classes_by_path(resolver, describer, wanted)
+    classes |= {path: found for path in paths if isinstance(found := resolver.find(path), Class)}
     signatures = _describe_all(describer, classes.values())
     core = {name: signatures[describer.bases[name]] for name in CORE_NAMES}
     aliases = {
@@ -73,8 +84,7 @@ def _extra_modules(sources: Sources, modules: Sequence[str], folders: Sequence[P
     for name in modules:
         if not sources.exists(name):
             raise HarvestError(f"there is no module named '{name}' in the environment or the given folders")
-    named = [name for package in modules for name in sources.modules_under(package)]
-    return named + sorted(name for folder in folders for name in modules_in(folder))
+    return [name for package in modules for name in sources.modules_under(package)]
 
 
 def _classes_by_path(resolver: Resolver, describer: Describer, modules: Iterable[str]) -> dict[str, Class]:

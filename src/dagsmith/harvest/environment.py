@@ -12,7 +12,21 @@ AIRFLOW = "apache-airflow"
 # Airflow 3 comes in parts, but people install it and know its version as one package.
 _AIRFLOW_PARTS = ("apache-airflow-core", "apache-airflow-task-sdk")
 # The first entry is the working folder, which must not shadow `json` or leak into the harvest.
-_PRINT_PATH = "import sys; sys.path = [p for p in sys.path if p]; import json; print(json.dumps(sys.path))"
+# An editable install may reach its packages through an import hook, and so be absent from the path.
+_PRINT_PATH = """
+import sys
+sys.path = [entry for entry in sys.path if entry]
+import json, os
+from importlib import metadata, util
+roots = list(sys.path)
+for each in metadata.distributions():
+    if '"editable":true' in (each.read_text("direct_url.json") or "").replace(" ", ""):
+        for name in filter(str.isidentifier, (each.read_text("top_level.txt") or "").split()):
+            spec = util.find_spec(name)
+            places = (spec.submodule_search_locations or [spec.origin]) if spec else []
+            roots += [os.path.dirname(place) for place in places if place]
+print(json.dumps(roots))
+"""
 _TIMEOUT_SECONDS = 60
 
 
@@ -35,7 +49,7 @@ class Environment:
 
 
 def environment_of(python: Path) -> Environment:
-    environment = environment_at(_import_roots(python))
+    environment = environment_at(import_roots(python))
     if AIRFLOW not in environment.versions:
         raise HarvestError(f"{python} has no {AIRFLOW} installed")
     return environment
@@ -49,7 +63,7 @@ def environment_at(roots: Sequence[Path]) -> Environment:
             fields = distribution.metadata
             if "Name" not in fields:
                 continue
-            name = re.sub(r"[-_.]+", "-", fields["Name"]).lower()
+            name = normalized(fields["Name"])
             versions.setdefault(name, fields["Version"])
             owner = AIRFLOW if name in _AIRFLOW_PARTS else name
             owners.update(dict.fromkeys(_source_files(distribution, root), owner))
@@ -58,13 +72,17 @@ def environment_at(roots: Sequence[Path]) -> Environment:
     return Environment(tuple(roots), versions, owners)
 
 
+def normalized(distribution: str) -> str:
+    return re.sub(r"[-_.]+", "-", distribution).lower()
+
+
 def _source_files(distribution: metadata.Distribution, root: Path) -> list[str]:
     # `Distribution.files` builds an object per file, which takes seconds with the cloud SDKs installed.
     listed = (line.partition(",")[0] for line in (distribution.read_text("RECORD") or "").splitlines())
     return [f"{root.as_posix()}/{name}" for name in listed if name.endswith(".py")]
 
 
-def _import_roots(python: Path) -> list[Path]:
+def import_roots(python: Path) -> list[Path]:
     try:
         result = subprocess.run(
             [str(python), "-c", _PRINT_PATH],
@@ -78,4 +96,4 @@ def _import_roots(python: Path) -> list[Path]:
         raise HarvestError(f"cannot run {python}: {error.strerror}") from error
     except (subprocess.SubprocessError, ValueError, IndexError, TypeError) as error:
         raise HarvestError(f"{python} did not answer as a Python interpreter") from error
-    return [entry for entry in entries if entry.is_dir()]
+    return [entry for entry in dict.fromkeys(entries) if entry.is_dir()]

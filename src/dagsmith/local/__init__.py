@@ -1,0 +1,1 @@
+"""Work with an Airflow environment on this machine."""

@@ -1,0 +1,110 @@
+"""One requirements file for every Airflow process that sees the DAGs."""
+
+import re
+import textwrap
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from dagsmith.diagnostics.secrets import mask
+from dagsmith.diagnostics.text import printable
+from dagsmith.driver.compile import Compilation
+from dagsmith.harvest.environment import AIRFLOW, normalized
+from dagsmith.local.needs import PROVIDER, needs_of
+from dagsmith.model.dag import Task
+from dagsmith.model.values import text_of
+from dagsmith.registry.catalog import Catalog, shipped_catalog
+
+_CONSTRAINTS = "https://raw.githubusercontent.com/apache/airflow/constraints-{}/constraints-PYTHON.txt"
+_REQUIREMENT = re.compile(r"(?P<name>[A-Za-z0-9][\w.-]*)\s*(?:\[[^\]]*\])?\s*(?P<rest>(?:[<>=!~;@(].*)?)")
+
+
+class MixedCatalogs(Exception):
+    """The specs were checked against different environments, so no one environment suits them all."""
+
+
+@dataclass(frozen=True)
+class Requirement:
+    name: str  # empty for a line such as a URL or an option
+    line: str
+
+    @property
+    def is_conditional(self) -> bool:
+        return ";" in self.line
+
+
+def catalog_of(compilation: Compilation) -> Catalog:
+    first, *others = (workspace.registry.catalog for workspace in compilation.workspaces)
+    if any(other.packages != first.packages for other in others):
+        raise MixedCatalogs("these specs use different catalogs; name the specs of one project at a time")
+    return first
+
+
+def versions_of(compilation: Compilation) -> Mapping[str, str]:
+    """The catalog's. A provider that a synced environment lacks has the shipped catalog's version."""
+    major = compilation.workspaces[0].registry.target.major
+    return {**shipped_catalog(major).packages, **catalog_of(compilation).packages}
+
+
+def declared(compilation: Compilation) -> list[Requirement]:
+    """The projects' `requirements`, each pinned unless it says which version it wants."""
+    versions = versions_of(compilation)
+    lines = (line.strip() for each in compilation.workspaces for line in each.project.requirements)
+    return [_requirement(line, versions) for line in dict.fromkeys(lines)]
+
+
+def pinned(package: str, versions: Mapping[str, str]) -> str:
+    return f"{package}=={versions[package]}" if package in versions else package
+
+
+def _requirement(line: str, versions: Mapping[str, str]) -> Requirement:
+    parsed = _REQUIREMENT.fullmatch(line)
+    name = normalized(parsed["name"]) if parsed else ""
+    is_open = parsed and not parsed["rest"] and name in versions
+    return Requirement(name, f"{line}=={versions[name]}" if is_open else line)
+
+
+def requirements_text(compilation: Compilation) -> str:
+    versions, needs, written = versions_of(compilation), needs_of(compilation), declared(compilation)
+    packages = {AIRFLOW, *(need.package for need in needs if need.package)} - {each.name for each in written}
+    unpinned = "  # the catalog has no version for it"
+    wanted = [
+        Requirement(name, pinned(name, versions) + unpinned * (name not in versions)) for name in packages
+    ]
+    ordered = sorted([*wanted, *written], key=lambda each: (each.name != AIRFLOW, each.name, each.line))
+    own = sorted({need.module for need in needs if need.is_own})
+    sections = [
+        [
+            "# For every Airflow process. First install Airflow itself under its constraints file,",
+            "# with your Python version (as in 3.12) for PYTHON; then install this file without it.",
+            f"# {_CONSTRAINTS.format(versions[AIRFLOW])}",
+            *(each.line for each in ordered),
+        ],
+        _comment(
+            "A SQL task also needs the provider of its connection's database, which no spec shows. "
+            "List it under `requirements` in dagsmith.yaml. The connections:",
+            [mask(each, compilation.secrets) for each in _sql_connections(compilation)],
+        ),
+        _comment("Your own modules, and other libraries, which Airflow must be able to import:", own),
+    ]
+    return "\n\n".join("\n".join(map(printable, lines)) for lines in sections if lines) + "\n"
+
+
+def _comment(heading: str, items: list[str]) -> list[str]:
+    lines = [*textwrap.wrap(heading, 88), *(f"  {' '.join(item.split())}" for item in items)]
+    # A final backslash would join the next line to the comment.
+    return [f"# {line}".rstrip("\\") for line in lines] if items else []
+
+
+def _sql_connections(compilation: Compilation) -> list[str]:
+    tasks = (task for dag in compilation.dags for task in dag.tasks.values())
+    return sorted({name for task in tasks for name in _any_database_connections(task)})
+
+
+def _any_database_connections(task: Task) -> Iterator[str]:
+    """Those of a class that picks its hook by the connection's type."""
+    if task.signature is None:
+        return
+    is_generic = task.signature.package == f"{PROVIDER}common-sql" or task.is_a("GenericTransfer")
+    for name in task.signature.arguments:
+        if name == "sql_conn_id" or (is_generic and name.endswith("conn_id")):
+            yield text_of(task.get(name)) or f"the `{name}` of task {task.id}"

@@ -1,0 +1,83 @@
+"""Records an environment's operators, the team's own included, for the project in a folder."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from dagsmith.diagnostics import Report
+from dagsmith.driver.options import Options
+from dagsmith.driver.workspace import Workspaces
+from dagsmith.expand.project import PROJECT_FILES, Project, read_project
+from dagsmith.harvest.branches import parse_version
+from dagsmith.harvest.document import harvest_environment
+from dagsmith.harvest.environment import environment_of
+from dagsmith.registry.catalog import Catalog, Json
+from dagsmith.registry.classes import extra_registries
+from dagsmith.registry.paths import split_path
+from dagsmith.registry.registry_file import read_registry
+from dagsmith.registry.synced import synced_name
+from dagsmith.source import nodes
+from dagsmith.source.files import Files, absolute, is_yaml
+from dagsmith.source.parse import parse
+
+PLUGINS_FOLDER = "plugins"
+
+
+@dataclass(frozen=True)
+class Synced:
+    document: Json
+    path: Path
+    major: int
+    is_default_target: bool  # commands here compile for that major unless told otherwise
+    not_found: list[str]  # operators that a spec or a registry names
+
+
+def sync(
+    python: Path, modules: Sequence[str], folders: Sequence[Path], output_dir: Path | None, report: Report
+) -> Synced | None:
+    """None if the project's file or a registry is broken. The old catalog, which may be too, is not read."""
+    files = Files()
+    workspaces = Workspaces(Options(), files)
+    project_file = workspaces.nearest(Path.cwd(), PROJECT_FILES)
+    project = read_project(project_file, files, report) if project_file else Project()
+    root = project.root or Path.cwd()
+    named = [
+        *_registered(project, files, report),
+        *_written([root, *project.specs, *project.templates], files),
+    ]
+    if report.failed:
+        return None
+    usual = (absolute(output_dir or project.output_dir or "dags"), root / PLUGINS_FOLDER)
+    roots = [*filter(Path.is_dir, usual), *map(absolute, folders)]
+    paths = sorted({path for _, path in named})
+    document = harvest_environment(environment_of(python), modules, roots, paths=paths, search=True)
+    major, catalog = parse_version(document["airflow_version"])[0], Catalog.from_document(document)
+    not_found = sorted({path for key, path in named if key == "operator" and not catalog.find(path)})
+    return Synced(document, root / synced_name(major), major, major == (project.airflow or 3), not_found)
+
+
+def _registered(project: Project, files: Files, report: Report) -> Iterator[tuple[str, str]]:
+    for registry in (*project.registries, *extra_registries()):
+        for entry, _ in read_registry(registry, files, report).classes:
+            yield "operator" if entry.type in ("operator", "sensor") else "$call", entry.path
+
+
+def _written(places: Sequence[Path], files: Files) -> Iterator[tuple[str, str]]:
+    """Reads the YAML without compiling it: a spec may have errors until the catalog is there."""
+    ignored = Report()
+    found = (path for place in places for path in (files.walk(place, ignored) if place.is_dir() else [place]))
+    for path in dict.fromkeys(filter(is_yaml, found)):
+        if file := files.read(path, ignored):
+            yield from _paths_in(parse(file, ignored))
+
+
+def _paths_in(node: nodes.Node | None) -> Iterator[tuple[str, str]]:
+    """Each key that names a class, with the class's path. Airflow's own are harvested anyway."""
+    if isinstance(node, nodes.Sequence):
+        for item in node.items:
+            yield from _paths_in(item)
+    for key, (_, value) in node.entries.items() if isinstance(node, nodes.Mapping) else ():
+        path = split_path(value.text) if isinstance(value, nodes.Scalar) else None
+        if key in ("operator", "$call") and path and path[0].partition(".")[0] != "airflow":
+            yield key, ".".join(path)
+        yield from _paths_in(value)
