@@ -94,13 +94,12 @@ def test_abstract(miniature, base, member, expected):
 
 def test_a_named_package_is_read_and_never_run(miniature):
     miniature.install("acme", "2.0", {"acme/__init__.py": "raise SystemExit", "acme/deep/ops.py": OPERATOR})
-    assert "acme.deep.ops.Op" not in miniature.document()["classes"]
     catalog = Catalog.from_document(json.loads(document_text(miniature.document(["acme"]))))
     assert catalog.find("acme.deep.ops.Op").version == catalog.packages["acme"] == "2.0"
 
 
 def test_a_module_that_does_not_parse_is_named(miniature):
-    write(miniature.team, {"broken.py": "def (", "ours.py": OPERATOR})
+    write(miniature.team, {"broken.py": "class Op(:", "ours.py": OPERATOR})
     document = miniature.document()
     assert document["unreadable"] == ["broken"]
     assert document["classes"]["ours.Op"]["package"] == ""

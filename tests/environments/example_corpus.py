@@ -6,6 +6,7 @@
 import ast
 import json
 import math
+import re
 import sys
 import tempfile
 from collections import Counter
@@ -17,7 +18,7 @@ import dagsmith
 from dagsmith.registry.catalog import shipped_catalog
 
 COMPUTED = {"$import": "example.computed"}
-PLACEMENT = ("dag", "task_group")  # a spec says this by where the task stands
+PLACEMENT = ("dag", "task_group", "default_args")  # a spec says these by where the task stands
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,9 @@ class Source:
         if signature.kind == "sensor":
             task.setdefault("timeout", 600)
         text = json.dumps(task)
-        pulled = [id for id in sorted(self.task_ids - {task["task_id"]}) if "xcom_pull" in text and id in text]
+        pulled = [
+            id for id in sorted(self.task_ids - {task["task_id"]}) if "xcom_pull" in text and id in text
+        ]
         stand_ins = [{"task_id": id, "operator": "EmptyOperator"} for id in pulled]
         task |= {"depends_on": pulled} if pulled else {}
         spec = {"dag": {"start_date": "2026-01-01"}, "tasks": [task | {"operator": path}, *stand_ins]}
@@ -125,7 +128,7 @@ def errors_of(examples, major, folder):
 
 def _texts(value):
     if isinstance(value, str):
-        yield value
+        yield from (value, *re.findall(r"include '(.+?)'", value))
     elif isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
             yield from _texts(item)
