@@ -28,7 +28,11 @@ test_types_convert_by_signature = meanings(
         "t.from_datetime == datetime(2026, 3, 1, tzinfo=UTC)",
         True,
     ),
-    (task("BranchDateTimeOperator", f"{BRANCHES}, target_lower: '06:30', target_upper: 2026-03-01"), "t.target_lower.isoformat()", "06:30:00"),
+    (
+        task("BranchDateTimeOperator", f"{BRANCHES}, target_lower: '06:30', target_upper: 2026-03-01"),
+        "t.target_lower.isoformat()",
+        "06:30:00",
+    ),
     (
         task("HttpSensor", "endpoint: 007, response_check: operator.truth, timeout: 1m"),
         "[t.endpoint, t.response_check(1)]",

@@ -4,9 +4,11 @@ import json
 import venv
 
 import pytest
-from catalog.miniature import Miniature, write
+from catalog.miniature import CORE, Miniature, write
 from support.environments import ensure_environment
 from support.spec_tables import assert_reported, files_of, generate, task
+
+from dagsmith.registry.catalog import shipped_catalog
 
 CATALOG = "dagsmith-catalog-airflow3.json"
 
@@ -88,6 +90,8 @@ def test_flags_name_more_and_what_is_missed_is_said(project, environment):
 
 
 def test_a_name_that_two_providers_share(project, environment):
+    fields = "".join(f"\n    {name}: object = None" for name in shipped_catalog(3).core("DAG").arguments)
+    write(environment.site, {"airflow/sdk/__init__.py": CORE.replace("\n    dag_id: str", fields)})
     for name in ("one", "two"):
         files = {f"airflow/providers/{name}/operators/copy.py": operator("CopyOperator")}
         environment.install(f"apache-airflow-providers-{name}", "1.0", files)

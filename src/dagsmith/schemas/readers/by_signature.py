@@ -6,6 +6,7 @@ Annotations are often narrower than what works, so a value is refused only where
 from dataclasses import replace
 from functools import cache
 
+from dagsmith.diagnostics import Report
 from dagsmith.model.jinja import has_jinja, sole_expression
 from dagsmith.model.values import Env, Import, Items, Literal, Text, Value
 from dagsmith.registry.signatures import Argument, Shape, ShapeKind
@@ -68,6 +69,12 @@ def _shaped(shapes: tuple[Shape, ...], templated: bool, in_seconds: bool, exact:
     return Shaped(shapes or _ANYTHING, templated, in_seconds, exact)
 
 
+def _accepts(reader: Reader, node: Scalar, reading: Reading) -> bool:
+    trial = replace(reading, report=Report())
+    reader.read(node, trial)
+    return not trial.report.failed
+
+
 class Shaped(Reader):
     def __init__(self, shapes: tuple[Shape, ...], templated: bool, in_seconds: bool, exact: bool) -> None:
         self.shapes = {shape.kind: shape for shape in shapes if shape.kind != "none"}
@@ -126,13 +133,9 @@ class Shaped(Reader):
             return Choice("a value that this argument takes", self.choices)
         if self.loose and not kinds.keys() & {"timedelta", "datetime", "bool", "int", "float", "callable"}:
             return DATA
-        return (
-            self.strict[0]
-            if self.strict
-            else MapOf(DATA, "a map")
-            if self.exact or not self.templated
-            else DATA
-        )
+        if self.strict:  # of `datetime | time` or `int | Callable`, the one that the text is
+            return next((each for each in self.strict if _accepts(each, node, reading)), self.strict[0])
+        return MapOf(DATA, "a map") if self.exact or not self.templated else DATA
 
     def _member(self, node: Scalar, reading: Reading) -> Value:
         enum = self.shapes["enum"]
