@@ -208,6 +208,11 @@ test_refusals = refusals(
     (with_input("string", "v: §[a]"), "invalid-input"),
     (with_input("integer", "v: §1.5"), "invalid-input"),
     (with_input("boolean", "v: §1"), "invalid-input"),
+    (
+        spec("use: s") + templates(s="inputs: {v: {default: null}}\n" + spec('task_id: "t§${inputs.v}"')),
+        "invalid-value",
+        "default",
+    ),
     (with_input("list", "v: §a"), "invalid-input"),
     (with_input("{enum: [full, delta]}", "v: §detla"), "invalid-input", "`delta`"),
     (with_input("§strnig", "v: a"), "invalid-value", "`string`"),

@@ -48,6 +48,16 @@ def test_each_layer_beats_those_before_it(resolve, strongest):
             ["{owner: {$env: A, default: a}}", "{owner: {$env: B}}", "{}"],
             {"owner": {"$env": "B"}},
         ),
+        ("dag", ["{}", "{}", "{tags: null, catchup: null}"], {}),
+        (
+            "operators",
+            [
+                "{DummyOperator: {pool: a, queue: a}}",
+                "{EmptyOperator: {pool: b, queue: b}}",
+                "{DummyOperator: {pool: c}}",
+            ],
+            {"DummyOperator": {"pool": "c", "queue": "b"}},
+        ),
         ("user_defined_macros", ["{a: 1}", "{b: null}", "{}"], {"a": 1, "b": None}),
     ],
 )
@@ -137,6 +147,12 @@ def test_checks_are_ignored_and_promoted(project):
 def test_defaults_above_the_project_do_not_reach_it(resolve):
     files = {"_defaults.yaml": "defaults: {dag: {tags: a}}", "inner/dagsmith.yaml": "", "inner/s.yaml": SPEC}
     assert resolve(files, "inner")[0]["dag"] == {"dag_id": "d"}
+
+
+def test_two_project_files_are_refused(project):
+    project.write({"dagsmith.yaml": "", "dagsmith.yml": "airflow: 2", "s.yaml": SPEC})
+    done = project.cli("validate")
+    assert (done.exit_code, "keep one of them" in done.stderr) == (1, True)
 
 
 test_refusals = refusals(

@@ -46,9 +46,10 @@ class Targets:
         if not found and not report.failed:
             matching = f" matching `{self.pattern}`" if self.pattern else ""
             message = f"found no spec{matching} in {listed(map(shown_path, self.paths))}"
-            report.add(
-                NO_SPECS, None, message, "a spec is a `.yaml` or `.yml` file; `dagsmith init` writes one"
-            )
+            advice = "a spec is a `.yaml` or `.yml` file; `dagsmith init` writes one"
+            if not self.pattern and all(map(workspaces.files.is_file, self.paths)):
+                advice = "templates, defaults and project files are checked through the specs that use them"
+            report.add(NO_SPECS, None, message, advice)
         return list(found.values())
 
 

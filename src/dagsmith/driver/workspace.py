@@ -46,7 +46,7 @@ class Workspace:
         if any(found.failed for _, found in folders):
             return None
         weaker = (self.project.layer, *(layer for layer, _ in folders))
-        return Surroundings(weaker, self.environment.layer, self.given, self.library)
+        return Surroundings(weaker, self.environment.layer, self.given, self.library, self.registry)
 
     def _folder_layers(self, folder: Path) -> tuple[tuple[Layer, Report], ...]:
         if folder not in self._folders:

@@ -5,12 +5,21 @@ from pathlib import Path
 
 from dagsmith.diagnostics import Report, Span, rule
 from dagsmith.diagnostics.suggest import listed, quoted
+from dagsmith.diagnostics.text import shown_path
 from dagsmith.expand.layers import EMPTY, LAYER_SECTIONS, Layer
 from dagsmith.registry.targets import TARGETS
 from dagsmith.source.files import Files, absolute
 from dagsmith.source.nodes import Mapping, Node, Scalar
 from dagsmith.source.parse import read_mapping
-from dagsmith.source.shapes import INVALID_VALUE, UNKNOWN_FIELD, as_mapping, as_scalar, as_scalars, only_keys
+from dagsmith.source.shapes import (
+    CONFLICTING_FIELDS,
+    INVALID_VALUE,
+    UNKNOWN_FIELD,
+    as_mapping,
+    as_scalar,
+    as_scalars,
+    only_keys,
+)
 
 UNKNOWN_ENVIRONMENT = rule.error(
     "unknown-environment",
@@ -66,6 +75,9 @@ class Project:
 
 def read_project(path: Path, files: Files, report: Report) -> Project:
     root = path.parent
+    if all(files.is_file(root / name) for name in PROJECT_FILES):
+        message = f"{shown_path(root)} has both {listed(PROJECT_FILES, 'and')}"
+        report.add(CONFLICTING_FIELDS, None, message, "keep one of them")
     written = _read(path, PROJECT_KEYS, "a project", files, report)
     checks = only_keys(as_mapping(written.get("checks"), "`checks`", report), CHECKS_KEYS, "`checks`", report)
     environments = as_mapping(written.get("environments"), "`environments`", report)

@@ -8,7 +8,7 @@ from dagsmith.diagnostics import Note, Report, Severity, Span, rule
 from dagsmith.diagnostics.suggest import closest, listed, quoted
 from dagsmith.expand.carrying import carried
 from dagsmith.source.limits import Budget, TooLarge, check_depth
-from dagsmith.source.nodes import BOOLEAN_WORDS, Broken, Entry, Mapping, Node, Scalar, Sequence
+from dagsmith.source.nodes import BOOLEAN_WORDS, Broken, Entry, Mapping, Node, Scalar, Sequence, is_null
 from dagsmith.source.parse import add_entry
 from dagsmith.source.shapes import INVALID_VALUE, as_scalar, describe
 
@@ -173,15 +173,19 @@ class Scope:
         if found[1]:
             return found[0][1:]
         value = self._look_up(found[2], scalar.span.find(found[0]), depth)
-        if isinstance(value, Scalar):
+        is_unset_input = found[2].startswith("inputs.") and found[2].count(".") == 1 and is_null(value)
+        if isinstance(value, Scalar) and not is_unset_input:
             self.variables.budget.spend(scalar.span, characters=len(value.text))
             sources[found[2]] = Note(f"`{found[2]}` is set here", value.span, source=True)
             return value.text
         if not isinstance(value, Broken):
             message = f"`{found[2]}` is {describe(value)}, which cannot be part of a text"
-            self.report.add(
-                INVALID_VALUE, scalar.span.find(found[0]), message, "use it as a whole value, or make it text"
+            advice = (
+                'give it a value, or `default: ""`'
+                if is_unset_input
+                else "use it as a whole value, or make it text"
             )
+            self.report.add(INVALID_VALUE, scalar.span.find(found[0]), message, advice)
         return None
 
     def _look_up(self, name: str, span: Span, depth: int) -> Node:
