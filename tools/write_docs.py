@@ -6,8 +6,9 @@ A page is a function that yields its paragraphs, with a line in `PAGES`.
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
-from dagsmith.diagnostics import Report
+from dagsmith.diagnostics import Report, Severity
 from dagsmith.diagnostics.span import NOWHERE
+from dagsmith.driver.rules import all_rules
 from dagsmith.registry.catalog import shipped_catalog
 from dagsmith.registry.classes import Registry
 from dagsmith.registry.targets import TARGETS
@@ -106,6 +107,31 @@ def _names(names: Iterable[str]) -> str:
     return ", ".join(f"`{name}`" for name in names)
 
 
+RULES_INTRO = """\
+Every diagnostic names its rule, and `dagsmith explain RULE` prints that rule's entry. [Checks](checks.md) covers
+severities and silencing. An example is part of a spec, and a `# file:` line in it starts another file."""
+
+
+def rules() -> Iterator[str]:
+    yield "# Rules"
+    yield RULES_INTRO
+    by_severity = {
+        each: [rule for rule in all_rules().values() if rule.severity is each] for each in Severity
+    }
+    for severity, found in by_severity.items():
+        yield f"**{severity.capitalize()}s:** " + ", ".join(f"[{rule.name}](#{rule.name})" for rule in found)
+    for severity, found in by_severity.items():
+        yield f"## {severity.capitalize()}s"
+        for rule in found:
+            yield f"### {rule.name}"
+            yield " ".join(rule.why.split())
+            if rule.bad:
+                yield (
+                    "<!-- skip: tests/checks compiles both halves -->\n"
+                    f"```yaml\n# Bad\n{rule.bad}\n\n# Fixed\n{rule.good}\n```"
+                )
+
+
 def table(heading: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     def line(cells: Sequence[str]) -> str:
         return "| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |"
@@ -113,7 +139,7 @@ def table(heading: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join([line(heading), "|---" * len(heading) + "|", *map(line, rows)])
 
 
-PAGES: dict[str, Callable[[], Iterable[str]]] = {"operators.md": operators}
+PAGES: dict[str, Callable[[], Iterable[str]]] = {"operators.md": operators, "rules.md": rules}
 
 
 def text_of(page: str) -> str:

@@ -4,7 +4,9 @@ from dagsmith.checks import dag_check
 from dagsmith.diagnostics import Report, Severity, rule
 from dagsmith.diagnostics.suggest import closest
 from dagsmith.model.dag import Dag
+from dagsmith.model.jinja import blank_tags
 from dagsmith.model.values import Entries, Text, is_given, is_true
+from dagsmith.source.shapes import INVALID_VALUE
 
 _TRIGGER = "tasks: [{task_id: start_next, operator: TriggerDagRunOperator, trigger_dag_id: next, %s}]"
 _SLACK = (
@@ -79,6 +81,16 @@ def arguments_have_effect(dag: Dag, report: Report) -> None:
         if isinstance(given.get("env"), Entries) and "append_env" not in given and task.is_a("BashOperator"):
             message = "`env` replaces the worker's environment"
             report.add(ENV_REPLACES, given["env"].span, message, "set `append_env: true` to add to it")
+
+
+@dag_check
+def run_ids_are_accepted(dag: Dag, report: Report) -> None:
+    for task in () if dag.target.run_ids_take_two_dots else dag.tasks.values():
+        for run_id in task.every("trigger_run_id") if task.is_a("TriggerDagRunOperator") else ():
+            if isinstance(run_id, Text) and ".." in blank_tags(run_id.as_written):
+                report.add(
+                    INVALID_VALUE, run_id.span, f"{dag.target} refuses `..` in a run id", "use one dot"
+                )
 
 
 @dag_check

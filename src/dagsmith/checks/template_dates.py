@@ -47,14 +47,14 @@ def runs_have_a_date(dag: Dag, report: Report) -> None:
     notes = [Note("the schedule", schedule.span)] if schedule.assets else []
     for each in rendered(dag):
         if (
-            any(path[0] in need_a_date for path in each.facts.guarded)
+            any(path[0] in need_a_date for path in each.guarded)
             or ("dag_run", "logical_date") in each.facts.tested
         ):
             continue
         for use in each.free:
             if (name := use.path[0]) in need_a_date:
                 instead = f"{_ANY_RUN} | {name}" if name.startswith(("ds", "ts")) else _ANY_RUN
-                severity = Severity.ERROR if always and not each.doubt else None
+                severity = Severity.ERROR if always and not (each.doubt or each.depends_on_the_run) else None
                 message = f"on {dag.target} {runs}, and then `{name}` is undefined"
                 report.add(
                     NO_LOGICAL_DATE,

@@ -5,6 +5,7 @@ import json
 import time
 import uuid
 from collections.abc import Collection
+from typing import TYPE_CHECKING
 
 from dagsmith.checks import dag_check
 from dagsmith.checks._templates import Rendered, jinja_option, keys_of, rendered
@@ -13,6 +14,9 @@ from dagsmith.diagnostics.suggest import certain, listed
 from dagsmith.model.dag import Dag
 from dagsmith.model.values import is_given
 from dagsmith.registry.context import CALLBACK_NAMES, EXACT_SUCCESSORS, MACROS
+
+if TYPE_CHECKING:
+    from dagsmith.model.template_facts import Use
 
 UNKNOWN_NAME = rule.error(
     "unknown-name",
@@ -62,22 +66,28 @@ def names_are_defined(dag: Dag, report: Report) -> None:
         for use in each.unguarded(1):
             name = use.path[0]
             if name in context.absent or name in context.deprecated:
-                _report_other_version(each, use.path[:1], use.line, dag, report)
-            elif (
-                name not in context.names
-                and name not in _JINJA_GLOBALS
-                and not (in_callback and name in CALLBACK_NAMES)
+                _report_other_version(each, use, 0, dag, report)
+            elif not (
+                name in context.names or name in _JINJA_GLOBALS or (in_callback and name in CALLBACK_NAMES)
             ):
-                span, message = each.place(use), f"a template has no `{name}`"
-                if meant := _qualified(name, each, dag):
-                    report.add(UNKNOWN_NAME, span, message, f"did you mean `{meant}`?", severity=each.doubt)
-                else:
-                    advice = (
-                        "define it under `user_defined_macros`, or put the text in `{% raw %}...{% endraw %}`"
-                    )
-                    known = sorted(context.names - context.deprecated.keys() | macros)
-                    report.unknown(UNKNOWN_NAME, span, message, name, known, advice, severity=each.doubt)
-        _check_attributes(each, dag, report)
+                _report_name(each, use, macros, dag, report)
+        for use in each.unguarded(2):
+            if ".".join(use.path[:2]) not in context.absent:
+                _check_attribute(each, use, dag, report)
+            elif not use.fallback:
+                _report_other_version(each, use, 1, dag, report)
+
+
+def _report_name(each: Rendered, use: "Use", macros: set[str], dag: Dag, report: Report) -> None:
+    name, context = use.path[0], dag.target.context
+    span, message = each.place(use), f"a template has no `{name}`"
+    if meant := _qualified(name, each, dag):
+        report.add(UNKNOWN_NAME, span, message, f"did you mean `{meant}`?", severity=each.doubt)
+        return
+    advice = "define it under `user_defined_macros`, or put the text in `{% raw %}...{% endraw %}`"
+    known = sorted(context.names - context.deprecated.keys() | macros)
+    fixable = each.may_correct(span, name)
+    report.unknown(UNKNOWN_NAME, span, message, name, known, advice, severity=each.doubt, fixable=fixable)
 
 
 def _qualified(name: str, each: Rendered, dag: Dag) -> str | None:
@@ -90,46 +100,47 @@ def _qualified(name: str, each: Rendered, dag: Dag) -> str | None:
     )
 
 
-def _check_attributes(each: Rendered, dag: Dag, report: Report) -> None:
-    context = dag.target.context
-    for use in each.unguarded(2):
-        owner, name = use.path[:2]
-        step = 1
-        known: Collection[str] = ()
-        if f"{owner}.{name}" in context.absent:
-            if not use.fallback:
-                _report_other_version(each, use.path[:2], use.line, dag, report)
-        elif owner == "var":
-            known = ("value", "json", "get")
-        elif owner == "dag_run" and certain(name, context.run_attributes):
-            known = context.run_attributes
-        elif owner == "macros" and name in _MODULES and len(use.path) > 2:
-            step, known = 2, [each for each in dir(_MODULES[name]) if not each.startswith("_")]
-        elif owner == "macros" and (len(use.path) == 2 or certain(name, MACROS)):  # else a plugin's
-            known = MACROS
-        if known and use.path[step] not in known:
-            message = f"`{'.'.join(use.path[:step])}` has no `{use.path[step]}`"
-            advice = f"write `var.value.{name}`" if owner == "var" else f"use {listed(known)}"
-            report.unknown(
-                UNKNOWN_NAME,
-                each.place(use, step),
-                message,
-                use.path[step],
-                known,
-                advice,
-                severity=each.doubt,
-            )
+def _check_attribute(each: Rendered, use: "Use", dag: Dag, report: Report) -> None:
+    step, known = _members(use, dag)
+    if known and (word := use.path[step]) not in known and use.path[: step + 1] not in each.guarded:
+        span, message = each.place(use, step), f"`{'.'.join(use.path[:step])}` has no `{word}`"
+        advice = f"write `var.value.{word}`" if use.path[0] == "var" else f"use {listed(known)}"
+        fixable = span.text == word
+        report.unknown(UNKNOWN_NAME, span, message, word, known, advice, severity=each.doubt, fixable=fixable)
 
 
-def _report_other_version(each: Rendered, path: tuple[str, ...], line: int, dag: Dag, report: Report) -> None:
-    name, context = ".".join(path), dag.target.context
-    span = each.template.place(line, name)
+def _members(use: "Use", dag: Dag) -> tuple[int, Collection[str]]:
+    """The step of the path that can be judged, and what it may be."""
+    (owner, name), context = use.path[:2], dag.target.context
+    if owner == "var":
+        return 1, ("value", "json", "get")
+    if owner == "dag_run" and not name.startswith(("_", *context.run_methods)):
+        return 1, context.run_attributes
+    if owner == "macros" and name in _MODULES and len(use.path) > 2:
+        return 2, [each for each in dir(_MODULES[name]) if not each.startswith("_")]
+    if owner == "macros" and (len(use.path) == 2 or certain(name, MACROS)):  # else a plugin's
+        return 1, MACROS
+    return 1, ()
+
+
+def _report_other_version(each: Rendered, use: "Use", step: int, dag: Dag, report: Report) -> None:
+    name, context = ".".join(use.path[: step + 1]), dag.target.context
+    span = each.place(use, step)
+    whole = span._replace(start=max(0, span.end - len(name)))
+    span = whole if whole.text == name else span
     successor = context.absent.get(name) or context.deprecated.get(name)
     advice = f"write `{successor}`" if successor else "remove it; a run's own settings are in `dag_run.conf`"
     if name.startswith("prev_") and "success" not in name:
         advice += ", if the DAG is daily"
     fix = Edit(span, successor) if successor and name in EXACT_SUCCESSORS and span.text == name else None
     if name in context.absent:
-        report.add(REMOVED_NAME, span, f"{dag.target} has no `{name}`", advice, fix=fix, severity=each.doubt)
+        report.add(
+            REMOVED_NAME,
+            span,
+            f"{dag.target} has no `{name}`",
+            advice,
+            fix=None if each.doubt else fix,
+            severity=each.doubt,
+        )
     else:
         report.add(DEPRECATED_NAME, span, f"`{name}` is gone from Airflow 3", advice, fix=fix)

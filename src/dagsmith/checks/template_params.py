@@ -44,7 +44,15 @@ def params_are_declared(dag: Dag, report: Report) -> None:
             elif name not in declared:
                 message = f"the param `{name}` is not declared"
                 advice = "declare it under `params`, on the DAG or on the task"
-                severity = Severity.WARNING if dag.schedule.is_manual else each.doubt
+                may_be_passed = dag.schedule.is_manual or each.depends_on_the_run
+                span, severity = each.place(use, 1), Severity.WARNING if may_be_passed else each.doubt
                 report.unknown(
-                    UNDECLARED_PARAM, each.place(use, 1), message, name, declared, advice, severity=severity
+                    UNDECLARED_PARAM,
+                    span,
+                    message,
+                    name,
+                    declared,
+                    advice,
+                    severity=severity,
+                    fixable=each.may_correct(span, name),
                 )

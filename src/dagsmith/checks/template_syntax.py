@@ -3,6 +3,7 @@
 import re
 
 from dagsmith.checks import dag_check
+from dagsmith.checks._places import locate
 from dagsmith.checks._templates import Rendered, jinja_option, keys_of, rendered
 from dagsmith.diagnostics import Report, rule
 from dagsmith.model import jinja
@@ -55,20 +56,22 @@ def _report_syntax(each: Rendered, said: str, line: int, report: Report) -> None
 @dag_check
 def filters_exist(dag: Dag, report: Report) -> None:
     own = keys_of(dag.arguments.get("user_defined_filters"))
-    for each in rendered(dag) if own is not None and not jinja_option(dag, "extensions") else ():
+    if own is None or jinja_option(dag, "extensions"):
+        return
+    for each in rendered(dag):
         builtin = jinja.environment()
-        for what, used, known in (
-            (
-                "filter",
-                each.facts.filters,
-                (*builtin.filters, *DATE_FILTERS, *(own or ())) if each.facts.filters else (),
-            ),
-            ("test", each.facts.tests, builtin.tests),
-        ):
-            for name, line in used:
-                if name not in known:
-                    advice = (
-                        "define it under `user_defined_filters`" if what == "filter" else "use one of Jinja's"
-                    )
-                    span, message = each.template.place(line, name), f"there is no {what} `{name}`"
-                    report.unknown(UNKNOWN_FILTER, span, message, name, known, advice, severity=each.doubt)
+        for name, line in each.facts.filters:
+            if name not in builtin.filters and name not in DATE_FILTERS and name not in own:
+                _report_unknown("filter", name, line, (*builtin.filters, *DATE_FILTERS, *own), each, report)
+        for name, line in each.facts.tests:
+            if name not in builtin.tests:
+                _report_unknown("test", name, line, tuple(builtin.tests), each, report)
+
+
+def _report_unknown(
+    what: str, name: str, line: int, known: tuple[str, ...], each: Rendered, report: Report
+) -> None:
+    span = locate(each.template, line, rf"(?:\||\b(?:filter|is|not)\s)\s*(?P<word>{re.escape(name)})\b")
+    advice = "define it under `user_defined_filters`" if what == "filter" else "use one of Jinja's"
+    message, fixable = f"there is no {what} `{name}`", span.text == name
+    report.unknown(UNKNOWN_FILTER, span, message, name, known, advice, severity=each.doubt, fixable=fixable)

@@ -1,6 +1,9 @@
 """Tasks that a template pulls an XCom from."""
 
+import re
+
 from dagsmith.checks import dag_check
+from dagsmith.checks._places import locate
 from dagsmith.checks._templates import Rendered, rendered
 from dagsmith.diagnostics import Edit, Report, Severity, Span, rule
 from dagsmith.diagnostics.suggest import listed
@@ -32,22 +35,32 @@ def pulls_find_their_task(dag: Dag, report: Report) -> None:
     for each in rendered(dag) if dag.graph.complete else ():
         for name, line in each.facts.pulls:
             if name not in dag.tasks:
-                _report_absent(name, each.template.place(line, name), each, dag, report)
-            elif not each.template.argument.endswith("_callback") and name not in dag.graph.before(
-                each.task.id
-            ):
+                _report_absent(name, _place(each, name, line), each, dag, report)
+            elif _may_run_first(each, name, dag):
                 message = f"`{name}` is not upstream of `{each.task.id}`, so its XCom may not be there yet"
                 advice = f"add the dependency `{name} >> {each.task.id}`"
-                report.add(XCOM_NOT_UPSTREAM, each.template.place(line, name), message, advice)
+                report.add(XCOM_NOT_UPSTREAM, _place(each, name, line), message, advice)
+
+
+def _may_run_first(each: Rendered, name: str, dag: Dag) -> bool:
+    is_rendered_last = each.template.argument.endswith("_callback")
+    return not is_rendered_last and name != each.task.id and name not in dag.graph.before(each.task.id)
+
+
+def _place(each: Rendered, name: str, line: int) -> Span:
+    return locate(each.template, line, rf"""['"](?P<word>{re.escape(name)})['"]""")
 
 
 def _report_absent(name: str, span: Span, each: Rendered, dag: Dag, report: Report) -> None:
     message = f"this DAG has no task `{name}`"
     severity = Severity.WARNING if dag.has_unseen_tasks else each.doubt
+    fixable = each.may_correct(span, name) and not severity
     if grouped := [id for id in dag.tasks if id.endswith(f".{name}")]:
-        fix = Edit(span, grouped[0]) if len(grouped) == 1 and span.text == name and not span.via else None
+        fix = Edit(span, grouped[0]) if len(grouped) == 1 and fixable else None
         advice = f"write {listed(grouped)}, with the group's prefix"
         report.add(XCOM_FROM_UNKNOWN_TASK, span, message, advice, fix=fix, severity=severity)
     else:
         advice = "name one of its tasks, or pass `dag_id` for another DAG's"
-        report.unknown(XCOM_FROM_UNKNOWN_TASK, span, message, name, dag.tasks, advice, severity=severity)
+        report.unknown(
+            XCOM_FROM_UNKNOWN_TASK, span, message, name, dag.tasks, advice, severity=severity, fixable=fixable
+        )

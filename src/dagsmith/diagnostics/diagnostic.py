@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from dagsmith.diagnostics.rule import Rule, Severity
 from dagsmith.diagnostics.span import Note, Span
-from dagsmith.diagnostics.suggest import certain, closest
+from dagsmith.diagnostics.suggest import certain, closest, is_only_a_slip
 
 
 class Edit(NamedTuple):
@@ -64,12 +64,14 @@ class Report:
         *,
         severity: Severity | None = None,
         aside: str = "",
+        fixable: bool = True,
     ) -> str | None:
         """Report a word that is not among the known ones, and return the one that was probably meant."""
         sure = certain(word, known)
         meant = sure or closest(word, known)
-        typed = span.find(word)
-        fix = Edit(typed, sure) if sure and span.text.count(word) == 1 else None
+        # Short of an error, the word may be right as it is.
+        fixable = fixable and (severity or rule.severity) is Severity.ERROR and span.text.count(word) == 1
+        fix = Edit(span.find(word), sure) if sure and fixable and is_only_a_slip(word, sure) else None
         advice = f"did you mean `{meant}`?" if meant else otherwise
         self.add(rule, span, message, advice, fix=fix, severity=severity, aside=aside)
         return meant

@@ -1,9 +1,9 @@
 """Finding what looks like a credential, and keeping it out of all that is shown."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache, partial
 
 from dagsmith.diagnostics import rule
 from dagsmith.diagnostics.diagnostic import Diagnostic
@@ -19,60 +19,62 @@ SECRET_IN_SPEC = rule.warning(
 
 MASK = "********"
 
-_CLUE = re.compile(
-    r"passw|pwd|secret|token|key|bearer|basic|://|akia|asia|gh[pousr]_|github_pat|xox|aiza|sk[-_]|eyj"
-)
-_NAME = r"(?:passw(?:or)?d|pwd|secret|token|(?:api|access|secret|private|account)[_-]?key)(?:__VAR)?"
-_VALUE = r"""(?:"(?P<a>(?:[^"\\\n]|\\.)+)"|'(?P<b>(?:[^'\n]|'')+)'|(?P<c>%s))"""
+_NAME = r"(?:passw(?:or)?d|passphrase|_pass|pwd|secret|token|(?:api|access|secret|private|account)[_-]?key)(?:__VAR)?"
+_NAME_CLUES = ("pass", "pwd", "secret", "token", "_key", "-key", "ikey", "skey", "tkey", "ekey")
+# A quote that is never closed is a syntax error, whose message shows the line.
+_VALUE = r"""(?:"(?P<a>(?:[^"\\\r\n]|\\.)+)(?:"|(?<!\s)\r?$)|'(?P<b>(?:[^'\r\n]|'')+)(?:'|\r?$)|(?P<c>%s))"""
 _ONE_WORD = r"""[^\s"'&;,}\]\\]+"""
-_TO_THE_END = r"""[^\s"'](?:(?! #|, *[\w"'$-]+: |[}\]]+\s*(?:,|$| #))[^\r\n])*(?<![\s,])"""
-_SHAPES = (
-    r"\w://[^\s/:@'\"]*:(?P<a>[^\s/'\"]+)@",
-    r"\b(?P<a>(?:AKIA|ASIA)[A-Z0-9]{16}|gh[pousr]_\w{30,}|github_pat_\w{30,}|xox[a-z]-[\w-]{10,}|AIza[\w-]{35})",
-    r"\b(?P<a>sk[-_](?:live_|proj-|ant-)[\w-]{16,}|eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,})",
-    r"hooks\.slack\.com/services/(?P<a>[\w/]{20,})",
-    r"(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----(?P<a>.+?)(?:-----END|\Z)",
-    r"""(?i)(?:\bbearer|authorization\W{1,4}(?:basic|token)) +(?P<a>(?=\S*[\d=_-])[\w.~+/=-]{8,})""",
-    rf"""(?im){_NAME}["']? *:[ \t]+(?:[|>][-+]?\s+|&[\w-]+ +)?""" + _VALUE % _TO_THE_END,
-    rf"""(?i)(?:{_NAME}=\\?|--[a-z-]{{0,20}}{_NAME} +(?!-))""" + _VALUE % _ONE_WORD,
-    r"(?i)(?:password|identified by) +(?:= *)?'(?P<a>[^'\n]+)'",
-)
+_TO_THE_END = r"""[^\s"'](?:(?! #|, *[\w"'$-]+: |[}\]]{1,9}\s{0,9}(?:,|$| #))[^\r\n])*(?<![\s,])"""
+# Each is tried only on a text that holds one of its clues. Every repeat that can start anew inside itself has a bound.
+_SHAPES = {
+    r"\w://[^\s/:@'\"]*:(?P<a>[^\s/'\"]+)@": ("@",),
+    r"\b(?P<a>(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{35})": ("akia", "asia", "aiza"),
+    r"\b(?P<a>(?:gh[pousr]|github_pat)_\w{30,})": ("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat"),
+    r"\b(?P<a>xox[a-z]-[\w-]{10,}|sk[-_](?:live_|proj-|ant-)[\w-]{16,})": ("xox", "live_", "sk-"),
+    r"(?<![\w-])(?P<a>eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,})": ("eyj",),
+    r"hooks\.slack\.com/services/(?P<a>[\w/]{20,})": ("hooks.slack",),
+    r"(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----(?P<a>.+?)(?:-----END|\Z)": ("private key",),
+    r"(?i)(?:\bbearer|authorization\W{1,4}(?:basic|token)) +(?P<a>(?=\S*[\d=_-])[\w.~+/=-]{8,})": (
+        "bearer",
+        "authorization",
+    ),
+    rf"""(?im){_NAME}["']? *:[ \t]+(?:[|>][-+]?\s+|&[\w-]+ +)?""" + _VALUE % _TO_THE_END: _NAME_CLUES,
+    rf"""(?im)(?:{_NAME}=\\?|--[a-z-]{{0,20}}{_NAME} +(?!-))""" + _VALUE % _ONE_WORD: _NAME_CLUES,
+    r"(?i)(?:password|identified by) +(?:= *)?'(?P<a>[^'\n]+)'": ("password", "identified"),
+    r"""\bcurl\b.{0,300}? (?:-u|--user) ["']?[\w.@-]{1,99}:(?P<a>[^\s"']+)""": ("curl",),
+    r"""\b(?:mysql\w{0,5} (?:[^&|;\n]{0,200}? )?-p|sshpass -p ?)["']?(?P<a>[^\s"']+)""": ("mysql", "sshpass"),
+    r"(?i)[?&](?:sig|x-(?:amz|goog)-signature)=(?P<a>[\w%+/=]{16,})": ("sig",),
+}
 _STAND_IN = re.compile(
-    r"[$&*<\[{/~`#|>]|projects/|.*\{[{%]|.*\$[{(]|(?:true|false|null|none|yes|no)$", re.IGNORECASE
+    r"[$&*<\[{/~`#|>]|%[s(]|projects/|.*\{[{%]|.*\$[{(]|(?:true|false|null|none|yes|no|\d{1,3})$",
+    re.IGNORECASE,
 )
 # A page's token is no credential, and a Kubernetes Secret's `secret` is only its name.
 _HARMLESS_NAME = re.compile(r"(?:page|next|request|idempotency|client|start|continuation)_?$", re.IGNORECASE)
+_NAMES_A_SECRET = re.compile(r"deploy_type|secret\.Secret|gcloud |image_?pull", re.IGNORECASE)
 _SHORTEST_TO_REPLACE = 4
 
 
-@cache
-def _shapes() -> list[re.Pattern[str]]:
-    return [re.compile(shape) for shape in _SHAPES]
-
-
+@lru_cache(maxsize=256)
 def find_secrets(text: str) -> list[tuple[int, int]]:
     """The start and end of each, in order."""
-    if not _CLUE.search(text.lower()):
-        return []
-    found = {
-        each.span(each.lastgroup or 0)
-        for shape in _shapes()
-        for each in shape.finditer(text)
-        if _is_secret(each)
-    }
-    return _merged(found)
+    folded = text.lower()
+    shapes = (shape for shape, clues in _SHAPES.items() if any(clue in folded for clue in clues))
+    found = (each for shape in shapes for each in re.finditer(shape, text) if _is_secret(each))
+    return _merged(each.span(each.lastgroup or 0) for each in found)
 
 
 def _is_secret(found: re.Match[str]) -> bool:
     text, start, said = found.string, found.start(), found[0].lower()
-    if _STAND_IN.match(found[found.lastgroup or 0]):
+    value, before = found[found.lastgroup or 0], text[max(0, start - 20) : start]
+    if _STAND_IN.match(value) or (said.startswith("token") and _HARMLESS_NAME.search(before)):
         return False
-    if said.startswith("token") and _HARMLESS_NAME.search(text[max(0, start - 20) : start]):
+    if re.search(r"[a-z] $", before) and re.match(r"\w+: [a-z]+( |$)", said):  # prose: "the token: daily"
         return False
-    is_bare_secret = re.match(r"secret\W", said) and not re.search(r"\w$", text[max(0, start - 1) : start])
-    return not (
-        is_bare_secret and re.search("deploy_type|secret\\.Secret", text[max(0, start - 300) : start + 300])
-    )
+    if said.startswith("_pass") and value.isalpha():  # `first_pass: orders`
+        return False
+    is_bare_secret = re.match(r"(--)?secret\W", said) and not re.search(r"\w$(?<!pull_)", before)
+    return not (is_bare_secret and _NAMES_A_SECRET.search(text[max(0, start - 300) : start + 300]))
 
 
 def secrets_in(text: str) -> set[str]:
@@ -81,14 +83,45 @@ def secrets_in(text: str) -> set[str]:
 
 def mask(text: str, known: Collection[str] = ()) -> str:
     """For any text that is shown: hides what looks like a secret in it, and the secrets found elsewhere."""
-    for start, end in reversed(_places(text, known)):
-        text = text[:start] + MASK + text[end:]
-    return text
+    return _replaced(text, _places(text, known), lambda _secret: MASK)
+
+
+def blanked(text: str, known: Collection[str]) -> str:
+    """As `mask`, but every offset and line stays where it was."""
+    return _replaced(text, _places(text, known), lambda secret: re.sub(r"[^\r\n]", "*", secret))
+
+
+def scrubbed(message: str, secrets: Collection[str], *, loosely: bool) -> str:
+    """A message about a secret may quote it cut short or respelt: `loosely` hides every quotation like one."""
+
+    def quotation(found: re.Match[str]) -> str:
+        return (
+            f"`{MASK}`"
+            if any(_resembles(found[0][1:-1].lower(), each.lower()) for each in secrets)
+            else found[0]
+        )
+
+    message = re.sub(r"`[^`]+`|'[^']+'", quotation, message) if loosely else message
+    return _replaced(message, _places(message, secrets, detect=False), lambda _secret: MASK)
+
+
+def _resembles(quotation: str, secret: str) -> bool:
+    starts = range(max(1, len(quotation) - _SHORTEST_TO_REPLACE + 1))
+    runs = (quotation[at : at + _SHORTEST_TO_REPLACE] for at in starts)
+    return secret in quotation or any(len(run) > 2 and run in secret for run in runs)
+
+
+def _replaced(text: str, places: Iterable[tuple[int, int]], cover: Callable[[str], str]) -> str:
+    parts, done = [], 0
+    for start, end in places:
+        parts += [text[done:start], cover(text[start:end])]
+        done = end
+    return "".join([*parts, text[done:]])
 
 
 def _places(text: str, known: Collection[str], *, detect: bool = True) -> list[tuple[int, int]]:
-    places = find_secrets(text) if detect else []
-    for secret in _pieces(known):
+    places = list(find_secrets(text)) if detect else []
+    for secret in (each for each in _pieces(known) if each in text):
         places += (found.span() for found in re.finditer(re.escape(secret), text))
     return _merged(places)
 
@@ -116,49 +149,28 @@ def masked(diagnostics: Iterable[Diagnostic], known: Collection[str]) -> list[Di
 
     @cache
     def hidden(file: SourceFile) -> SourceFile:
-        text = file.text
-        for start, end in _places(text, known):
-            text = text[:start] + re.sub(r"[^\r\n]", "*", text[start:end]) + text[end:]
+        text = blanked(file.text, known)
         return file if text == file.text else SourceFile(file.path, text)
 
+    return [_masked(each, known, hidden) for each in diagnostics]
+
+
+def _masked(
+    each: Diagnostic, known: Collection[str], hidden: Callable[[SourceFile], SourceFile]
+) -> Diagnostic:
     def without(span: Span) -> Span:
         return span._replace(file=hidden(span.file), via=())
 
-    def clean(each: Diagnostic) -> Diagnostic:
-        spans = [span for span in (each.span, *(note.span for note in each.notes)) if span]
-        touched = [span for span in spans if without(span).text != span.text]
-        if not touched and not known and all(hidden(span.file) is span.file for span in spans):
-            return each
-        secrets = {*known, *(secret for span in touched for secret in secrets_in(span.file.text))}
-        quotes_it = touched and each.rule is not SECRET_IN_SPEC
-        message, help = (
-            _scrubbed(text, secrets) if quotes_it else text for text in (each.message, each.help)
-        )
-        notes = tuple(Note(note.label, without(note.span)) for note in each.notes)
-        span = without(each.span) if each.span else None
-        return replace(
-            each, message=message, help=help, span=span, notes=notes, fix=None if touched else each.fix
-        )
-
-    return list(map(clean, diagnostics))
-
-
-def _scrubbed(text: str, secrets: Collection[str]) -> str:
-    """A message may quote a value cut short or respelt, so any quotation that resembles a secret goes whole."""
-    folded = [secret.lower() for secret in secrets]
-
-    def quotation(found: re.Match[str]) -> str:
-        inside = found[0][1:-1].lower()
-        runs = {
-            inside[at : at + _SHORTEST_TO_REPLACE]
-            for at in range(max(1, len(inside) - _SHORTEST_TO_REPLACE + 1))
-        }
-        resembles = any(
-            secret in inside or any(len(run) > 2 and run in secret for run in runs) for secret in folded
-        )
-        return f"`{MASK}`" if resembles else found[0]
-
-    text = re.sub(r"`[^`]+`|'[^']+'", quotation, text)
-    for start, end in reversed(_places(text, secrets, detect=False)):
-        text = text[:start] + MASK + text[end:]
-    return text
+    spans = [span for span in (each.span, *(note.span for note in each.notes)) if span]
+    changed = [span for span in spans if hidden(span.file) is not span.file]
+    if not known and not changed:
+        return each
+    touched = any(without(span).text != span.text for span in changed)
+    secrets = {*known, *(secret for span in changed for secret in secrets_in(span.file.text))}
+    may_quote = touched or any("${" in span.text for span in spans)
+    clean = partial(scrubbed, secrets=secrets, loosely=may_quote)
+    if each.rule is not SECRET_IN_SPEC:  # whose words are all our own
+        each = replace(each, message=clean(each.message), help=clean(each.help))
+    notes = tuple(Note(clean(note.label, loosely=False), without(note.span)) for note in each.notes)
+    fix = each.fix if each.fix and not touched and mask(each.fix.text, secrets) == each.fix.text else None
+    return replace(each, span=without(each.span) if each.span else None, notes=notes, fix=fix)

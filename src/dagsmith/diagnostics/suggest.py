@@ -1,5 +1,6 @@
 """Guessing what a misspelt word was meant to be."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -27,6 +28,17 @@ def _one_slip(typed: str, meant: str) -> bool:
         return False  # `load_2` is another thing than `load_1`
     swapped = typed[1::-1] + typed[2:]
     return meant in (typed[1:], swapped) or meant[1:] in (typed, typed[1:])
+
+
+def is_only_a_slip(typed: str, meant: str) -> bool:
+    """One letter makes another word of a short one: `load_uk` is no misspelling of `load_us`."""
+    words, others = (re.findall(r"[^\W_]+", each.lower()) for each in (typed, meant))
+    if sorted("".join(words)) == sorted("".join(others)) and len(words) != len(others):
+        return True
+    pairs = [(one, other) for one, other in zip(words, others, strict=False) if one != other]
+    return len(words) == len(others) and all(
+        len(other) > 4 or (len(other) > 3 and sorted(one) == sorted(other)) for one, other in pairs
+    )
 
 
 def listed(words: Iterable[str], joiner: str = "or", most: int = 14) -> str:

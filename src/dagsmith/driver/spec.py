@@ -62,41 +62,36 @@ def compile_spec(path: Path, workspace: Workspace) -> CompiledSpec | None:
             check_dag(spec.dags[-1], spec.report)
     except TooLarge as problem:
         problem.report_to(spec.report)
-    _check_texts(
-        spec,
-        file,
-        is_self_contained="${" not in file.text
-        and workspace.project.root is None
-        and not (around and around.weaker[1:]),
-    )
+    stands_alone = workspace.project.root is None and not (around and around.weaker[1:])
+    _check_texts(spec, file, is_self_contained=stands_alone and "${" not in file.text)
     return spec
 
 
 def _check_texts(spec: CompiledSpec, file: SourceFile, *, is_self_contained: bool) -> None:
     """Looks for secrets and silencing comments in every file that the spec draws on."""
-    files = {
-        id(each): each for each in (file, *(source for dag in spec.dags for source in dag.sources.values()))
-    }
-    assembled = []
-    for key, scalar in (
-        () if is_self_contained else (pair for each in spec.expanded for pair in _scalars(each, ""))
-    ):
-        files.setdefault(id(scalar.span.file), scalar.span.file)
-        if "${" in scalar.span.text:
-            assembled += [(secret, scalar.span) for secret in secrets_in(f"{key}: {scalar.text}")]
+    scalars = [] if is_self_contained else [pair for each in spec.expanded for pair in _scalars(each, "")]
+    included = (source for dag in spec.dags for source in dag.sources.values())
+    files = {id(each): each for each in (file, *included, *(scalar.span.file for _, scalar in scalars))}
     for each in files.values():
         check_comments(each, spec.report)
         for start, end in find_secrets(each.text):
-            spec.secrets.add(each.text[start:end])
-            spec.report.add(
-                SECRET_IN_SPEC, Span(each, start, end), "this looks like a secret", _SECRET_ADVICE
-            )
-    for secret, span in assembled:
-        if secret not in spec.secrets:
-            spec.secrets.add(secret)
-            spec.report.add(
-                SECRET_IN_SPEC, span, "with its references replaced, this looks like a secret", _SECRET_ADVICE
-            )
+            _report_secret(spec, each.text[start:end], Span(each, start, end), "this")
+    for key, scalar in scalars:
+        for secret in _brought_in(key, scalar) - spec.secrets if "${" in scalar.span.text else ():
+            _report_secret(spec, secret, scalar.span, "with its references replaced, this")
+
+
+def _brought_in(key: str, scalar: Scalar) -> set[str]:
+    """The secrets that its references make, or fetch from the project's variables or from `--var`."""
+    fetched = (
+        secret for note in scalar.span.via if note.source for secret in secrets_in(note.span.file.text)
+    )
+    return secrets_in(f"{key}: {scalar.text}") | {each for each in fetched if each in scalar.text}
+
+
+def _report_secret(spec: CompiledSpec, secret: str, span: Span, subject: str) -> None:
+    spec.secrets.add(secret)
+    spec.report.add(SECRET_IN_SPEC, span, f"{subject} looks like a secret", _SECRET_ADVICE)
 
 
 def _scalars(node: Node, key: str) -> Iterator[tuple[str, Scalar]]:

@@ -9,7 +9,7 @@ from dagsmith.diagnostics import Span
 from dagsmith.model.dag import Dag, Group, Task
 from dagsmith.model.jinja import has_jinja
 from dagsmith.model.schedule import Asset, Schedule, assets_in
-from dagsmith.model.values import Literal, Text, Value, is_given, is_true, items_of, seconds_of
+from dagsmith.model.values import Literal, Text, Value, is_given, is_true, items_of, seconds_of, text_of
 from dagsmith.registry.targets import Target
 
 
@@ -22,7 +22,7 @@ class Tie:
     dag: Text
     triggers: bool
     waits: bool
-    blocks: frozenset[str]  # itself and all that follows it
+    blocks: frozenset[str]  # itself and all that cannot start before it ends
     tasks: tuple[Text, ...] = ()  # with no group either, it means the whole run
     group: Text | None = None
     whole_run: bool = True
@@ -76,8 +76,8 @@ class Summary:
 def _tie(task: Task, dag: Dag) -> Tie | None:
     given = task.arguments
     if task.is_a("TriggerDagRunOperator") and (other := _fixed(given.get("trigger_dag_id"))):
-        waits = is_true(given.get("wait_for_completion"))
-        return Tie(task.id, task.span, other, True, waits, frozenset((task.id, *dag.graph.after(task.id))))
+        waits = is_true(given.get("wait_for_completion")) and _awaits_the_end(task)
+        return Tie(task.id, task.span, other, True, waits, _held_up(task, dag))
     if not task.is_a("ExternalTaskSensor") or not (other := _fixed(given.get("external_dag_id"))):
         return None
     named = (*items_of(given.get("external_task_id")), *items_of(given.get("external_task_ids")))
@@ -88,8 +88,8 @@ def _tie(task: Task, dag: Dag) -> Tie | None:
         task.span,
         other,
         triggers=False,
-        waits=True,
-        blocks=frozenset((task.id, *dag.graph.after(task.id))),
+        waits=_awaits_the_end(task),
+        blocks=_held_up(task, dag),
         tasks=tuple(filter(None, map(_fixed, named))),
         group=_fixed(group),
         whole_run=not (named or is_given(group) or task.mapping),
@@ -97,6 +97,24 @@ def _tie(task: Task, dag: Dag) -> Tie | None:
         delta_span=delta.span if delta else None,
         timeout=seconds_of(given.get("timeout")),
     )
+
+
+def _awaits_the_end(task: Task) -> bool:
+    states = items_of(task.arguments.get("allowed_states"))
+    return all(text_of(state) in ("success", "failed", "skipped", "upstream_failed") for state in states)
+
+
+def _held_up(task: Task, dag: Dag) -> frozenset[str]:
+    queue, held = [task.id], {task.id}
+    for id in queue:
+        for after in dag.graph.below.get(id, ()):
+            trigger_rule = dag.tasks[after].trigger_rule or "always"
+            needs_all = trigger_rule.startswith(("all_", "none_"))
+            has_no_other = trigger_rule != "always" and all(each in held for each in dag.graph.above[after])
+            if after not in held and (needs_all or has_no_other):
+                held.add(after)
+                queue.append(after)
+    return frozenset(held)
 
 
 def _fixed(value: Value | None) -> Text | None:

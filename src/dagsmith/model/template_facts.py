@@ -20,6 +20,10 @@ class Use(NamedTuple):
     line: int
     by_key: bool = False  # the first step is `['key']`, not `.key`
     called: bool = False
+    arguments: tuple[int, tuple[str, ...]] | None = (
+        None  # of the call: how many by position, and which by name
+    )
+    filter: str = ""  # the filter or test that it is handed to
     fallback: bool = False  # on the right of an `or`, so perhaps never evaluated
 
 
@@ -52,19 +56,26 @@ def facts_of(text: str) -> Facts:
     return facts
 
 
-def _visit(node: nodes.Node, facts: Facts, *, fallback: bool, called: bool = False) -> None:
+def _visit(node: nodes.Node, facts: Facts, *, fallback: bool, subject_of: nodes.Node | None = None) -> None:
     if use := _use(node):
-        facts.uses.append(use._replace(called=called, fallback=fallback))
+        facts.uses.append(_applied(use._replace(fallback=fallback), subject_of))
         return
     _note(node, facts)
     for child in node.iter_child_nodes():
-        is_callee = isinstance(node, nodes.Call) and child is node.node
+        is_fallback = fallback or (isinstance(node, nodes.Or) and child is node.right)
         _visit(
             child,
             facts,
-            fallback=fallback or (isinstance(node, nodes.Or) and child is node.right),
-            called=is_callee,
+            fallback=is_fallback,
+            subject_of=node if child is getattr(node, "node", None) else None,
         )
+
+
+def _applied(use: Use, around: nodes.Node | None) -> Use:
+    if isinstance(around, nodes.Call):
+        written = (len(around.args), tuple(keyword.key for keyword in around.kwargs))
+        return use._replace(called=True, arguments=None if around.dyn_args or around.dyn_kwargs else written)
+    return use._replace(filter=around.name) if isinstance(around, nodes.Filter | nodes.Test) else use
 
 
 def _use(node: nodes.Node | None) -> Use | None:

@@ -4,10 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 DATE_FILTERS = ("ds", "ds_nodash", "ts", "ts_nodash", "ts_nodash_with_tz")
-MACROS = (
-    *("ds_add", "ds_format", "ds_format_locale", "datetime_diff_for_humans"),
-    *("datetime", "timedelta", "dateutil", "time", "uuid", "random", "json", "yaml"),
-)
+MACRO_ARGUMENTS = {
+    "ds_add": "ds, days",
+    "ds_format": "ds, input_format, output_format",
+    "ds_format_locale": "ds, input_format, output_format, locale=None",
+    "datetime_diff_for_humans": "dt, since=None",
+    "timedelta": "days=0, seconds=0, microseconds=0, milliseconds=0, minutes=0, hours=0, weeks=0",
+}
+MACROS = (*MACRO_ARGUMENTS, "datetime", "dateutil", "time", "uuid", "random", "json", "yaml")
 CALLBACK_NAMES = ("exception", "reason")
 
 _OF_THE_DATE = (
@@ -46,7 +50,8 @@ class Context:
     absent: Mapping[str, str]  # the other version's names and attributes, with what to write here
     deprecated: Mapping[str, str]
     need_a_date: frozenset[str]  # undefined in a run that has no logical date
-    run_attributes: tuple[str, ...] = ()  # of `dag_run`, where they are a closed set
+    run_attributes: tuple[str, ...]  # the data of `dag_run`
+    run_methods: tuple[str, ...]  # how the names of its other members begin
 
     @property
     def reserved(self) -> frozenset[str]:
@@ -87,6 +92,7 @@ CONTEXT_3 = Context(
         *("start_date", "end_date", "clear_number", "run_type", "state", "conf", "triggering_user_name"),
         *("consumed_asset_events", "partition_key", "partition_date", "note", "team_name"),
     ),
+    run_methods=("model_", "dict", "json", "copy"),
 )
 
 CONTEXT_2 = Context(
@@ -99,4 +105,12 @@ CONTEXT_2 = Context(
     },
     deprecated=_PHASED_OUT,
     need_a_date=frozenset(),
+    run_attributes=(
+        *("dag_id", "run_id", "logical_date", "data_interval_start", "data_interval_end", "execution_date"),
+        *("start_date", "end_date", "clear_number", "run_type", "state", "conf", "external_trigger", "id"),
+        *("queued_at", "updated_at", "last_scheduling_decision", "creating_job_id", "is_backfill", "note"),
+        *("dag", "dag_hash", "dag_model", "dag_run_note", "stats_tags", "consumed_dataset_events"),
+        *("creating_job", "serialized_dag"),
+    ),
+    run_methods=("get_", "fetch_", "find", "task_instance", "log", "active_runs", "generate_", "set_state"),
 )

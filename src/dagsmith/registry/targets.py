@@ -24,6 +24,7 @@ class Target:
     checks_existence: bool  # whether ExternalTaskSensor honours `check_existence`
     data_intervals: bool  # whether a schedule dates its runs by their period, unless told otherwise
     schedule_needs_start_date: bool
+    run_ids_take_two_dots: bool
 
     def locate(self, name: str) -> tuple[str, str]:
         """The module and the member to import."""
@@ -83,6 +84,7 @@ AIRFLOW_3 = Target(
     checks_existence=False,
     data_intervals=False,
     schedule_needs_start_date=False,
+    run_ids_take_two_dots=False,
 )
 
 AIRFLOW_2 = Target(
@@ -119,6 +121,7 @@ AIRFLOW_2 = Target(
     checks_existence=True,
     data_intervals=True,
     schedule_needs_start_date=True,
+    run_ids_take_two_dots=True,
 )
 
 TARGETS = {target.major: target for target in (AIRFLOW_3, AIRFLOW_2)}

@@ -1,3 +1,5 @@
+import re
+
 import click
 
 from dagsmith.cli import options as shared
@@ -21,7 +23,7 @@ def command(rule: str | None) -> None:
     if rule is None:
         console.table([(each.name, each.severity) for each in rules.values()])
         return
-    found = rules.get(rule.strip().lower().replace("_", "-"))
+    found = rules.get(re.sub(r"^\w+\[(.*)\]:?$", r"\1", rule.strip()).lower().replace("_", "-"))
     if found is None:
         meant = closest(rule, rules, 0.6)
         advice = f"did you mean {meant}?" if meant else "`dagsmith explain` lists the rules"

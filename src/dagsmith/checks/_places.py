@@ -1,0 +1,52 @@
+"""Where in its file a word of a template was typed."""
+
+import re
+from functools import lru_cache
+
+from dagsmith.diagnostics import Span
+from dagsmith.model.dag import Template
+
+_STRING = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+_PIECE = re.compile(
+    r"\{%[-+]?\s*raw\s*[-+]?%\}.*?\{%[-+]?\s*endraw|\{#.*?#\}"
+    rf"|\{{[{{%](?P<code>(?:{_STRING}|(?!\}}\}}|%\}}).)*+)",
+    re.DOTALL,
+)
+
+
+def path_pattern(path: tuple[str, ...]) -> str:
+    """Finds `params.region` or `params['region']`, but not an argument's name. The last step is the word."""
+    *owners, word = map(re.escape, path)
+    return r"(?<![\w.])" + r"""['"\]\s]*[.\[]\s*['"]?""".join((*owners, rf"(?P<word>{word})(?!\w|\s*=[^=])"))
+
+
+def locate(template: Template, line: int, pattern: str) -> Span:
+    """The group `word` of the first match that begins in Jinja's code, from that line on."""
+    text, code = template.text, _code(template.text)
+    start = sum(map(len, re.split(r"(?<=\n)|(?<=\r)(?!\n)", text)[: line - 1]))
+    found = next((each for each in re.compile(pattern).finditer(text, start) if code[each.start()]), None)
+    return _typed(template, *found.span("word")) if found else template.place(line)
+
+
+@lru_cache(maxsize=16)
+def _code(text: str) -> bytearray:
+    """For each character, whether it is in a tag and not inside a string."""
+    code = bytearray(len(text) + 1)
+    for tag in (each for each in _PIECE.finditer(text) if each["code"]):
+        code[slice(*tag.span("code"))] = b"\1" * len(tag["code"])
+        for string in re.compile(_STRING, re.DOTALL).finditer(text, *tag.span("code")):
+            code[string.start() + 1 : string.end()] = bytes(len(string[0]) - 1)
+    return code
+
+
+def _typed(template: Template, start: int, end: int) -> Span:
+    """Indentation, escapes and variables shift offsets, so the word is found by its line, or else by counting."""
+    text, span = template.text, template.span
+    first = text.rfind("\n", 0, start) + 1
+    line = text[first:].partition("\n")[0]
+    first, line = first + len(line) - len(line.lstrip()), line.strip()
+    if text.count(line) == span.text.count(line):
+        at = span.narrow(text, first, first + len(line)).start + start - first
+        return span._replace(start=at, end=at + end - start)
+    word = text[start:end]
+    return span.narrow(text, start, end) if text.count(word) == span.text.count(word) else span

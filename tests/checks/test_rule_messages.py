@@ -1,0 +1,76 @@
+"""Every rule's message, drawn by its own example. `pytest --snapshot-update` accepts new wording."""
+
+import re
+
+import pytest
+
+from dagsmith.diagnostics.text import render
+from dagsmith.driver.rules import all_rules
+
+from .specs import diagnostics_of, write
+
+RULES = all_rules()
+# For the rules with no example: the files beside a sound spec, and the command.
+SCENARIOS = {
+    "invalid-catalog": ({"dagsmith.yaml": "", "dagsmith-catalog-airflow3.json": "{"}, "validate spec.yaml"),
+    "no-specs": ({}, "validate absent"),
+    "output-conflict": ({"dags/orders.py": "# mine"}, "generate spec.yaml"),
+    "output-failed": ({"dags": "a file"}, "generate spec.yaml"),
+    "too-large": ({"spec.yaml": "a: " + "[" * 500 + "]" * 500}, "validate spec.yaml"),
+    "unknown-environment": ({"dagsmith.yaml": "environments: {prod: {}}"}, "validate spec.yaml --env prd"),
+    "unreadable-file": ({"spec.yaml": b"dag: \xff"}, "validate spec.yaml"),
+}
+WITH_EXAMPLES = [name for name in RULES if name not in SCENARIOS]
+
+
+def scrubbed(text, project):
+    """Without what changes with the day, the folder or the pins."""
+    text = re.sub(r"not for \d{4}-\d\d-\d\d", "not for DATE", text.replace(str(project.path), "."))
+    return re.sub(r"(apache-airflow[\w-]*) \d+[\d.]+", r"\1 VERSION", text)
+
+
+@pytest.mark.parametrize("name", WITH_EXAMPLES)
+def test_the_bad_example_draws_the_rule(project, snapshot, name):
+    assert RULES[name].bad, "give the rule an example, or a scenario above"
+    found = diagnostics_of(project, RULES[name].bad)
+    assert {each.rule.name for each in found if each.is_error} <= {name}
+    messages = [render(each) for each in found if each.rule.name == name]
+    assert messages
+    assert scrubbed("\n".join(messages), project) == snapshot
+
+
+@pytest.mark.parametrize("name", WITH_EXAMPLES)
+def test_the_good_example_cures_it(project, name):
+    found = diagnostics_of(project, RULES[name].good)
+    assert RULES[name].good
+    assert [render(each) for each in found if each.is_error or each.rule.name == name] == []
+
+
+@pytest.mark.parametrize("name", SCENARIOS)
+def test_the_scenario_draws_the_rule(project, snapshot, name):
+    files, command = SCENARIOS[name]
+    write(project, "")
+    project.write(files)
+    done = project.cli(*command.split())
+    messages = [each for each in done.stderr.split("\n\n") if each.startswith(f"error[{name}]")]
+    assert done.exit_code == 1
+    assert messages, done.stderr
+    assert scrubbed("\n".join(messages), project) == snapshot
+
+
+def test_explain_shows_every_rule(project):
+    listing = project.cli("explain").stdout.split()
+    for name, rule in RULES.items():
+        text = project.cli("explain", name).stdout
+        assert name in listing
+        assert text.startswith(f"{rule.severity}[{name}]")
+        assert all(line in text for line in (*rule.bad.splitlines(), *rule.good.splitlines()))
+
+
+def test_explain_takes_a_name_as_it_was_printed(project):
+    assert project.cli("explain", "error[cycle]").stdout == project.cli("explain", "cycle").stdout
+
+
+def test_explain_suggests_a_name(project):
+    done = project.cli("explain", "zero-retry")
+    assert (done.exit_code, "did you mean zero-retries?" in done.stderr) == (1, True)
