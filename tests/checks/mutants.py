@@ -17,8 +17,10 @@ def _choices(text):
 
 
 VALUES = yaml.safe_load(r"""
-    [null, "", " ", 0, -1, 1.5, 99999999999999999999, true, false, "no", x, two words, "a\nb", "é'\"\\", [], [x], [1],
-     [[x]], [null], {}, {a: b}, {1: 2}, 5m, -5m, "2026-02-30", 2026-03-01, 9999-12-31, "@daily", "* * * * *", a.b, x.sql,
+    [null, "", " ", 0, -1, 1.5, 99999999999999999999, true, false, "no", x, two words, "a\nb", "é'\"\\", [], [x],
+     [1],
+     [[x]], [null], {}, {a: b}, {1: 2}, 5m, -5m, "2026-02-30", 2026-03-01, 9999-12-31, "@daily", "* * * * *", a.b,
+     x.sql,
      /x.sh, gs://b/x.json, "${#x}", "${VAR__NONE__VAR}", {$literal: "{{ x"}, {$env: PATH}, {$import: os.sep},
      {$env: UNSET_NAME, default: x}, {$call: builtins.str}, {$output: nobody}]
 """)

@@ -2,8 +2,9 @@
 
 import re
 
-import dagsmith
 from support.spec_tables import files_of
+
+import dagsmith
 
 SCHEDULED = "dag: {dag_id: DAG_ID, schedule: '@daily', start_date: 2026-01-01, params: {region: eu}}\n"
 

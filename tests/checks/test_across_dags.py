@@ -3,7 +3,6 @@
 import re
 
 import pytest
-
 from support.spec_tables import file
 
 from .specs import diagnostics_of, findings

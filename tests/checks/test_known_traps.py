@@ -1,7 +1,6 @@
 """Mistakes that Airflow finds late or never, each with the rule that finds it at the desk."""
 
 import pytest
-
 from support.spec_tables import dag, task
 
 from .specs import bash, findings

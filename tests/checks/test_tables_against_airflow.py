@@ -4,11 +4,12 @@ from datetime import UTC, date, datetime
 from itertools import product
 from zoneinfo import ZoneInfo
 
+from support.spec_tables import generate
+
 from dagsmith.model.calendar import fire_times
 from dagsmith.model.jinja import environment
 from dagsmith.registry.context import DATE_FILTERS, MACRO_ARGUMENTS, MACROS
 from dagsmith.registry.targets import DAG_STATES, TARGETS
-from support.spec_tables import generate
 
 from .specs import diagnostics_of
 
@@ -136,7 +137,8 @@ def test_the_warnings_about_skips_name_what_a_run_skips(airflow, project):
   - {task_id: pick, operator: BranchPythonOperator, python_callable: os.path.join, op_args: [left]}
   - {task_id: left, operator: EmptyOperator, depends_on: pick}
   - {task_id: right, operator: EmptyOperator, depends_on: pick}
-  - {task_id: soft, operator: PythonSensor, python_callable: operator.not_, op_args: [1], timeout: 0.01, soft_fail: true}
+  - {task_id: soft, operator: PythonSensor, python_callable: operator.not_, op_args: [1],
+     timeout: 0.01, soft_fail: true}
 """
     joins = {f"join_{rule}": after(f"join_{rule}", rule, "left, right") for rule in rules}
     waits = {f"alone_{rule}": after(f"alone_{rule}", rule, "soft") for rule in rules}

@@ -1,7 +1,6 @@
 """What the checks of templates let pass, what they refuse, and where they point."""
 
 import pytest
-
 from support.spec_tables import assert_reported, dag, file, meanings, quoted, refusals, task
 
 from .specs import SCHEDULED, bash, findings

@@ -4,9 +4,9 @@ import json
 import re
 
 import pytest
+from support.spec_tables import dag, file, task
 
 from dagsmith import __version__
-from support.spec_tables import dag, file, task
 
 from .specs import bash, findings, write
 
@@ -59,6 +59,9 @@ def test_a_machine_format_is_whole_with_no_finding_or_no_file(project):
     assert (result["ruleId"], result["locations"]) == ("no-specs", [])
 
 
+AFTER = (
+    "tasks: [{task_id: %s, operator: EmptyOperator}, {task_id: a, operator: EmptyOperator, depends_on: %s}]"
+)
 MISSPELT = """\
 # Orders, é😀: retires
 dag:   {dag_id: orders, schedule: '@daily', params: {region: eu}}
@@ -89,8 +92,8 @@ def test_fix_changes_only_the_words(project, start, newline):
 @pytest.mark.parametrize(
     "part",
     [
-        "tasks: [{task_id: load_us, operator: EmptyOperator}, {task_id: a, operator: EmptyOperator, depends_on: load_uk}]",
-        "tasks: [{task_id: step1, operator: EmptyOperator}, {task_id: a, operator: EmptyOperator, depends_on: step2}]",
+        AFTER % ("load_us", "load_uk"),
+        AFTER % ("step1", "step2"),
         "default_args: {retries: 1, retires: 2}",
         task("EmptyOperator", "retries: 1, retires: 2"),
         task("EmptyOperator", "retires: 1, retrise: 2"),
