@@ -6,6 +6,7 @@ from support.spec_tables import dag, task
 from .specs import bash, findings
 
 WAIT = "timeout: 1m, external_dag_id: raw, "
+MOVE = "source_bucket: a, destination_bucket: b, move_object: true, "
 TOKYO = dag("schedule: 0 %s * * *, timezone: Asia/Tokyo")
 TRAPS = [
     (bash("a {{ ds }}", TOKYO % 6), "warning[ds-is-utc]"),
@@ -41,6 +42,11 @@ TRAPS = [
         task("GCSToGCSOperator", "source_bucket: a, source_object: a/*/*, destination_bucket: b"),
         "error[invalid-value]",
     ),
+    (task("GCSDeleteObjectsOperator", "bucket_name: a, prefix: tmp/*"), "warning[wildcard-in-prefix]"),
+    (task("GCSToGCSOperator", MOVE + "source_object: '*.csv'"), "warning[broad-prefix]"),
+    (task("GCSToGCSOperator", MOVE + "source_object: 'in/*.csv'"), None),
+    (task("TriggerDagRunOperator", "trigger_dag_id: a b"), "error[invalid-id]"),
+    (task("TriggerDagRunOperator", "trigger_dag_id: '{% if run_id -%} a {%- endif %}'"), None),
     (task("BashOperator", "bash_command: a, expand: {retries: [1]}"), "error[invalid-mapping]"),
     (task("BashOperator", "expand: {env: [{A: b}]}"), "error[missing-field]"),
     (task("BashOperator", "expand: {bash_command: ['a {{ nope }}']}"), "error[unknown-name]"),

@@ -1,12 +1,13 @@
 """What BigQuery and Cloud Storage tasks may cost or catch."""
 
 import re
+from collections.abc import Iterator
 
 from dagsmith.checks import dag_check
 from dagsmith.diagnostics import Report, rule
-from dagsmith.model.dag import Dag
-from dagsmith.model.jinja import blank_tags
-from dagsmith.model.values import Entries, Text, is_given, items_of
+from dagsmith.model.dag import Dag, Task
+from dagsmith.model.jinja import blank_tags, has_jinja
+from dagsmith.model.values import Entries, Text, is_given, is_true, items_of
 
 _DELETE = "tasks: [{task_id: clean, operator: GCSDeleteObjectsOperator, bucket_name: acme, prefix: %s}]"
 _COPY = "tasks: [{task_id: keep, operator: GCSToGCSOperator, source_bucket: a, destination_bucket: b, %s}]"
@@ -37,18 +38,31 @@ NO_BYTE_LIMIT = rule.hint(
 @dag_check
 def deletes_are_narrow(dag: Dag, report: Report) -> None:
     for task in (task for task in dag.tasks.values() if task.is_a("GCSDeleteObjectsOperator")):
-        for prefix in (
-            each for value in task.every("prefix") for each in items_of(value) if isinstance(each, Text)
-        ):
-            fixed = blank_tags(prefix.as_written, " ")
-            if not fixed.strip(" \n/"):
+        for prefix in _texts(task, "prefix"):
+            text, fixed = prefix.as_written, blank_tags(prefix.as_written, " ")
+            if has_jinja(text) and not fixed.strip(" \n/"):
                 advice = "start it with a fixed folder, as in `staging/{{ ... }}/`"
                 report.add(
                     BROAD_PREFIX, prefix.span, "this prefix is all Jinja, so it could name anything", advice
                 )
-            elif not prefix.as_written.rstrip().endswith("/"):
+            elif "*" not in fixed and not text.rstrip().endswith("/"):  # a `*` has its own rule
                 message = "this prefix also deletes every name that merely starts with it"
                 report.add(BROAD_PREFIX, prefix.span, message, "end it with `/`, or list the `objects`")
+
+
+@dag_check
+def moves_are_narrow(dag: Dag, report: Report) -> None:
+    for task in dag.tasks.values():
+        is_move = task.is_a("GCSToGCSOperator") and is_true(task.arguments.get("move_object"))
+        for source in _texts(task, "source_object", "source_objects") if is_move else ():
+            if source.as_written.startswith("*"):
+                message = "this moves objects out of every folder of the bucket"
+                report.add(BROAD_PREFIX, source.span, message, "start it with a folder, as in `staging/`")
+
+
+def _texts(task: Task, *names: str) -> Iterator[Text]:
+    values = (each for name in names for value in task.every(name) for each in items_of(value))
+    return (each for each in values if isinstance(each, Text))
 
 
 @dag_check

@@ -58,9 +58,7 @@ def cron_has_five_fields(dag: Dag, report: Report) -> None:
 def names_can_exist(dag: Dag, report: Report) -> None:
     for task in dag.tasks.values():
         other = task.arguments.get("trigger_dag_id") or task.arguments.get("external_dag_id")
-        if isinstance(other, Text) and not re.fullmatch(
-            r"[\w.-]+", blank_tags(other.as_written).rstrip("\n")
-        ):
+        if isinstance(other, Text) and not _may_be_an_id(other.as_written):
             advice = "write the other DAG's `dag_id`, which holds letters, digits, `_`, `-` and `.`"
             report.add(INVALID_ID, other.span, f"no DAG can have the id {quoted(other.as_written)}", advice)
         if isinstance(encoding := task.arguments.get("output_encoding"), Text) and not _is_codec(
@@ -72,6 +70,11 @@ def names_can_exist(dag: Dag, report: Report) -> None:
                 f"{quoted(encoding.text)} is not an encoding",
                 "use `utf-8`, say",
             )
+
+
+def _may_be_an_id(text: str) -> bool:
+    """Jinja's blocks and trimming can remove any of the text around them."""
+    return bool(re.search(r"\{%|\{\{-|-\}\}", text) or re.fullmatch(r"[\w.-]+\n*", blank_tags(text)))
 
 
 def _is_codec(name: str) -> bool:
