@@ -6,7 +6,7 @@ from dataclasses import replace
 from dagsmith.build.ties import Line, Ties
 from dagsmith.build.wiring import Wiring, check_edge_count
 from dagsmith.diagnostics import Report, Span
-from dagsmith.model.dag import Edge, Link
+from dagsmith.model.graph import Edge, Link
 
 
 def bridged(ties: Ties, whole: Wiring) -> tuple[list[Line], dict[Edge, Span]]:
@@ -21,17 +21,15 @@ def bridged(ties: Ties, whole: Wiring) -> tuple[list[Line], dict[Edge, Span]]:
 
     # Arrows to groups are kept, unless they would now reach other tasks than before.
     kept = _without(ties.lines, absent)
-    missing = {edge: span for edge, span in wanted.items() if edge not in whole.edges}
-    trial = wired(kept + _as_lines(missing, ties))
+    bridges = {edge: span for edge, span in wanted.items() if edge not in whole.edges}
+    trial = wired(kept + _as_lines(bridges, ties))
     if trial.edges.keys() == wanted.keys():
-        return kept + _as_lines(
-            {edge: missing[edge] for edge in missing if edge not in trial.through_groups}, ties
-        ), wanted
-    kept = _without(ties.lines, absent | {id for id, member in members.items() if member.is_group})
-    present = wired(kept).edges
-    return kept + _as_lines(
-        {edge: span for edge, span in wanted.items() if edge not in present}, ties
-    ), wanted
+        missing = {edge: span for edge, span in bridges.items() if edge not in trial.through_groups}
+    else:
+        kept = _without(ties.lines, absent | {id for id, member in members.items() if member.is_group})
+        present = wired(kept).edges
+        missing = {edge: span for edge, span in wanted.items() if edge not in present}
+    return kept + _as_lines(missing, ties), wanted
 
 
 def _contracted(whole: Wiring, absent: set[str]) -> dict[Edge, Span]:

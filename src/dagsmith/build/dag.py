@@ -4,7 +4,7 @@ from dataclasses import replace
 from zoneinfo import ZoneInfo
 
 from dagsmith.build import sections
-from dagsmith.build.defaults import Defaults
+from dagsmith.build.defaults import Defaults, base_form
 from dagsmith.build.graph import build_graph
 from dagsmith.build.ids import TakenIds, check_id
 from dagsmith.build.names import Names
@@ -27,7 +27,7 @@ from dagsmith.schemas.sections import DagSection
 from dagsmith.schemas.task import DEFAULT_ARGS
 from dagsmith.source.files import Files
 from dagsmith.source.nodes import Broken, Mapping, Scalar
-from dagsmith.source.shapes import as_mapping
+from dagsmith.source.shapes import UNKNOWN_FIELD, as_mapping
 
 _LEADING = ("dag_id", "description", "schedule", "start_date", "end_date")
 
@@ -62,14 +62,10 @@ def build_dag(spec: Mapping, places: Places, registry: Registry, files: Files, r
             arguments.get("tags"), f"project_id:{project}", gcp["project_id"], reading
         )
     arguments["default_args"] = templates.in_callbacks(_never_deferring(defaults.finish(reading), root))
-    arguments |= {
-        str(key): value
-        for key, value in templates.in_callbacks(Entries(dict(arguments.items()))).entries.items()
-    }
-    if folders := (
-        *template_files.emitted_search_path(),
-        *(entry for entry in search_path if not isinstance(entry, Text)),
-    ):
+    with_callbacks = templates.in_callbacks(Entries(dict(arguments.items())))
+    arguments = {str(key): value for key, value in with_callbacks.entries.items()}
+    late_path = [entry for entry in search_path if not isinstance(entry, Text)]
+    if folders := (*template_files.emitted_search_path(), *late_path):
         arguments["template_searchpath"] = Items(folders)
     if macros := spec.get("user_defined_macros"):
         arguments["user_defined_macros"] = DATA_MAP.read(macros, reading)
@@ -98,17 +94,20 @@ def _dag_id(dag_id: Value, reading: Reading) -> str:
         reading.refuse(
             dag_id, "ids must be known at compile time", "write it as text; a variable can be part of it"
         )
-    return (
-        dag_id.text
-        if isinstance(dag_id, Text) and check_id("DAG", dag_id.text, dag_id.span, reading.report)
-        else ""
-    )
+    if isinstance(dag_id, Text) and check_id("DAG", dag_id.text, dag_id.span, reading.report):
+        return dag_id.text
+    return ""
 
 
 def _read_dag_section(spec: Mapping, reading: Reading) -> tuple[Reading, dict[str, Value]]:
     node, entry = spec.get("dag"), spec.entries.get("dag")
     section = as_mapping(node, "`dag`", reading.report)
     form = class_form("`dag`", DagSection, reading.registry.catalog.core("DAG"), reading.target)
+    of_tasks = [key for key in section.entries if not form.name_for(key) and base_form(reading).name_for(key)]
+    for key in of_tasks:
+        message = f"`{key}` is a field of tasks, not of `dag`"
+        reading.report.add(UNKNOWN_FIELD, section.entries[key].key.span, message, "move it to `default_args`")
+    section = section.without(*of_tasks)
     given: Given = {name: each.value for name, each in form.gather(section.entries, reading.report).items()}
     if node and not isinstance(node, Mapping):
         given["dag_id"] = Broken(node.span)

@@ -14,7 +14,7 @@ from dagsmith.schemas.form import Form, Given, class_form
 from dagsmith.schemas.readers.base import Reading
 from dagsmith.schemas.readers.containers import DATA
 from dagsmith.schemas.task import Task
-from dagsmith.source.nodes import Entry, Mapping
+from dagsmith.source.nodes import Entry, Mapping, Scalar
 from dagsmith.source.shapes import UNKNOWN_FIELD
 
 
@@ -63,8 +63,7 @@ class Defaults:
                 if value is None or not any(isinstance(part, Output) for part in parts(value)):
                     handed[key] = value or DATA.read(entry.value, reading)
             elif not open_form and key not in taken and not self._may_serve_others(entry, known, reading):
-                message = f"no task here takes {quoted(key)}, so Airflow would ignore it"
-                reading.report.unknown(UNKNOWN_FIELD, entry.key.span, message, key, known, "remove it")
+                _report_unused(entry.key, known, reading)
         return Entries(handed, span=self.span)
 
     def _may_serve_others(self, entry: Entry, known: tuple[str, ...], reading: Reading) -> bool:
@@ -76,3 +75,11 @@ class Defaults:
         ):
             return True
         return self.has_unread_task and not closest(key, known, 0.8)
+
+
+def _report_unused(key: Scalar, known: tuple[str, ...], reading: Reading) -> None:
+    message = f"no task here takes {quoted(key.text)}, so Airflow would ignore it"
+    if key.text in reading.registry.catalog.core("DAG").arguments:
+        reading.report.add(UNKNOWN_FIELD, key.span, message, "move it to `dag`")
+    else:
+        reading.report.unknown(UNKNOWN_FIELD, key.span, message, key.text, known, "remove it")

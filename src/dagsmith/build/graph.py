@@ -11,7 +11,7 @@ from dagsmith.build.names import Names
 from dagsmith.build.ties import Line, Ties
 from dagsmith.build.wiring import CYCLE, Wiring
 from dagsmith.diagnostics import Note, Report, Span
-from dagsmith.model.dag import Chain, Edge, Graph, Link
+from dagsmith.model.graph import Chain, Edge, Graph, Link
 
 _MOST_CYCLES = 10
 

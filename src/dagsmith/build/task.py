@@ -7,6 +7,7 @@ from functools import partial
 from dagsmith.build.defaults import Defaults
 from dagsmith.build.mapping import MAPPING_KEYS, Mapper
 from dagsmith.build.outline import Member
+from dagsmith.build.pulled_outputs import pulled_outputs
 from dagsmith.build.templates import TemplatePass
 from dagsmith.build.ties import TIE_KEYS, Ties
 from dagsmith.diagnostics import Note, Report
@@ -59,10 +60,10 @@ def build_task(member: Member, around: Surroundings) -> Task:
     own = form.gather(member.written.without(member.maker, *TASK_KEYS).entries, reading.report, TASK_KEYS)
     checked, unchecked = _kwargs(member.written.get("kwargs"), own, form, reading)
     written: Given = {name: entry.value for name, entry in own.items()} | checked
-    layers = _Layers(task, form, around, written, unchecked, _inherited(form, known, around))
+    layers = _Layers(member, task, form, around, written, unchecked, _inherited(form, known, around))
     if member.written.entries.keys().isdisjoint(MAPPING_KEYS):
         return layers.lowered({}, reading)
-    return Mapper(form, reading, written, layers.lowered, around.templates).mapped(member)
+    return Mapper(form, reading, written | unchecked, layers.lowered, around.templates).mapped(member)
 
 
 def _can_run(known: KnownClass, member: Member, report: Report) -> bool:
@@ -83,6 +84,7 @@ def _can_run(known: KnownClass, member: Member, report: Report) -> bool:
 
 @dataclass(frozen=True)
 class _Layers:
+    member: Member
     task: Task
     form: Form[models.Task]
     around: Surroundings
@@ -94,32 +96,20 @@ class _Layers:
         """The task as it is with one item of its mapping, or with none."""
         own = self.written | mapped
         given = own | {name: each for name, each in self.inherited.items() if name not in own}
+        unwired = partial(self.around.ties.output, asker=self.member, wired_by_airflow=False)
+        given |= pulled_outputs(self.task, given, self.form, replace(reading, find_output=unwired))
         model, others = self.form.fill(given, self.task.span, reading, partly=more_at_run_time)
         self._share(model.written() | others, own)
         spans = {name: each.span for name, each in own.items()}
-        lowering = models.Lowering(
-            reading,
-            self.form.title,
-            self.task.span,
-            spans,
-            {**self.task.defaults, **others},
-            more_at_run_time,
-        )
+        around = {**self.task.defaults, **others}
+        lowering = models.Lowering(reading, self.form.title, self.task.span, spans, around, more_at_run_time)
         lowered = others | model.lower(lowering)
-        order = [model.lowered_into if name not in lowered else name for name in given]
-        arguments = {name: lowered[name] for name in (*order, *lowered) if name in lowered}
+        order = [name if name in lowered else model.lowered_into for name in given]
         arguments = {
-            name: each for name, each in arguments.items() if name in given or not isinstance(each, Invalid)
+            name: _as_constant(name, lowered[name]) if name in given and name not in own else lowered[name]
+            for name in (*order, *lowered)
+            if name in lowered and (name in given or not isinstance(lowered[name], Invalid))
         } | self.unchecked
-        for name, value in arguments.items():  # a text that was written once for many tasks is emitted once
-            if (
-                name not in own
-                and name in given
-                and isinstance(value, Text)
-                and value.span.end
-                and not value.constant
-            ):
-                arguments[name] = replace(value, constant=name.upper())
         task = replace(self.task, arguments=self._with_group_params(arguments))
         return self.around.templates.apply(task, is_builtin=is_builtin(self.form.model))
 
@@ -140,6 +130,13 @@ class _Layers:
         maps = [layer for layer in layers if isinstance(layer, Entries)]
         merged = Entries({key: value for each in maps for key, value in each.entries.items()})
         return arguments | {"params": merged if len(maps) == len(layers) else layers[-1] or merged}
+
+
+def _as_constant(name: str, inherited: Value) -> Value:
+    """A text that was written once for many tasks is emitted once."""
+    if isinstance(inherited, Text) and inherited.span.end and not inherited.constant:
+        return replace(inherited, constant=name.upper())
+    return inherited
 
 
 def _kwargs(

@@ -1,12 +1,11 @@
 """Preparing a task's templated fields, so that Airflow renders each as its author meant."""
 
-import ast
 import re
-import warnings
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
+from dagsmith.build.escaping import escaped, kept_as_text
 from dagsmith.build.template_files import INVALID_FILE_NAME, TemplateFiles
 from dagsmith.diagnostics import rule
 from dagsmith.diagnostics.suggest import quoted
@@ -24,8 +23,10 @@ from dagsmith.model.values import (
     is_true,
     items_of,
     map_items,
+    parts,
 )
 from dagsmith.registry.signatures import Signature
+from dagsmith.source.shapes import INVALID_VALUE
 
 VALUE_BECOMES_FILE = rule.warning(
     "value-becomes-file",
@@ -47,6 +48,7 @@ VALUE_BECOMES_FILE = rule.warning(
 )
 
 _NOT_RELATIVE = re.compile(r"[/~$]|[A-Za-z][\w+.-]*://|[A-Za-z]:[\\/]")
+_SPACED_PATH = re.compile(r"\w[\w ./-]{,200}")
 _SQL_FIELDS = (("sql",), ("configuration", "query", "query"))
 _USUAL_EXTENSIONS = (".sql", ".hql", ".sh", ".bash")
 _NO_FILE = "{# #}"  # Airflow opens any value with a template extension at its very end
@@ -77,9 +79,9 @@ class TemplatePass:
             self, task.signature, task.name, is_true(native) if native else self.native, [], is_builtin
         )
         fields.written_extensions = task.arguments.get("templates_exts")
+        base = task.base.arguments if task.base else {}
         arguments = {
-            name: fields.argument(name, value, is_base=task.base is not None and name in task.base.arguments)
-            for name, value in task.arguments.items()
+            name: fields.argument(name, value, is_base=name in base) for name, value in task.arguments.items()
         }
         return replace(task, arguments=arguments, templates=tuple(fields.templates))
 
@@ -116,7 +118,10 @@ class _Fields:
         return self._walk(value, (name,)) if is_rendered else value
 
     def _notifier(self, value: Value, callback: str) -> Value:
-        if not isinstance(value, Call) or value.signature is None:
+        if not isinstance(value, Call):
+            return value
+        if value.signature is None:
+            self._refuse_literals(value)
             return value
         fields = _Fields(
             self.shared, value.signature, self.owner, self.native, self.templates, callback=callback
@@ -125,15 +130,19 @@ class _Fields:
             value, kwargs={name: fields.argument(name, each) for name, each in value.kwargs.items()}
         )
 
+    def _refuse_literals(self, call: Call) -> None:
+        """A notifier renders some of its arguments, and a function none: no one spelling suits both."""
+        for part in parts(call):
+            if isinstance(part, Text) and part.verbatim and jinja.has_jinja(part.text):
+                message = "`$literal` cannot protect this, since the callback is not in the catalog"
+                advice = (
+                    "write it as plain text; if the callback renders it, inside `{% raw %}...{% endraw %}`"
+                )
+                self.shared.files.report.add(INVALID_VALUE, part.span, message, advice)
+
     def _walk(self, value: Value, where: tuple[Key, ...]) -> Value:
         if isinstance(value, Text):
-            text = self._escaped(value) if value.verbatim else self._text(value, where)
-            constant = (
-                f"_sql_{self.owner}" if where in _SQL_FIELDS and "\n" in text.strip() else value.constant
-            )
-            if (text, constant) == (value.text, value.constant):
-                return value
-            return replace(value, text=text, constant=constant, original=value.text)
+            return self._rewritten(value, where)
         if isinstance(value, Items):
             return replace(value, items=tuple(self._walk(item, where) for item in value.items))
         if isinstance(value, Entries):
@@ -150,6 +159,17 @@ class _Fields:
                 },
             )
         return value
+
+    def _rewritten(self, value: Text, where: tuple[Key, ...]) -> Text:
+        if value.verbatim:
+            extensions = self.extensions if self.signature else self.extensions or _USUAL_EXTENSIONS
+            text = escaped(value.text, extensions, self.native)
+        else:
+            text = self._text(value, where)
+        constant = f"_sql_{self.owner}" if where in _SQL_FIELDS and "\n" in text.strip() else value.constant
+        if (text, constant) == (value.text, value.constant):
+            return value
+        return replace(value, text=text, constant=constant, original=value.text)
 
     def _text(self, value: Text, where: tuple[Key, ...]) -> str:
         argument, is_sql = str(where[0]), where in _SQL_FIELDS
@@ -169,25 +189,6 @@ class _Fields:
             for each in templates
         )
 
-    def _escaped(self, value: Text) -> str:
-        """Jinja that renders as the text. Airflow's own `literal()` is not a string, which some classes need."""
-        text = value.text
-        if (
-            (self.native and (jinja.has_jinja(text) or _reads_as_python(text)))
-            or "\r" in text
-            or "endraw" in text
-        ):
-            return _as_expression(text, self.native)
-        if jinja.has_jinja(text) or text.endswith(
-            ("\n", *(self.extensions or _USUAL_EXTENSIONS * (self.signature is None)))
-        ):
-            return (
-                f"{{% raw %}}{text}{{% endraw %}}"
-                if not text.endswith("{")
-                else _as_expression(text, self.native)
-            )
-        return text
-
     def _file_name(self, value: Text, is_sql: bool, beside: Path) -> str | None:
         text = value.text.strip() if is_sql else value.text
         if self.signature is None:  # its extensions are unknown, so only a file that is there counts
@@ -195,9 +196,12 @@ class _Fields:
             return text if likely and self.shared.files.find(text, beside) else None
         if not (text.lower() if is_sql else text).endswith(self.extensions):
             return text if is_sql and re.fullmatch(r"[\w.-]+(/[\w.-]+)+", text) else None
-        if re.search(r"\s", jinja.blank_tags(text)):
-            return None
         report = self.shared.files.report
+        if re.search(r"\s", jinja.blank_tags(text)):
+            if is_sql and _SPACED_PATH.fullmatch(text) and self.shared.files.find(text, beside):
+                message = "a name with a space would be sent as the query, not opened"
+                report.add(INVALID_FILE_NAME, value.span, message, "rename the file, with no space")
+            return None
         if _NOT_RELATIVE.match(text):
             if is_sql and not text.startswith("$"):
                 message = f"Airflow cannot open {quoted(text)}"
@@ -228,30 +232,8 @@ class _Fields:
             for name in (each.partition("(")[0] for each in value.filters):
                 self.shared.filters[name] = Helper(getattr(helpers, name))
             return jinja.piped(text, value.filters, self.native)
-        if self.native and not jinja.has_jinja(text) and _reads_as_python(text):
-            return _as_expression(text, native=True)
-        if (
-            self.native
-            and value.stays_text
-            and jinja.has_jinja(text)
-            and not re.match(r"[A-Za-z][\w.-]*[/\s]", text)
-        ):
-            return jinja.piped(text, (), native=True)
+        if self.native and (kept := kept_as_text(text, even_if_rendered=value.stays_text)):
+            return kept
         if text.endswith(self.extensions):
             return text + (" " if argument == "bash_command" else _NO_FILE)
         return text
-
-
-def _as_expression(text: str, native: bool) -> str:
-    """Native rendering reads its result as Python, so there the result is made the text's own literal."""
-    return f"{{{{ {text!r}{' | pprint' if native else ''} }}}}"
-
-
-def _reads_as_python(text: str) -> bool:
-    """Native rendering turns such a text into a number, a list and so on."""
-    with warnings.catch_warnings(action="ignore"):
-        try:
-            ast.literal_eval(ast.parse(text, mode="eval"))
-        except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
-            return False
-    return True

@@ -7,7 +7,8 @@ from dagsmith.build.dependency_line import Word, parse_line
 from dagsmith.build.names import UNKNOWN_TASK, Names
 from dagsmith.build.outline import Member
 from dagsmith.diagnostics import Note, Span
-from dagsmith.model.dag import Link, Role
+from dagsmith.model.dag import Role
+from dagsmith.model.graph import Link
 from dagsmith.model.values import Literal, is_true
 from dagsmith.schemas.readers.base import Reading
 from dagsmith.schemas.readers.scalars import BOOLEAN
@@ -42,19 +43,14 @@ class Ties:
     def output(self, name: Scalar, asker: Member, *, wired_by_airflow: bool) -> str | None:
         """The task that an `$output` names, which this also puts upstream."""
         report = self.names.report
-        found = (
-            self.names.find_outward(Word(name.text, name, 0), asker.id)
-            if self.names.members.get(asker.id) is asker
-            else []
-        )
+        is_named = self.names.members.get(asker.id) is asker
+        found = self.names.find_outward(Word(name.text, name, 0), asker.id) if is_named else []
         source = self.names.members[found[0]] if found else None
         if source and (source.is_group or len(found) > 1):
             report.add(UNKNOWN_TASK, name.span, "only a single task has an output", "name one of the tasks")
         elif source and source.left_out:
-            message, notes = (
-                f"`{name.text}` is left out, so it has no output",
-                [Note("left out", source.span)],
-            )
+            message = f"`{name.text}` is left out, so it has no output"
+            notes = [Note("left out", source.span)]
             report.add(UNKNOWN_TASK, name.span, message, "give this task the same `when`", notes=notes)
         elif source:
             link = Link((source.id,), (asker.id,), name.span)

@@ -32,11 +32,8 @@ def settled(written: Value, data_interval: Value | None, reading: Reading) -> Sc
 
 
 def timetable(schedule: Schedule, reading: Reading) -> Value:
-    clock, assets = _clock(schedule, reading), schedule.assets
-    if isinstance(assets, Call) and assets.callee == reading.airflow("AssetAll"):
-        assets = Items(assets.args)
-    elif isinstance(assets, Call) and assets.callee == reading.airflow("Asset"):
-        assets = Items((assets,))
+    clock = _clock(schedule, reading)
+    assets = schedule.assets and _as_list(schedule.assets, reading)
     if clock and assets:
         return Call(
             reading.airflow("AssetOrTimeSchedule"),
@@ -44,6 +41,18 @@ def timetable(schedule: Schedule, reading: Reading) -> Value:
             {"timetable": clock, reading.target.assets_word: assets},
         )
     return clock or assets or schedule.custom or Literal(None)
+
+
+def _as_list(condition: Value, reading: Reading) -> Value:
+    """A list means all of its assets, but Airflow 2 takes no condition inside one."""
+
+    def builds(value: Value, name: str) -> bool:
+        return isinstance(value, Call) and value.callee == reading.airflow(name)
+
+    members = (
+        condition.args if isinstance(condition, Call) and builds(condition, "AssetAll") else (condition,)
+    )
+    return Items(members) if all(builds(each, "Asset") for each in members) else condition
 
 
 def _clock(schedule: Schedule, reading: Reading) -> Value | None:

@@ -30,10 +30,9 @@ def build_children(group: Member, around: Surroundings) -> tuple[Task | Group, .
         for child in group.children
         if not child.left_out
     ]
-    for defaults in (
-        around.defaults if len(built) < len(group.children) or not around.ties.names.complete else ()
-    ):
-        defaults.has_unread_task = True
+    if len(built) < len(group.children) or not around.ties.names.complete:
+        for defaults in around.defaults:
+            defaults.has_unread_task = True
     return tuple(member for named, member in built if named)
 
 

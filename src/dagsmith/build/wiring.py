@@ -9,7 +9,8 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from dagsmith.build.names import Names
 from dagsmith.diagnostics import Report, Span, rule
-from dagsmith.model.dag import Edge, Link, Role
+from dagsmith.model.dag import Role
+from dagsmith.model.graph import Edge, Link
 from dagsmith.source.limits import MOST_EDGES, TooLarge
 from dagsmith.source.shapes import CONFLICTING_FIELDS
 

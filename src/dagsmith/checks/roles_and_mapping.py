@@ -1,6 +1,6 @@
 """What Airflow requires around setups, teardowns and mapped tasks."""
 
-from dagsmith.build.mapping import INVALID_MAPPING
+from dagsmith.build.mapping_sources import INVALID_MAPPING
 from dagsmith.checks import dag_check
 from dagsmith.diagnostics import Note, Report, rule
 from dagsmith.model.dag import Dag, Role

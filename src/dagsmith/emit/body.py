@@ -3,13 +3,15 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from dagsmith.emit import literals
 from dagsmith.emit.expressions import Expressions
 from dagsmith.emit.namespace import Namespace, identifier
 from dagsmith.emit.ordering import definition_order
 from dagsmith.emit.tasks import INDENT, call_lines, task_lines
-from dagsmith.model.dag import Chain, Dag, Group, Link, Task
+from dagsmith.model.dag import Dag, Group, Task
+from dagsmith.model.graph import Chain, Link
 from dagsmith.model.values import Import, Text
 
 _DEEPEST_INDENT = 8  # Python refuses more than 20 nested blocks
@@ -102,12 +104,9 @@ class Body:
                 yield f"{self._airflow('cross_downstream')}({up}, {down})"
                 continue
             arrow = "<<" if link.backwards else ">>"
-            label = (
-                f"{self._airflow('Label')}({literals.string(link.label)}) {arrow} "
-                if self._inline(link)
-                else ""
-            )
-            parts += [*([] if parts else [left]), f"{arrow} {label}{right}"]
+            if self._inline(link):
+                right = f"{self._airflow('Label')}({literals.string(link.label)}) {arrow} {right}"
+            parts += [*([] if parts else [left]), f"{arrow} {right}"]
         if parts:
             yield " ".join(parts)
         for link in chain:
@@ -117,14 +116,15 @@ class Body:
 
     def _inline(self, link: Link) -> bool:
         """A `Label` between tasks of different groups makes Airflow join the groups in place of the tasks."""
-        if not link.label or len(link.left) > 1 or len(link.right) > 1:
-            return False
-        top = {
-            child.id
-            for child in self.dag.root.children
-            if isinstance(child, Task) and child.maker == "operator"
+        crosses = len(link.left) > 1 and len(link.right) > 1
+        return bool(link.label) and not crosses and {*link.left, *link.right} <= self._ungrouped
+
+    @cached_property
+    def _ungrouped(self) -> set[str]:
+        """What a factory makes may be a group."""
+        return {
+            each.id for each in self.dag.root.children if isinstance(each, Task) and each.maker != "factory"
         }
-        return {*link.left, *link.right} <= top
 
     def _end(self, id: str, side: str) -> str:
         return literals.string(id) if id in self.dag.tasks else f"{self.variables[id]}.{side}_join_id"

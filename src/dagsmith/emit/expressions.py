@@ -23,8 +23,12 @@ from dagsmith.model.values import (
     Spread,
     Text,
     Value,
+    is_given,
+    parts,
 )
 from dagsmith.registry.paths import is_identifier
+
+_PLAIN_BUILTINS = ("int", "float", "str", "list", "tuple", "set", "dict")  # used with no import
 
 
 @cache
@@ -44,7 +48,8 @@ class Expressions:
         """`about` names the constant that a text of several lines is moved to."""
         if isinstance(value, Text) and "\n" in value.text.strip():
             return self._constant(value.constant or f"_{about}", literals.block(value.text))
-        if value.constant:
+        # Helpers are defined below the constants.
+        if value.constant and not any(isinstance(part, Helper) for part in parts(value)):
             return self._constant(value.constant, self.of(replace(value, constant=""), about))
         match value:
             case Text(text):
@@ -55,16 +60,10 @@ class Expressions:
                 return self._items(value, about)
             case Entries():
                 return self._entries(value, about)
-            case Import("builtins", attribute) if attribute in (
-                "int",
-                "float",
-                "str",
-                "list",
-                "tuple",
-                "set",
-                "dict",
-            ):
+            case Import("builtins", attribute) if attribute in _PLAIN_BUILTINS:
                 return attribute
+            case Import("pendulum", attribute):
+                return f"{self.names.imported('pendulum')}.{attribute}"
             case Import(module, attribute):
                 member, dot, rest = attribute.partition(".")
                 return self.names.imported(module, member) + dot + rest
@@ -109,7 +108,10 @@ class Expressions:
 
     def _environment(self, env: Env) -> str:
         variables, name = f"{self.names.imported('os')}.environ", literals.string(env.name)
-        return f"{variables}.get({name}, {self.of(env.default)})" if env.default else f"{variables}[{name}]"
+        if env.default is None:
+            return f"{variables}[{name}]"
+        default = f", {self.of(env.default)}" if is_given(env.default) else ""
+        return f"{variables}.get({name}{default})"
 
     def _items(self, value: Items, about: str) -> str:
         items = ", ".join(self.of(item, about) for item in value.items)

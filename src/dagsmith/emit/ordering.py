@@ -4,7 +4,8 @@ import heapq
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from dagsmith.model.dag import Dag, Edge, Group, Task
+from dagsmith.model.dag import Dag, Group, Task
+from dagsmith.model.graph import Edge
 from dagsmith.model.values import Output, parts
 
 

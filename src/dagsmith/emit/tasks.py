@@ -22,17 +22,15 @@ def call_lines(head: str, arguments: list[str], tail: str = "") -> list[str]:
 def task_lines(task: Task, code: Expressions) -> list[str]:
     assert task.callee
     variable = code.variables[task.id]
-    arguments: dict[str, Value] = {"task_id": Text(task.name), **task.arguments}
-    head, tail = f"{variable} = {code.of(task.callee)}", ""
+    head = f"{variable} = {code.of(task.callee)}"
+    arguments, tail = {"task_id": Text(task.name), **task.arguments}, ""
     if task.maker == "decorator":
-        function, args, kwargs = (
-            arguments.pop(name, None) for name in ("python_callable", "op_args", "op_kwargs")
-        )
-        assert function
+        if not task.signature:  # only Airflow's own decorators are known to take the function as a keyword
+            tail = f"({code.of(arguments.pop('python_callable'))})"
+        args, kwargs = (arguments.pop(name, None) for name in ("op_args", "op_kwargs"))
         given = ", ".join((*_positional(args, code, variable), *_keywords(kwargs, code, variable)))
-        tail = f"({code.of(function)})" + (
-            f"({given})" if not task.mapping else f".partial({given})" if given else ""
-        )
+        if given or not task.mapping:
+            tail += f"{'.partial' if task.mapping else ''}({given})"
     elif task.mapping:
         head += ".partial"
     if task.mapping:

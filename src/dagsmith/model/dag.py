@@ -9,12 +9,12 @@ from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from dagsmith.diagnostics import SourceFile, Span
+from dagsmith.model.graph import Edge, Graph
 from dagsmith.model.schedule import Schedule
 from dagsmith.model.values import Entries, Import, Items, Value, is_given, items_of, text_of
 from dagsmith.registry.signatures import Signature
 from dagsmith.registry.targets import Target
 
-Edge = tuple[str, str]
 COPIES_FOLDER = "_files"  # in the output folder, for the templates that are copied there
 
 
@@ -44,9 +44,8 @@ class Template:
         )
         if found is None:
             return span
-        if span is self.span or found.end() > start + len(
-            content
-        ):  # quoted, folded, or a tag of several lines
+        # Quoted, folded, or a tag of several lines.
+        if span is self.span or found.end() > start + len(content):
             return self.span.narrow(self.text, *found.span())
         return span.narrow(content, found.start() - start, found.end() - start)
 
@@ -136,24 +135,6 @@ class Task:
         return argument is None or argument.core
 
 
-@dataclass(frozen=True, slots=True)
-class Link:
-    """One `>>` or `<<` of a dependency line, between the ids of tasks or groups."""
-
-    left: tuple[str, ...]
-    right: tuple[str, ...]
-    span: Span
-    backwards: bool = False
-    label: str = ""
-
-    def pairs(self) -> Iterator[Edge]:
-        """Upstream first."""
-        return ((b, a) if self.backwards else (a, b) for a in self.left for b in self.right)
-
-
-Chain = tuple[Link, ...]
-
-
 @dataclass(frozen=True, slots=True, eq=False)
 class Group:
     id: str  # empty for the DAG's own scope
@@ -171,45 +152,6 @@ class Group:
 
     def tasks(self) -> Iterator[Task]:
         return (member for member in self.members() if isinstance(member, Task))
-
-
-@dataclass(frozen=True)
-class Graph:
-    chains: Mapping[str, tuple[Chain, ...]]  # by the id of the group at whose end they are wired
-    edges: Mapping[Edge, Span]  # between tasks
-    complete: bool  # false if a dependency could not be read
-
-    @cached_property
-    def below(self) -> Mapping[str, list[str]]:
-        return _neighbours(iter(self.edges))
-
-    @cached_property
-    def above(self) -> Mapping[str, list[str]]:
-        return _neighbours((down, up) for up, down in self.edges)
-
-    def before(self, id: str) -> Iterator[str]:
-        """Every task upstream of one, nearest first."""
-        return _reach(id, self.above)
-
-    def after(self, id: str) -> Iterator[str]:
-        return _reach(id, self.below)
-
-
-def _neighbours(edges: Iterator[Edge]) -> dict[str, list[str]]:
-    found: dict[str, list[str]] = {}
-    for one, other in edges:
-        found.setdefault(one, []).append(other)
-    return found
-
-
-def _reach(start: str, neighbours: Mapping[str, list[str]]) -> Iterator[str]:
-    queue, seen = [start], set()
-    for id in queue:
-        for other in neighbours.get(id, ()):
-            if other not in seen:
-                seen.add(other)
-                queue.append(other)
-                yield other
 
 
 @dataclass(frozen=True, eq=False)
@@ -263,10 +205,8 @@ class Dag:
             *items_of(self._default("params")),
             *task.every("params"),
         ]
-        late = task.mapping and not all(
-            isinstance(each, Items)
-            for each in (task.mapping.rows or task.mapping.lists.get("params") or Items(()),)
-        )
+        mapped = task.mapping and (task.mapping.rows or task.mapping.lists.get("params"))
+        late = mapped is not None and not isinstance(mapped, Items)
         maps = [layer for layer in layers if isinstance(layer, Entries)]
         if late or len(maps) < sum(map(is_given, layers)):
             return None

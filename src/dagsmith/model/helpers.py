@@ -33,9 +33,24 @@ def prefix_guard(then=None):  # type: ignore[no-untyped-def]
 
 def as_boolean(text: str) -> bool:
     """Read an environment variable as a switch."""
-    words = {"true": True, "yes": True, "on": True, "1": True}
-    words |= {"false": False, "no": False, "off": False, "0": False}
-    return words[text.strip().lower()]
+    word = text.strip().lower()
+    if word not in ("true", "yes", "on", "1", "false", "no", "off", "0"):
+        raise ValueError(f"Expected true or false, found {text!r}")
+    return word in ("true", "yes", "on", "1")
 
 
-NAMES = ("bigquery_label", "narrower_than", "prefix_guard", "as_boolean")
+def as_seconds(text: str) -> float:
+    """Read an environment variable as a duration, such as 90 or 1h30m."""
+    rest, seconds = text.strip().removeprefix("-"), 0.0
+    if not rest[-1:].isalpha():
+        return float(text)
+    for unit, size in {"w": 604800, "d": 86400, "h": 3600, "m": 60, "s": 1}.items():
+        amount, found, after = rest.partition(unit)
+        if found and amount.strip().replace(".", "", 1).isdecimal():
+            rest, seconds = after, seconds + float(amount) * size
+    if rest:
+        raise ValueError(f"Expected a duration such as 90 or 1h30m, found {text!r}")
+    return -seconds if "-" in text else seconds
+
+
+NAMES = ("bigquery_label", "narrower_than", "prefix_guard", "as_boolean", "as_seconds")

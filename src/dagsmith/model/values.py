@@ -33,13 +33,11 @@ class Literal(Value):
 class Text(Value):
     text: str
     filters: tuple[str, ...] = ()  # Jinja filters for the rendered text to pass through
-    stays_text: bool = field(
-        default=False, compare=False
-    )  # even where native rendering would read a number in it
+    # Even where native rendering would read a number in it.
+    stays_text: bool = field(default=False, compare=False)
     verbatim: bool = False  # from `$literal`: neither Jinja nor a file's name
-    original: str | None = field(
-        default=None, compare=False, repr=False
-    )  # if `text` was rewritten for Airflow
+    # If `text` was rewritten for Airflow.
+    original: str | None = field(default=None, compare=False, repr=False)
 
     @property
     def as_written(self) -> str:
@@ -73,9 +71,8 @@ class Call(Value):
     callee: Value
     args: tuple[Value, ...] = ()
     kwargs: Mapping[str, Value] = field(default_factory=dict)
-    signature: Signature | None = field(
-        default=None, compare=False, repr=False
-    )  # if the catalog has the class
+    # If the catalog has the class.
+    signature: Signature | None = field(default=None, compare=False, repr=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -122,6 +119,8 @@ def parts(value: Value) -> Iterator[Value]:
         inner = (value.callee, *value.args, *value.kwargs.values())
     elif isinstance(value, Spread):
         inner = (value.inner,)
+    elif isinstance(value, Env) and value.default:
+        inner = (value.default,)
     else:
         return
     for each in inner:
@@ -159,13 +158,9 @@ def text_of(value: Value | None) -> str | None:
 
 def seconds_of(value: Value | None) -> float | None:
     held = value.value if isinstance(value, Literal) else None
-    return (
-        held.total_seconds()
-        if isinstance(held, timedelta)
-        else held
-        if isinstance(held, int | float)
-        else None
-    )
+    if isinstance(held, timedelta):
+        return held.total_seconds()
+    return held if isinstance(held, int | float) else None
 
 
 class NotData(Exception):

@@ -16,6 +16,7 @@ class Target:
     task_states: tuple[str, ...]
     context: Context
     absent_modules: tuple[str, ...]
+    read_when_parsed: Mapping[str, tuple[str, ...]]  # by class: template fields that cannot hold an XComArg
     assets_word: str
     assets_have_names: bool
     maps_with_sla: bool
@@ -54,6 +55,11 @@ _TASK_STATES = (
     *("up_for_retry", "up_for_reschedule"),
 )
 _RENAMED = {"concurrency": "max_active_tasks", "task_concurrency": "max_active_tis_per_dag"}
+_READ_WHEN_PARSED: dict[str, tuple[str, ...]] = {
+    "TriggerDagRunOperator": ("trigger_dag_id",),
+    "ExternalTaskSensor": ("external_dag_id",),
+    "BigQueryValueCheckOperator": ("pass_value",),
+}
 
 AIRFLOW_3 = Target(
     major=3,
@@ -61,11 +67,13 @@ AIRFLOW_3 = Target(
         name: f"airflow.sdk.{name}"
         for name in (
             *("DAG", "TaskGroup", "Param", "Label", "cross_downstream"),
-            *("CronTriggerTimetable", "CronDataIntervalTimetable", "EventsTimetable"),
+            *("CronTriggerTimetable", "CronDataIntervalTimetable"),
             *("DeltaTriggerTimetable", "DeltaDataIntervalTimetable"),
             *("task", "Asset", "AssetAlias", "AssetAll", "AssetAny", "AssetOrTimeSchedule"),
         )
-    },
+    }
+    # The SDK's class is serialized without a field that the scheduler needs.
+    | {"EventsTimetable": "airflow.timetables.events.EventsTimetable"},
     renamed=_RENAMED | {"fail_stop": "fail_fast"},
     retired={
         "sla": ("ignores", "remove it; `execution_timeout` or `dagrun_timeout` can bound the time"),
@@ -76,6 +84,7 @@ AIRFLOW_3 = Target(
     task_states=(*_TASK_STATES, "awaiting_input"),
     context=CONTEXT_3,
     absent_modules=("airflow.datasets", "airflow.timetables.datasets"),
+    read_when_parsed=_READ_WHEN_PARSED,
     assets_word="assets",
     assets_have_names=True,
     maps_with_sla=True,
@@ -113,6 +122,11 @@ AIRFLOW_2 = Target(
     task_states=_TASK_STATES,
     context=CONTEXT_2,
     absent_modules=("airflow.sdk",),
+    read_when_parsed=_READ_WHEN_PARSED
+    | {
+        "TriggerDagRunOperator": ("trigger_dag_id", "logical_date"),
+        "GCSToGCSOperator": ("source_object", "source_objects"),
+    },
     assets_word="datasets",
     assets_have_names=False,
     maps_with_sla=False,

@@ -7,7 +7,7 @@ from functools import cache
 from dagsmith.diagnostics import rule
 from dagsmith.diagnostics.suggest import quoted
 from dagsmith.model.schedule import KEYWORDS, PRESETS, Schedule
-from dagsmith.model.values import Env, Invalid, Literal, Value
+from dagsmith.model.values import Env, Invalid, Literal, Value, parts
 from dagsmith.schemas.assets import CONDITION
 from dagsmith.schemas.readers.base import Reader, Reading
 from dagsmith.schemas.readers.times import POSITIVE_DURATION, duration_in
@@ -64,6 +64,8 @@ class ScheduleReader(Reader):
         clock = (
             self.read(cron, reading) if cron else POSITIVE_DURATION.read(every, reading) if every else None
         )
+        if clock and any(isinstance(part, Env) for part in parts(clock)):
+            return clock  # as in `from_env`
         if isinstance(clock, Literal) and isinstance(clock.value, timedelta):
             clock = Schedule(every=clock.value)
         if isinstance(clock, Invalid) or not (clock or assets or len(fields.entries) == len(node.entries)):

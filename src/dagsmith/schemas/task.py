@@ -8,7 +8,6 @@ from typing import Annotated, ClassVar
 from dagsmith.diagnostics import Note, Span
 from dagsmith.diagnostics.span import NOWHERE
 from dagsmith.diagnostics.suggest import listed
-from dagsmith.model.jinja import has_jinja
 from dagsmith.model.values import Items, Literal, Text, Value, is_given, is_true
 from dagsmith.registry.paths import split_path
 from dagsmith.registry.targets import RENAMED_TRIGGER_RULES
@@ -95,11 +94,7 @@ class WeightRule(Choice):
 
 class Pool(TextReader):
     def scalar(self, node: nodes.Scalar, reading: Reading) -> Value:
-        if (
-            reading.target.pools_are_keys
-            and not has_jinja(node.text)
-            and not re.fullmatch(r"[\w.-]{1,250}", node.text)
-        ):
+        if reading.target.pools_are_keys and not re.fullmatch(r"[\w.-]{1,250}", node.text):
             return reading.refuse(
                 node, f"{reading.target} refuses this pool's name", "use letters, digits, `_`, `-` and `.`"
             )

@@ -2,7 +2,7 @@ from dataclasses import replace
 from typing import Annotated
 
 from dagsmith.diagnostics import rule
-from dagsmith.model.values import Entries, Invalid, Key, Literal, Text, Value, is_given
+from dagsmith.model.values import Entries, Invalid, Key, Literal, Text, Value, is_given, is_true
 from dagsmith.schemas.bigquery.common import (
     CREATE_DISPOSITION,
     LABELS_DOC,
@@ -16,6 +16,7 @@ from dagsmith.schemas.model import Setting
 from dagsmith.schemas.readers.base import OrTemplate, Reader, Reading
 from dagsmith.schemas.readers.containers import DATA, DATA_MAP, ListOf
 from dagsmith.schemas.readers.scalars import BOOLEAN, NAME, POSITIVE_COUNT
+from dagsmith.schemas.readers.specials import data_key
 from dagsmith.schemas.task import Arguments, Lowering, Task
 from dagsmith.source.nodes import Mapping
 from dagsmith.source.shapes import CONFLICTING_FIELDS, MISSING_FIELD
@@ -59,7 +60,8 @@ class Configuration(Reader):
     def mapping(self, node: Mapping, reading: Reading) -> Value:
         readers: dict[str, Reader] = {"labels": LABELS, "query": DATA_MAP}
         entries: dict[Key, Value] = {
-            name: readers.get(name, DATA).read(entry.value, reading) for name, entry in node.entries.items()
+            data_key(name): readers.get(name, DATA).read(entry.value, reading)
+            for name, entry in node.entries.items()
         }
         return Entries(entries, span=node.span)
 
@@ -125,9 +127,9 @@ class BigQueryInsertJobOperator(Task):
 
     def _opaque(self, job: Value, task: Lowering) -> Value:
         if not isinstance(job, Invalid):
-            self._refuse_own(
-                {*_QUERY_KEYS, "labels"}, "this `configuration` is not known until it runs", task
-            )
+            finops = ["include_finops_labels"] if is_true(self.include_finops_labels) else []
+            reason = "this `configuration` is not known until it runs"
+            self._refuse_own({*_QUERY_KEYS, "labels", *finops}, reason, task)
         return job
 
     def _refuse_own(self, names: dict[str, str] | set[str], reason: str, task: Lowering) -> None:

@@ -1,6 +1,7 @@
 """The labels of a BigQuery job: the FinOps ones, with the task's own over them."""
 
 import re
+from dataclasses import replace
 from functools import lru_cache
 
 from dagsmith.diagnostics import Report, Span, rule
@@ -75,16 +76,18 @@ def check_finops_labels(registry: Registry, report: Report) -> None:
 @lru_cache(maxsize=8)
 def _finops_labels(registry: Registry) -> Entries:
     labels: dict[Key, Value] = {
-        name: Text(
-            value.text,
-            filters=(bigquery_label.__name__,) if has_jinja(value.text) else (),
-            stays_text=True,
-            span=value.span,
-        )
+        name: _made_valid(Text(value.text, stays_text=True, span=value.span))
         for name, (_, value) in registry.finops_labels.items()
         if isinstance(value, Scalar)
     }
     return Entries(labels, constant="FINOPS_LABELS")
+
+
+def _made_valid(label: Value) -> Value:
+    """What a template gives cannot be checked here, so it is cleaned when it is rendered."""
+    if isinstance(label, Text) and has_jinja(label.text) and not label.verbatim:
+        return replace(label, filters=(bigquery_label.__name__,))
+    return label
 
 
 def job_labels(own: Value | None, include_finops: Value | None, task: Lowering) -> Value | None:
@@ -97,6 +100,7 @@ def job_labels(own: Value | None, include_finops: Value | None, task: Lowering) 
             return own
         advice = "write the labels as a map, or set `include_finops_labels: false`"
         return task.reading.refuse(own, "these labels cannot be merged with the FinOps labels", advice)
+    own = replace(own, entries={key: _made_valid(value) for key, value in own.entries.items()})
     labels = Entries({**base.entries, **own.entries}, base, span=own.span) if base else own
     if len(labels.entries) > _MOST:
         message = f"this job would have {len(labels.entries)} labels"

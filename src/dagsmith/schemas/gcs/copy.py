@@ -2,7 +2,7 @@ from typing import Annotated
 
 from dagsmith.model.jinja import blank_tags
 from dagsmith.model.values import Literal, Text, Value, is_given, items_of, text_of
-from dagsmith.schemas.gcs.guard import guarded, late_guard
+from dagsmith.schemas.gcs.guard import guarded, is_late, late_guard
 from dagsmith.schemas.model import Setting
 from dagsmith.schemas.readers.containers import ListOf
 from dagsmith.schemas.readers.scalars import BOOLEAN, NAME, TEXT
@@ -31,8 +31,8 @@ class GCSToGCSOperator(Task):
         self._check_destination(task)
         arguments = self.written()
         may_move = is_given(self.move_object) and self.move_object != Literal(False)
-        if may_move or task.more_at_run_time:
-            arguments |= late_guard(task, self.source_object, self.source_objects)
+        if task.more_at_run_time or (may_move and is_late(self.source_object, self.source_objects)):
+            arguments |= late_guard(task)
         for name in ("source_object", "source_objects"):
             for source in items_of(arguments.get(name)):
                 if isinstance(source, Text) and blank_tags(source.text).count("*") > 1:

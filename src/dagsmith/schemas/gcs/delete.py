@@ -1,7 +1,7 @@
 from typing import Annotated
 
-from dagsmith.model.values import Value
-from dagsmith.schemas.gcs.guard import guarded, late_guard
+from dagsmith.model.values import Items, Value, is_given
+from dagsmith.schemas.gcs.guard import guarded, is_late, late_guard
 from dagsmith.schemas.model import Setting
 from dagsmith.schemas.readers.containers import ListOf
 from dagsmith.schemas.readers.scalars import NAME, TEXT
@@ -23,8 +23,9 @@ class GCSDeleteObjectsOperator(Task):
 
     def lower(self, task: Lowering) -> Arguments:
         task.exactly_one(prefix=self.prefix, objects=self.objects)
-        return (
-            self.written()
-            | ({"prefix": guarded(self.prefix, task)} if self.prefix else {})
-            | late_guard(task, self.prefix, self.objects)
-        )
+        arguments = self.written() | ({"prefix": guarded(self.prefix, task)} if self.prefix else {})
+        # With neither a list of objects nor a prefix, the operator deletes everything.
+        may_be_none = is_given(self.objects) and not isinstance(self.objects, Items)
+        if task.more_at_run_time or is_late(self.prefix) or may_be_none:
+            arguments |= late_guard(task)
+        return arguments

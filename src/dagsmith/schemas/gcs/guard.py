@@ -35,8 +35,11 @@ def guarded(prefixes: Value, task: Lowering) -> Value:
     )
 
 
-def late_guard(task: Lowering, *prefixes: Value | None) -> Arguments:
-    """A prefix that is not Jinja, and is not known either, is checked just before the task executes."""
-    if not task.more_at_run_time and all(each is None or is_known(each) for each in prefixes):
-        return {}
+def is_late(*prefixes: Value | None) -> bool:
+    """Whether one is neither text nor Jinja, so that `guarded` can do nothing about it."""
+    return not all(each is None or is_known(each) for each in prefixes)
+
+
+def late_guard(task: Lowering) -> Arguments:
+    """Checks the prefix just before the task executes."""
     return {"pre_execute": Call(Helper(prefix_guard), items_of(task.others.get("pre_execute")))}

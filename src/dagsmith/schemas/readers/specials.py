@@ -1,14 +1,13 @@
 """The special values: `$import`, `$call`, `$output`, `$env` and `$literal`."""
 
 import re
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from dagsmith.diagnostics import Report
 from dagsmith.diagnostics.suggest import certain, quoted
-from dagsmith.model.values import Call, Env, Import, Invalid, Output, Text, Value
+from dagsmith.model.values import Env, Import, Invalid, Output, Text, Value
 from dagsmith.registry.paths import split_path
-from dagsmith.source.nodes import Mapping, Scalar, Sequence
+from dagsmith.source.nodes import Mapping, Scalar
 from dagsmith.source.shapes import UNKNOWN_FIELD, as_scalar, only_keys
 
 if TYPE_CHECKING:
@@ -59,22 +58,31 @@ def read_special(kind: str, node: Mapping, reader: "Reader", reading: "Reading")
     if kind == "$literal":
         return reader.from_literal(Text(text.text, verbatim=True, span=text.span), node, reading)
     if kind == "$env":
-        if not re.fullmatch(r"[^\s=$\0]+", text.text):
-            return reading.refuse(
-                text, f"{quoted(text.text)} is not a variable's name", "write it bare, as in `REGION`"
-            )
-        default = node.entries.get("default")
-        return reader.from_env(Env(text.text, span=node.span), default.value if default else None, reading)
+        return _environment(text, node, reader, reading)
     if kind == "$output":
-        key = as_scalar(node.get("key"), "text for `key`", reading.report)
-        task = reading.find_output(text) if reading.find_output else None
-        if reading.find_output is None:
-            return reading.refuse(
-                node, "only a task's own argument can take an `$output`", "move it to the task"
-            )
-        return Output(task, key.text if key else None, span=node.span) if task else Invalid(span=node.span)
+        return _output(text, node, reading)
     imported = read_import(text, reading)
-    return _call(imported, node, reading) if kind == "$call" and isinstance(imported, Import) else imported
+    if kind == "$call" and isinstance(imported, Import):
+        from dagsmith.schemas.calls import read_call  # which needs the readers, as they need this
+
+        return read_call(imported, node, reading)
+    return imported
+
+
+def _environment(name: Scalar, node: Mapping, reader: "Reader", reading: "Reading") -> Value:
+    if not re.fullmatch(r"[^\s=$\0]+", name.text):
+        message = f"{quoted(name.text)} is not a variable's name"
+        return reading.refuse(name, message, "write it bare, as in `REGION`")
+    default = node.entries.get("default")
+    return reader.from_env(Env(name.text, span=node.span), default.value if default else None, reading)
+
+
+def _output(name: Scalar, node: Mapping, reading: "Reading") -> Value:
+    key = as_scalar(node.get("key"), "text for `key`", reading.report)
+    if reading.find_output is None:
+        return reading.refuse(node, "only a task's own argument can take an `$output`", "move it to the task")
+    task = reading.find_output(name)
+    return Output(task, key.text if key else None, span=node.span) if task else Invalid(span=node.span)
 
 
 def read_import(node: Scalar, reading: "Reading") -> Value:
@@ -93,33 +101,3 @@ def read_import(node: Scalar, reading: "Reading") -> Value:
                 node, f"{reading.target} has no module `{module}`", f"write its path in {reading.target}"
             )
     return Import(module, name + dot + rest, span=node.span)
-
-
-def _call(callee: Import, node: Mapping, reading: "Reading") -> Value:
-    from dagsmith.schemas.form import class_form  # which needs the readers, as they need this
-    from dagsmith.schemas.model import Model
-    from dagsmith.schemas.readers.containers import DATA
-
-    written = node.get("$args")
-    args = tuple(
-        DATA.read(each, reading)
-        for each in (written.items if isinstance(written, Sequence) else [written] if written else [])
-    )
-    keywords = node.without("$call", "$args")
-    for name, (key, _) in keywords.entries.items():
-        if name.startswith("$"):
-            reading.report.unknown(
-                UNKNOWN_FIELD, key.span, f"`$call` has no `{name}`", name, ["$args"], "remove it"
-            )
-            return Invalid(span=node.span)
-    signature = reading.registry.catalog.find(callee.path)
-    if signature is None or signature.kind in ("model", "util"):
-        kwargs = {name: DATA.read(entry.value, reading) for name, entry in keywords.entries.items()}
-        return Call(callee, args, kwargs, span=node.span)
-    form = class_form(signature.name, Model, signature, reading.target)
-    given = {name: entry.value for name, entry in form.gather(keywords.entries, reading.report).items()}
-    if args:  # the catalog does not say which arguments they stand for
-        form = replace(
-            form, settings={name: replace(each, required=False) for name, each in form.settings.items()}
-        )
-    return Call(callee, args, form.fill(dict(given), callee.span, reading).others, signature, span=node.span)

@@ -10,7 +10,8 @@ from typing import Literal as OneOf
 from zoneinfo import ZoneInfo
 
 from dagsmith.diagnostics.suggest import quoted
-from dagsmith.model.values import Call, Env, Import, Invalid, Literal, Text, Value
+from dagsmith.model.helpers import as_seconds
+from dagsmith.model.values import Call, Env, Helper, Import, Invalid, Literal, Text, Value
 from dagsmith.schemas.readers.base import UTC, Reader, Reading, converted_env
 from dagsmith.schemas.readers.scalars import number_in
 from dagsmith.source.nodes import Node, Scalar
@@ -88,7 +89,7 @@ class Duration(Reader):
         return Literal(seconds if seconds % 1 else int(seconds), span=node.span)
 
     def from_env(self, env: Env, default: Node | None, reading: Reading) -> Value:
-        seconds = converted_env(env, default, self, Import("builtins", "float"), reading)
+        seconds = converted_env(env, default, self, Helper(as_seconds), reading)
         return (
             seconds
             if self.in_seconds
