@@ -92,7 +92,7 @@ def unmasked_data(value: Value) -> Data:
         case Import():
             return {"$import": value.path}
         case Output(task, key):
-            return {"$output": task} | ({"key": key} if key else {})
+            return {"$output": task, "key": key} if key else {"$output": task}
         case Env(name, default):
             return {"$env": name, **_entries({"default": default} if default else {})}
         case Call():
