@@ -19,7 +19,7 @@ FORETOLD = {
 }
 ONLY_A_SITE_KNOWS = {
     "a Variable or connection": r"VARIABLE_NOT_FOUND|Variable \S+ does not exist|conn_id `\S+` isn't defined",
-    "the team's own code": r"No module named '(?!airflow)|cannot import name '\w+' from '(acme|json)",
+    "the team's own code": r"No module named '(?!airflow)|cannot import name '\w+' from '(?!airflow)",
     "a param that the trigger must pass": r"No value passed and Param has no default",
 }
 
