@@ -1,5 +1,6 @@
 """YAML text to nodes, from PyYAML's events: its own builders crash or hang on hostile nesting."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -33,10 +34,18 @@ _TYPED_TAGS = {_CORE_TAG + name for name in ("int", "float", "bool", "null")}
 _KNOWN_TAGS = _TYPED_TAGS | {_CORE_TAG + name for name in ("str", "map", "seq", "timestamp")}
 
 
-def parse(file: SourceFile, report: Report) -> Node:
+@dataclass(frozen=True)
+class Dialect:
+    """How another tool's YAML reads the two things that a spec may not hold."""
+
+    tagged: Callable[[str, Node], Node]  # what stands for a node with this tag
+    repeated: Callable[[Entry, Entry], Entry]  # what stands for two entries with one key
+
+
+def parse(file: SourceFile, report: Report, dialect: Dialect | None = None) -> Node:
     """The file's one document. An empty file is a null."""
     try:
-        return _Builder(file, report).build()
+        return _Builder(file, report, dialect).build()
     except yaml.YAMLError as problem:
         report_syntax_error(problem, file, report)
     except TooLarge as problem:
@@ -76,8 +85,9 @@ class _Open:
 
 
 class _Builder:
-    def __init__(self, file: SourceFile, report: Report) -> None:
+    def __init__(self, file: SourceFile, report: Report, dialect: Dialect | None) -> None:
         self.file = file
+        self.dialect = dialect
         self.report = report
         self.stack = [_Open(None, 0)]
         self.nodes = 0  # with every alias counted as what it stands for
@@ -121,12 +131,17 @@ class _Builder:
 
     def _finish(self, node: Node, event: Any, size: int, height: int) -> None:
         if event.tag is not None and event.tag not in _KNOWN_TAGS:
-            message = f"YAML reads {quoted(event.tag.replace(_CORE_TAG, '!!'))} as a tag, and specs have none"
-            self.report.add(YAML_SYNTAX, node.span, message, f"remove it, or {QUOTE_IT}")
-            node = Broken(node.span)
+            node = self._tagged(event.tag.replace(_CORE_TAG, "!!"), node)
         if event.anchor:
             self.anchors[event.anchor] = node, size, height
         self._append(node, height)
+
+    def _tagged(self, tag: str, node: Node) -> Node:
+        if self.dialect:
+            return self.dialect.tagged(tag, node)
+        message = f"YAML reads {quoted(tag)} as a tag, and specs have none"
+        self.report.add(YAML_SYNTAX, node.span, message, f"remove it, or {QUOTE_IT}")
+        return Broken(node.span)
 
     def _append(self, node: Node, height: int) -> None:
         parent = self.stack[-1]
@@ -156,7 +171,10 @@ class _Builder:
         entries: dict[str, Entry] = {}
         for key, value in zip(children[::2], children[1::2], strict=True):
             if isinstance(key, Scalar):
-                add_entry(entries, key, value, self.report)
+                if self.dialect and key.text in entries:
+                    entries[key.text] = self.dialect.repeated(entries[key.text], Entry(key, value))
+                else:
+                    add_entry(entries, key, value, self.report)
             elif not isinstance(key, Broken):
                 message = "YAML reads `{{ ... }}` as a map" if span.text[:2] == "{{" else "a key must be text"
                 self.report.add(YAML_SYNTAX, span, message, QUOTE_IT)
