@@ -11,7 +11,7 @@ from dagsmith.diagnostics import Diagnostic, Report
 from dagsmith.diagnostics.diagnostic import in_reading_order
 from dagsmith.diagnostics.secrets import masked
 from dagsmith.driver.discovery import NO_SPECS, Targets
-from dagsmith.driver.neighbours import neighbours
+from dagsmith.driver.neighbours import Neighbours
 from dagsmith.driver.options import Options
 from dagsmith.driver.spec import CompiledSpec, compile_spec
 from dagsmith.driver.workspace import Workspace, Workspaces
@@ -59,7 +59,10 @@ class Compilation:
 
 
 def compile_paths(
-    paths: Iterable[str | Path] = (), options: Options | None = None, files: Files | None = None
+    paths: Iterable[str | Path] = (),
+    options: Options | None = None,
+    files: Files | None = None,
+    neighbours: Neighbours | None = None,
 ) -> Compilation:
     """Compiles the specs among the given files and folders, or else those of the working folder's project.
 
@@ -81,7 +84,7 @@ def compile_paths(
         workspaces.of(path) for path in targets.paths if path.is_dir()
     ]
     used = list(dict.fromkeys(used if targets.paths else workspaces.opened.values()))
-    _check_across(specs, workspaces)
+    _check_across(specs, workspaces, neighbours or Neighbours())
     for spec in specs:
         spec.report.diagnostics[:] = spec.workspace.policy.apply(spec.report.diagnostics)
     return Compilation(
@@ -115,12 +118,12 @@ def _project_specs(workspaces: Workspaces, report: Report) -> tuple[Path, ...]:
     return project.specs or (project.root,)
 
 
-def _check_across(specs: list[CompiledSpec], workspaces: Workspaces) -> None:
+def _check_across(specs: list[CompiledSpec], workspaces: Workspaces, neighbours: Neighbours) -> None:
     """The DAGs of one output folder go to one Airflow."""
     for output in dict.fromkeys(spec.workspace.output_dir for spec in specs):
         together = [spec for spec in specs if spec.workspace.output_dir == output]
         reports = {Summary.of(dag): spec.report for spec in together for dag in spec.dags if dag.id}
         for workspace in dict.fromkeys(spec.workspace for spec in together):
-            others = neighbours(workspace, list(reports), (spec.path for spec in specs), workspaces)
+            others = neighbours.around(workspace, list(reports), (spec.path for spec in specs), workspaces)
             reports |= {summary: Report() for summary in others}
         check_project(list(reports), reports.__getitem__)

@@ -2,52 +2,126 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from dagsmith.diagnostics import Report
 from dagsmith.driver.discovery import Targets
 from dagsmith.driver.spec import compile_spec
 from dagsmith.driver.workspace import Workspace, Workspaces
+from dagsmith.expand.project import DEFAULTS_FILES, PROJECT_FILES
 from dagsmith.model.summary import Summary
 from dagsmith.source.files import real
 
-_WRITTEN_ID = re.compile(r"""(?<!\w)dag_id["']?\s*:\s*["']?([^\s,}"']+)""")
+_WRITTEN_ID = re.compile(r"""dag_id(?<!\wdag_id)["']?\s*:\s*["']?([^\s,}"']+)""")
+_USE = re.compile(r"""use(?<!\wuse)["']?\s*:""")
+_FEW_WORDS = 20  # up to here, searching for each is quicker than splitting the text
 
 
-def neighbours(
-    workspace: Workspace, own: Iterable[Summary], compiled: Iterable[Path], workspaces: Workspaces
-) -> list[Summary]:
-    """Compiles only the specs that can bear on these DAGs, so that checking one spec of a thousand stays quick."""
-    project, done = workspace.project, set(map(real, compiled))
-    if project.root is None or workspace.report.failed:
-        return []
-    paths = Targets(project.specs or (project.root,)).find(workspaces, Report())
-    others = (path for path in paths if real(path) not in done and workspaces.of(path.parent) is workspace)
-    texts = {path: file.text for path in others if (file := workspace.files.read(path, Report()))}
-    found: list[Summary] = []
-    fresh = list(own)
-    while fresh and texts:
-        wanted = set(_words(fresh))
-        has_assets = any(summary.awaited_assets for summary in fresh)
-        chosen = [path for path, text in texts.items() if _may_matter(text, wanted, has_assets)]
-        specs = (compile_spec(path, workspace) for path in chosen if texts.pop(path) is not None)
-        fresh = [Summary.of(dag) for spec in specs if spec for dag in spec.dags if dag.id]
-        found += fresh
-    return found
+@dataclass(eq=False)
+class Neighbour:
+    """What a spec's text tells, before it is compiled."""
+
+    path: Path
+    text: str
+    _summaries: list[Summary] | None = None
+
+    @cached_property
+    def ids(self) -> list[str]:
+        """Empty if its id is put together from elsewhere."""
+        ids = _WRITTEN_ID.findall(self.text)
+        return ids if all(re.fullmatch(r"[\w.-]+", id) for id in ids) else []
+
+    @cached_property
+    def uses_templates(self) -> bool:
+        return _USE.search(self.text) is not None
+
+    @cached_property
+    def _folded(self) -> str:
+        return self.text.lower()
+
+    @cached_property
+    def _words(self) -> frozenset[str]:
+        return frozenset(re.findall(r"[\w.-]+", self._folded))
+
+    def may_matter(self, wanted: set[str], has_assets: bool) -> bool:
+        if not self.ids or (has_assets and ("outlets" in self.text or self.uses_templates)):
+            return True
+        is_likely = len(wanted) > _FEW_WORDS or any(map(self._folded.__contains__, wanted))
+        return is_likely and not wanted.isdisjoint(self._words)
+
+    def summaries(self, workspace: Workspace) -> list[Summary]:
+        if self._summaries is None:
+            spec = compile_spec(self.path, workspace)
+            self._summaries = [Summary.of(dag) for dag in spec.dags if dag.id] if spec else []
+        return self._summaries
+
+
+class Neighbours:
+    """A caller may keep this between compilations with the same options, if it tells of each change."""
+
+    def __init__(self) -> None:
+        self._listed: dict[tuple[Path, tuple[Path, ...]], dict[Path, Path]] = {}  # by their real paths
+        self._read: dict[Path, Neighbour] = {}
+
+    def forget_listing(self) -> None:
+        """For when a file may have come or gone."""
+        self._listed.clear()
+
+    def forget(self, changed: Path) -> None:
+        """For when a YAML file's text has changed."""
+        if self._read.pop(real(changed), None):
+            return
+        is_layer = changed.name in (*PROJECT_FILES, *DEFAULTS_FILES)
+        for each in self._read.values():
+            if each._summaries is not None and (
+                each.path.is_relative_to(changed.parent) if is_layer else each.uses_templates
+            ):
+                each._summaries = None
+        if changed.name in PROJECT_FILES:
+            self.forget_listing()
+
+    def specs(
+        self, workspace: Workspace, workspaces: Workspaces, but: Iterable[Path] = ()
+    ) -> list[Neighbour]:
+        """Those of the workspace's project."""
+        listed, done = self._listing(workspace, workspaces), set(map(real, but))
+        for place in listed.keys() - self._read.keys() - done:
+            file = workspace.files.read(listed[place], Report())
+            self._read[place] = Neighbour(listed[place], file.text if file else "")
+        return [self._read[place] for place in listed if place not in done]
+
+    def _listing(self, workspace: Workspace, workspaces: Workspaces) -> dict[Path, Path]:
+        project = workspace.project
+        if project.root is None or workspace.report.failed:
+            return {}
+        if (project.root, project.specs) not in self._listed:
+            paths = Targets(project.specs or (project.root,)).find(workspaces, Report())
+            self._listed[project.root, project.specs] = {
+                real(path): path for path in paths if workspaces.of(path.parent) is workspace
+            }
+        return self._listed[project.root, project.specs]
+
+    def around(
+        self, workspace: Workspace, own: Iterable[Summary], compiled: Iterable[Path], workspaces: Workspaces
+    ) -> list[Summary]:
+        """Compiles only the specs that can bear on these DAGs, so that checking one of a thousand stays quick."""
+        others = dict.fromkeys(self.specs(workspace, workspaces, but=compiled))
+        found: list[Summary] = []
+        fresh = list(own)
+        while fresh and others:
+            wanted = set(_words(fresh))
+            has_assets = any(summary.awaited_assets for summary in fresh)
+            chosen = [each for each in others if each.may_matter(wanted, has_assets)]
+            for each in chosen:
+                del others[each]
+            fresh = [summary for each in chosen for summary in each.summaries(workspace)]
+            found += fresh
+        return found
 
 
 def _words(summaries: list[Summary]) -> Iterator[str]:
     for summary in summaries:
         yield summary.id.lower()
         yield from (tie.dag.text.lower() for tie in summary.ties)
-
-
-def _may_matter(text: str, wanted: set[str], has_assets: bool) -> bool:
-    ids = _WRITTEN_ID.findall(text)
-    if not ids or any(
-        not re.fullmatch(r"[\w.-]+", id) for id in ids
-    ):  # its id is put together from elsewhere
-        return True
-    if has_assets and ("outlets" in text or "use" in text):
-        return True
-    return not wanted.isdisjoint(re.findall(r"[\w.-]+", text.lower()))
