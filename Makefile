@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/ready
 COMPILE := $(BIN)/uv pip compile --quiet --no-header --no-annotate --python-version 3.11
 
-.PHONY: examples test fast lint format catalog pins
+.PHONY: elk examples test fast lint format catalog pins
 
 examples: $(READY)
 	$(BIN)/dagsmith generate examples/
@@ -29,6 +29,16 @@ catalog: $(READY)
 	$(BIN)/python -m dagsmith.harvest --python .envs/airflow3/bin/python
 	$(BIN)/python -m dagsmith.harvest --python .envs/airflow2/bin/python
 	.envs/airflow3/bin/python tools/harvest_bigquery_keys.py
+
+# Copies the graph page's layout library from npm, unmodified. To update it, change the version here.
+ELK_VERSION := 0.13.0
+ELK_FOLDER := src/dagsmith/preview/graph/vendor
+elk: $(BIN)/uv
+	npm pack --silent --pack-destination .venv elkjs@$(ELK_VERSION)
+	tar -xzf .venv/elkjs-$(ELK_VERSION).tgz -C .venv
+	cp .venv/package/LICENSE.md .venv/package/lib/elk-api.js .venv/package/lib/elk-worker.min.js $(ELK_FOLDER)
+	echo "elkjs $(ELK_VERSION), unmodified, from https://github.com/kieler/elkjs" > $(ELK_FOLDER)/VERSION
+	rm -r .venv/package .venv/elkjs-$(ELK_VERSION).tgz
 
 # Keeps the present versions where they still fit. `make pins UPGRADE=--upgrade` takes the newest.
 pins: $(READY)

@@ -1,0 +1,76 @@
+from collections import Counter
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from dagsmith.cli import options as shared
+from dagsmith.driver.options import Options
+
+if TYPE_CHECKING:
+    from dagsmith.model.dag import Dag
+
+_BY_SUFFIX = {".html": "html", ".htm": "html", ".mmd": "mermaid", ".dot": "dot", ".gv": "dot", ".txt": "text"}
+
+
+@click.command("graph")
+@shared.targets
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["text", "mermaid", "dot", "html"]),
+    help="[default: by the ending of the output file, or text]",
+)
+@click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Write to this file.")
+@click.option("--dag", "dag_id", metavar="ID", help="Draw only this DAG's tasks.")
+@shared.reads_specs
+def command(
+    targets: tuple[Path, ...], options: Options, form: str | None, output: Path | None, dag_id: str | None
+) -> None:
+    """Draw a DAG's tasks, or the links between several DAGs."""
+    from dagsmith.cli import console
+    from dagsmith.driver.compile import compile_paths
+    from dagsmith.driver.workspace import Workspaces
+    from dagsmith.preview.graph.drawing import draw
+    from dagsmith.source.files import Files, real
+
+    form, files = form or _form_of(output), Files()
+    compilation = compile_paths(targets, options, files)
+    console.show(each for each in compilation.diagnostics if each.is_error)
+    if not compilation.ok:
+        raise SystemExit(1)
+    if output and output.exists() and real(output) in map(real, files.touched):
+        raise click.UsageError(f"{output} is one of the inputs; name another file.")
+    dags = _chosen(compilation.dags, dag_id)
+    text = draw(dags, compilation, Workspaces(options, files), form, datetime.now(UTC))
+    if output:
+        console.write_file(output, text)
+        console.status(f"wrote {output}")
+    else:
+        console.result(text, end="")
+
+
+def _form_of(output: Path | None) -> str:
+    suffix = output.suffix.lower() if output else ""
+    if suffix and suffix not in _BY_SUFFIX:
+        raise click.UsageError(
+            f"No format ends in {suffix}. Use .html, .mmd, .dot or .txt, or give --format."
+        )
+    return _BY_SUFFIX.get(suffix, "text")
+
+
+def _chosen(dags: "list[Dag]", dag_id: str | None) -> "list[Dag]":
+    from dagsmith.diagnostics.suggest import closest
+
+    chosen = [dag for dag in dags if dag_id in (None, dag.id)]
+    if dag_id is not None and not chosen:
+        meant = closest(dag_id, [dag.id for dag in dags], 0.6)
+        advice = f"did you mean `{meant}`?" if meant else "leave out --dag to see them all"
+        raise click.ClickException(f"these specs make no DAG `{dag_id}`; {advice}")
+    if not chosen:
+        raise click.ClickException("these specs make no DAG")
+    id, count = Counter(dag.id for dag in chosen).most_common(1)[0]
+    if count > 1:
+        raise click.ClickException(f"{count} projects have a DAG `{id}`; draw one project at a time")
+    return chosen

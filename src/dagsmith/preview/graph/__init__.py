@@ -1,0 +1,1 @@
+"""Pictures of one DAG's tasks, or of the links between DAGs."""

@@ -1,0 +1,75 @@
+"""A picture as one page that holds all it needs, and that may load nothing else."""
+
+import base64
+import hashlib
+import html
+import json
+from collections.abc import Collection
+from datetime import datetime
+from importlib.resources import files
+from string import Template
+
+from dagsmith.model.dag import Dag
+from dagsmith.preview.graph.details import Details
+from dagsmith.preview.graph.picture import VERBS, Box, Picture
+from dagsmith.preview.graph.tasks import picture_of_tasks
+
+_SCRIPTS = ("elements", "layout", "shapes", "viewport", "panel", "search", "main")
+
+
+def as_html(picture: Picture, secrets: Collection[str], now: datetime) -> str:
+    details = Details(secrets, now)
+    dags = [box.subject for box in picture.boxes if isinstance(box.subject, Dag)]
+    pictures = [picture, *(picture_of_tasks(dag, secrets) for dag in dags)]
+    numbers = {each.dag: number for number, each in enumerate(pictures) if each.dag}
+    views = [_view(each, details, numbers) for each in pictures]
+    return _page(picture.title, {"views": views, "texts": list(details.texts), "verbs": VERBS})
+
+
+def _view(picture: Picture, details: Details, numbers: dict[Dag, int]) -> dict[str, object]:
+    keys = picture.keys
+
+    def described(box: Box) -> dict[str, object]:
+        if isinstance(box.subject, Dag):
+            more: dict[str, object] = {"opens": numbers[box.subject]}
+        else:
+            more = {"details": details.of(box.subject) if box.subject else []}
+        said = {"kind": box.kind, "name": box.name, "caption": box.caption, "marks": box.marks}
+        inside = list(map(described, box.children))
+        return {"id": keys[box], "path": box.id or box.name, **said, "children": inside, **more}
+
+    return {
+        "title": picture.title,
+        "caption": picture.caption,
+        "details": details.of(picture.dag) if picture.dag else None,
+        "boxes": list(map(described, picture.boxes)),
+        "arrows": [
+            [keys[each.source], keys[each.target], each.label, each.relation] for each in picture.arrows
+        ],
+    }
+
+
+def _page(title: str, data: object) -> str:
+    style, library = _read("page/page.css"), _read("vendor/elk-api.js")
+    script = '"use strict";\n' + "\n".join(_read(f"page/{name}.js") for name in _SCRIPTS)
+    policy = (
+        f"default-src 'none'; script-src {_digest(library)} {_digest(script)}; style-src {_digest(style)}; "
+        "worker-src blob:; img-src data:; base-uri 'none'; form-action 'none'"
+    )
+    return Template(_read("page/page.html")).substitute(
+        title=html.escape(title),
+        policy=policy,
+        style=style,
+        data=json.dumps(data, separators=(",", ":")).replace("<", "\\u003c"),  # so nothing ends its element
+        worker=_read("vendor/elk-worker.min.js"),
+        library=library,
+        script=script,
+    )
+
+
+def _read(name: str) -> str:
+    return files("dagsmith.preview.graph").joinpath(name).read_text(encoding="utf-8")
+
+
+def _digest(text: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"

@@ -1,0 +1,60 @@
+"""When a DAG's schedule will next start it."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from itertools import pairwise
+
+from dagsmith.model.calendar import YEAR, fire_times
+from dagsmith.model.dag import Dag
+from dagsmith.model.values import Literal, is_true
+
+COUNT = 5
+# The longest holds enough of the rarest day, 29 February.
+_WINDOWS = (timedelta(days=7), timedelta(days=200), 6 * YEAR, 29 * YEAR)
+
+Run = tuple[datetime, datetime]  # its logical date, and when it starts
+
+
+def next_runs(dag: Dag, now: datetime) -> list[datetime] | None:
+    """In the DAG's zone. None where the spec alone does not tell."""
+    bounds = (dag.setting("start_date"), dag.setting("end_date"))
+    if not all(each is None or isinstance(each, Literal) for each in bounds):
+        return None
+    start, end = (_instant(dag, name) for name in ("start_date", "end_date"))
+    schedule = dag.schedule
+    if schedule.cron and len(schedule.cron.split()) <= 5:
+        runs = _by_cron(dag, start, now)
+    elif schedule.every and start and is_true(dag.arguments.get("catchup")):
+        runs = list(_by_period(schedule.every, start, now, covers=schedule.data_interval))
+    else:
+        return None
+    return [begins.astimezone(dag.timezone) for date, begins in runs if end is None or date <= end][:COUNT]
+
+
+def _instant(dag: Dag, name: str) -> datetime | None:
+    value = dag.setting(name)
+    if not (isinstance(value, Literal) and isinstance(value.value, datetime)):
+        return None
+    return value.value.replace(tzinfo=value.value.tzinfo or dag.timezone).astimezone(UTC)
+
+
+def _by_cron(dag: Dag, start: datetime | None, now: datetime) -> list[Run]:
+    around, runs = max(now, start or now), []
+    for window in (each for each in _WINDOWS if around.year + each.days // 365 < datetime.max.year):
+        seconds = fire_times(
+            dag.schedule.cron, dag.timezone, (around - window).date(), (around + window).date()
+        )
+        times = [datetime.fromtimestamp(each, UTC) for each in seconds]
+        every = pairwise(times) if dag.schedule.data_interval else zip(times, times, strict=True)
+        runs = [(date, begins) for date, begins in every if begins > now and date >= (start or date)]
+        if len(runs) >= COUNT and times[0] <= around:
+            break
+    return runs
+
+
+def _by_period(every: timedelta, start: datetime, now: datetime, *, covers: bool) -> Iterator[Run]:
+    """Only with `catchup` is a period counted from `start_date`, and not from the day that the DAG is unpaused."""
+    first = max((now - start) // every + 1, int(covers))
+    last = min(first + COUNT, (datetime.max.replace(tzinfo=UTC) - YEAR - start) // every)
+    for number in range(first, last):
+        yield start + (number - covers) * every, start + number * every

@@ -1,0 +1,34 @@
+// Making elements. Text from a spec only ever becomes a text node.
+
+const byId = (id) => document.getElementById(id);
+const { views, texts, verbs } = JSON.parse(byId("data").textContent);
+
+function filled(element, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+    else element.setAttribute(name, value);
+  }
+  for (const child of children.flat()) if (child) element.append(child);
+  return element;
+}
+
+const html = (tag, attributes, ...children) => filled(document.createElement(tag), attributes, children);
+const svg = (tag, attributes, ...children) =>
+  filled(document.createElementNS(byId("canvas").namespaceURI, tag), attributes, children);
+
+const ruler = document.createElement("canvas").getContext("2d");
+const family = getComputedStyle(document.body).fontFamily;
+
+function widthOf(text, font) {
+  ruler.font = `${font} ${family}`;
+  return Math.ceil(ruler.measureText(text).width);
+}
+
+const MOST_LETTERS = 44;
+
+// A name keeps its tail, since generated names tend to differ there.
+function shortened(text, tail = 14) {
+  const letters = [...text];
+  if (letters.length <= MOST_LETTERS) return text;
+  return [...letters.slice(0, MOST_LETTERS - tail - 1), "…", ...letters.slice(letters.length - tail)].join("");
+}

@@ -1,0 +1,77 @@
+// Pan and zoom.
+
+const canvas = byId("canvas");
+const camera = { x: 0, y: 0, scale: 1, frames: null }; // `frames` is what it fits, until somebody moves it
+const MARGIN = 28, READABLE = 0.8;
+
+function moveCamera(to) {
+  Object.assign(camera, { frames: null }, to);
+  byId("scene").setAttribute("transform", `translate(${camera.x} ${camera.y}) scale(${camera.scale})`);
+}
+
+function zoomBy(factor, x = canvas.clientWidth / 2, y = canvas.clientHeight / 2) {
+  const scale = Math.min(3, Math.max(0.005, camera.scale * factor)), change = scale / camera.scale;
+  moveCamera({ scale, x: x - (x - camera.x) * change, y: y - (y - camera.y) * change });
+}
+
+function scaleToFit({ width, height }) {
+  const room = (side) => Math.max(side - 2 * MARGIN, MARGIN);
+  return Math.min(1.15, room(canvas.clientWidth) / width, room(canvas.clientHeight) / height);
+}
+
+function centreOn(place, scale) {
+  moveCamera({
+    scale,
+    x: canvas.clientWidth / 2 - (place.x + place.width / 2) * scale,
+    y: canvas.clientHeight / 2 - (place.y + place.height / 2) * scale,
+  });
+}
+
+function fit(place) {
+  centreOn(place, scaleToFit(place));
+  camera.frames = place;
+}
+
+// All of it if that can be read; else its beginning.
+function showFirst({ whole, places }) {
+  if (scaleToFit(whole) > 0.5) return fit(whole);
+  const boxes = [...places].filter(([box]) => !isOpen(box)).map(([, place]) => place);
+  centreOn(boxes.reduce((first, place) => (place.x < first.x ? place : first)), READABLE);
+  moveCamera({ x: Math.max(MARGIN, (canvas.clientWidth - whole.width * READABLE) / 2), y: Math.min(camera.y, MARGIN) });
+}
+
+// Makes room for the panel, unless the graph would become too small to read.
+function refit() {
+  if (camera.frames && scaleToFit(camera.frames) > Math.min(0.6, camera.scale)) fit(camera.frames);
+}
+
+function bringIntoView(place) {
+  const left = camera.x + place.x * camera.scale, top = camera.y + place.y * camera.scale;
+  const right = left + place.width * camera.scale, bottom = top + place.height * camera.scale;
+  const isInside = left >= 0 && top >= 0 && right <= canvas.clientWidth && bottom <= canvas.clientHeight;
+  if (!isInside) centreOn(place, Math.min(camera.scale, scaleToFit(place)));
+}
+
+canvas.addEventListener("wheel", (event) => {
+  event.preventDefault();
+  const { left, top } = canvas.getBoundingClientRect();
+  const speed = event.deltaMode ? 0.05 : event.ctrlKey ? 0.01 : 0.002; // lines, a pinch, or pixels
+  zoomBy(Math.exp(-event.deltaY * speed), event.clientX - left, event.clientY - top);
+}, { passive: false });
+
+window.addEventListener("resize", refit);
+
+let drag = null;
+canvas.addEventListener("pointerdown", (event) => {
+  drag = { x: event.clientX, y: event.clientY, from: { ...camera }, moved: false };
+});
+canvas.addEventListener("pointermove", (event) => {
+  if (!drag || event.buttons !== 1) return;
+  const across = event.clientX - drag.x, down = event.clientY - drag.y;
+  if (!drag.moved && Math.hypot(across, down) < 4) return;
+  drag.moved = true;
+  canvas.setPointerCapture(event.pointerId);
+  moveCamera({ x: drag.from.x + across, y: drag.from.y + down });
+});
+byId("zoom-in").addEventListener("click", () => zoomBy(1.4));
+byId("zoom-out").addEventListener("click", () => zoomBy(1 / 1.4));

@@ -1,0 +1,79 @@
+"""Boxes and arrows, whatever they are drawn with. Secrets are masked before text gets here."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import cached_property
+
+from dagsmith.model.dag import Dag, Group, Task
+
+
+class Kind(StrEnum):
+    TASK = "task"
+    GROUP = "group"
+    DAG = "dag"
+    ABSENT = "absent"  # a DAG that is only named
+    ASSET = "asset"
+
+
+class Relation(StrEnum):
+    ORDER = "order"  # between tasks and groups
+    SENSOR = "sensor"
+    TRIGGER = "trigger"
+    UPDATE = "update"  # from a DAG to an asset
+    SCHEDULE = "schedule"  # from an asset to a DAG
+    INLET = "inlet"
+
+
+# What an arrow says of its source, and of its target.
+VERBS = {
+    Relation.ORDER: ("before", "after"),
+    Relation.SENSOR: ("awaited by", "waits for"),
+    Relation.TRIGGER: ("triggers", "triggered by"),
+    Relation.UPDATE: ("updates", "updated by"),
+    Relation.SCHEDULE: ("schedules", "scheduled by"),
+    Relation.INLET: ("read by", "reads"),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Box:
+    kind: Kind
+    name: str
+    caption: str = ""
+    marks: tuple[str, ...] = ()
+    children: tuple["Box", ...] = ()
+    subject: Task | Group | Dag | None = field(default=None, repr=False)
+    id: str = ""  # of a task or a group, as Airflow knows it
+
+    def walk(self) -> Iterator["Box"]:
+        yield self
+        for child in self.children:
+            yield from child.walk()
+
+
+@dataclass(frozen=True)
+class Arrow:
+    source: Box
+    target: Box
+    label: str = ""
+    relation: Relation = Relation.ORDER
+
+
+@dataclass(frozen=True)
+class Picture:
+    title: str
+    caption: str
+    boxes: tuple[Box, ...]
+    arrows: tuple[Arrow, ...]
+    dag: Dag | None = None  # whose tasks these are
+
+    @cached_property
+    def keys(self) -> dict[Box, str]:
+        """Every box at any depth, with a name that no format reserves and that gives nothing away."""
+        boxes = (each for box in self.boxes for each in box.walk())
+        return {box: f"n{number}" for number, box in enumerate(boxes, 1)}
+
+    @cached_property
+    def parents(self) -> dict[Box, Box]:
+        return {child: box for box in self.keys for child in box.children}
