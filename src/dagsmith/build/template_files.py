@@ -16,7 +16,7 @@ from dagsmith.diagnostics.text import shown_path
 from dagsmith.model import jinja
 from dagsmith.model.dag import COPIES_FOLDER, Template
 from dagsmith.model.values import BesideDag, Text, Value
-from dagsmith.source.files import Files, absolute, real
+from dagsmith.source.files import Files, absolute
 
 MISSING_FILE = rule.error(
     "missing-file",
@@ -56,10 +56,7 @@ class Places:
     @property
     def trusted(self) -> list[Path]:
         """What may be copied into the output folder."""
-        return [
-            real(path)
-            for path in (self.output, *([self.project] if self.project else [Path.cwd(), self.spec.parent]))
-        ]
+        return [self.output, *([self.project] if self.project else [Path.cwd(), self.spec.parent])]
 
 
 @dataclass(frozen=True)
@@ -172,18 +169,22 @@ class TemplateFiles:
         return self._is_trusted(path) or self._is_on_named_path(path, name)
 
     def _is_trusted(self, path: Path) -> bool:
-        return any(real(path).is_relative_to(root) for root in self.places.trusted)
+        return any(
+            self.files.real(path).is_relative_to(self.files.real(root)) for root in self.places.trusted
+        )
 
     def _is_on_named_path(self, path: Path, name: str) -> bool:
         folders = (Path(entry.text) for entry in self._entries if _is_absolute(entry))
-        return ".." not in name.split("/") and any(real(path) == real(folder) / name for folder in folders)
+        return ".." not in name.split("/") and any(
+            self.files.real(path) == self.files.real(folder) / name for folder in folders
+        )
 
     def _place(self, name: str, path: Path, text: str) -> str:
         plain = posixpath.normpath(name)
         free = not plain.startswith("../") and self._owners.get(plain, path) == path
         if free and self.files.read_bytes(path) == text.encode():
-            in_output = path == self.places.output / plain and real(path).is_relative_to(
-                real(self.places.output)
+            in_output = path == self.places.output / plain and self.files.real(path).is_relative_to(
+                self.files.real(self.places.output)
             )
             if in_output or not self._is_trusted(path):
                 self._owners[plain] = path

@@ -81,7 +81,7 @@ def compile_paths(
             stopped = workspaces.options.fail_fast and not spec.sound
     # With no spec left, a target's folder still says where its leftovers are.
     used = [spec.workspace for spec in specs] or [
-        workspaces.of(path) for path in targets.paths if path.is_dir()
+        workspaces.of(path) for path in targets.paths if workspaces.files.is_folder(path)
     ]
     used = list(dict.fromkeys(used if targets.paths else workspaces.opened.values()))
     _check_across(specs, workspaces, neighbours or Neighbours())

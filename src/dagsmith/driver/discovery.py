@@ -42,7 +42,7 @@ class Targets:
         for target in self.paths:
             for path in _candidates(target, workspaces.files, report):
                 if self.takes_name(path) and _is_spec(path, target, workspaces):
-                    found.setdefault(real(path), path)
+                    found.setdefault(workspaces.files.real(path), path)
         if not found and not report.failed:
             matching = f" matching `{self.pattern}`" if self.pattern else ""
             message = f"found no spec{matching} in {listed(map(shown_path, self.paths))}"

@@ -86,7 +86,7 @@ class Neighbours:
         self, workspace: Workspace, workspaces: Workspaces, but: Iterable[Path] = ()
     ) -> list[Neighbour]:
         """Those of the workspace's project."""
-        listed, done = self._listing(workspace, workspaces), set(map(real, but))
+        listed, done = self._listing(workspace, workspaces), set(map(workspace.files.real, but))
         for place in listed.keys() - self._read.keys() - done:
             file = workspace.files.read(listed[place], Report())
             self._read[place] = Neighbour(listed[place], file.text if file else "")
@@ -99,7 +99,7 @@ class Neighbours:
         if (project.root, project.specs) not in self._listed:
             paths = Targets(project.specs or (project.root,)).find(workspaces, Report())
             self._listed[project.root, project.specs] = {
-                real(path): path for path in paths if workspaces.of(path.parent) is workspace
+                workspace.files.real(path): path for path in paths if workspaces.of(path.parent) is workspace
             }
         return self._listed[project.root, project.specs]
 

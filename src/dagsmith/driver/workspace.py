@@ -22,7 +22,7 @@ from dagsmith.registry.classes import Registry, extra_registries
 from dagsmith.registry.synced import load_synced, synced_name
 from dagsmith.registry.targets import TARGETS
 from dagsmith.schemas.bigquery.labels import check_finops_labels
-from dagsmith.source.files import Files, absolute, real
+from dagsmith.source.files import Files, absolute
 from dagsmith.source.nodes import Scalar
 
 
@@ -63,7 +63,9 @@ class Workspace:
         """False for its templates and registries."""
         registries = (*self.project.registries, *extra_registries())
         is_template = any(path.is_relative_to(folder) for folder in self.project.templates)
-        return not is_template and not (registries and real(path) in map(real, registries))
+        return not is_template and not (
+            registries and self.files.real(path) in map(self.files.real, registries)
+        )
 
 
 @dataclass

@@ -59,6 +59,9 @@ class Files:
     def have_changed(self) -> bool:
         return any(_stamp(path) != stamp for path, stamp in self.touched.items())
 
+    def real(self, path: Path) -> Path:
+        return real(path)
+
     def is_file(self, path: Path) -> bool:
         self._touch(path)
         return os.path.isfile(path)  # noqa: PTH113 - false, not an exception, for any unusable name
