@@ -16,6 +16,12 @@ SCENARIOS = {
     "no-specs": ({}, "validate absent"),
     "output-conflict": ({"dags/orders.py": "# mine"}, "generate spec.yaml"),
     "output-failed": ({"dags": "a file"}, "generate spec.yaml"),
+    "render-failed": (
+        {
+            "spec.yaml": "dag: {dag_id: a}\ntasks: [{task_id: a, operator: BashOperator, bash_command: '{{ ds + 1 }}'}]"
+        },
+        "render -q spec.yaml",
+    ),
     "too-large": ({"spec.yaml": "a: " + "[" * 500 + "]" * 500}, "validate spec.yaml"),
     "unknown-environment": ({"dagsmith.yaml": "environments: {prod: {}}"}, "validate spec.yaml --env prd"),
     "unreadable-file": ({"spec.yaml": b"dag: \xff"}, "validate spec.yaml"),

@@ -95,7 +95,8 @@ class Airflow:
         """The values of Python expressions, in built-in types; any other object comes back as its repr.
 
         They may use `dags`, `dag` (the first by id), `task(id, dag_id=None)`, `datetime`, `timedelta`, `UTC`
-        and `rendered(id, dag_id=None, dated=True, params=None, logical_date=LOGICAL_DATE)`.
+        and `rendered(id, dag_id=None, dated=True, params=None, logical_date=LOGICAL_DATE)`; for a run that the
+        timetable makes, `scheduled(task, earliest, map_index=-1)`.
         """
         arguments = {"expressions": list(expressions), "default_date": LOGICAL_DATE}
         return self._ask("evaluate", arguments, dags_folder, lib, **options)[0]

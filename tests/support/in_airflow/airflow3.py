@@ -10,6 +10,7 @@ from airflow.sdk.exceptions import ErrorType
 from airflow.sdk.execution_time import comms, supervisor, task_runner
 from airflow.serialization.encoders import coerce_to_core_timetable
 from airflow.serialization.serialized_objects import DagSerialization
+from airflow.utils.types import DagRunType
 
 __all__ = ["DagBag", "Serializer", "XCom", "prepare_for_runs", "render_task", "test_dag"]
 
@@ -46,18 +47,19 @@ class EmptySite:
         raise NotImplementedError(f"the harness has no answer to {type(msg).__name__}")
 
 
-def render_task(task, *, map_index, run_id, when, dated, conf):
-    interval = coerce_to_core_timetable(task.dag.timetable).infer_manual_data_interval(run_after=when)
+def render_task(task, *, map_index, run_id, when, dated, conf, interval=None):
+    run_type, run_after = ("scheduled", interval.end) if interval else ("manual", when)
+    interval = interval or timetable_of(task.dag).infer_manual_data_interval(run_after=when)
     run = DagRun(
         dag_id=task.dag_id,
         run_id=run_id,
         logical_date=when if dated else None,
         data_interval_start=interval.start if dated else None,
         data_interval_end=interval.end if dated else None,
-        run_after=when,
+        run_after=run_after,
         start_date=when,
         end_date=None,
-        run_type="manual",
+        run_type=run_type,
         state="running",
         conf=conf,
         consumed_asset_events=[],
@@ -78,6 +80,16 @@ def render_task(task, *, map_index, run_id, when, dated, conf):
     with supervisor.set_supervisor_comms(EmptySite()):
         instance.render_templates(instance.get_template_context())
     return instance.task
+
+
+def timetable_of(dag):
+    return coerce_to_core_timetable(dag.timetable)
+
+
+def scheduled_run_id(timetable, info):
+    return timetable.generate_run_id(
+        run_type=DagRunType.SCHEDULED, run_after=info.run_after, data_interval=info.data_interval
+    )
 
 
 @functools.cache

@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 from .loading import describe, sound_dags
 from .plain import plain
-from .rendering import rendered_task
+from .rendering import rendered_on_schedule, rendered_task
 
 
 def evaluate(folder, expressions, default_date):
@@ -17,7 +17,13 @@ def evaluate(folder, expressions, default_date):
     def rendered(task_id, dag_id=None, dated=True, params=None, logical_date=default_date):
         return rendered_task(task(task_id, dag_id), dated=dated, params=params, logical_date=logical_date)
 
-    names = {"dags": dags, "dag": first, "task": task, "rendered": rendered}
+    names = {
+        "dags": dags,
+        "dag": first,
+        "task": task,
+        "rendered": rendered,
+        "scheduled": rendered_on_schedule,
+    }
     names |= {"datetime": datetime, "timedelta": timedelta, "UTC": UTC}
     return [_value(expression, names) for expression in expressions]
 

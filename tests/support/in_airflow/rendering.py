@@ -3,6 +3,7 @@
 from contextlib import contextmanager
 
 import pendulum
+from airflow.timetables.base import TimeRestriction
 
 from .loading import describe, sound_dags
 from .target import target
@@ -36,6 +37,19 @@ def rendered_task(task, *, dated, params, logical_date):
             dated=dated,
             conf=params or {},  # which is how a run overrides params
         )
+
+
+def rendered_on_schedule(task, earliest, map_index=-1):
+    """A rendered copy of the task, in the first run that the scheduler dates at or after a moment."""
+    timetable, last = target.timetable_of(task.dag), None
+    restriction = TimeRestriction(task.dag.start_date, None, catchup=True)
+    while last is None or last.start < earliest:
+        info = timetable.next_dagrun_info(last_automated_data_interval=last, restriction=restriction)
+        last = info.data_interval
+    run_id = target.scheduled_run_id(timetable, info)
+    return target.render_task(
+        task, map_index=map_index, run_id=run_id, when=info.logical_date, dated=True, conf={}, interval=last
+    )
 
 
 @contextmanager

@@ -1,0 +1,119 @@
+"""What `render` prints."""
+
+import json
+import os
+import re
+import sys
+from collections.abc import Iterator
+from datetime import datetime
+
+import click
+import yaml
+
+from dagsmith.cli import console
+from dagsmith.diagnostics.suggest import listed
+from dagsmith.diagnostics.text import printable
+from dagsmith.model.dag import Dag
+from dagsmith.preview.render.instances import LANGUAGES
+from dagsmith.preview.render.rendering import Field, Rendering, Request
+from dagsmith.preview.render.run import Run
+from dagsmith.preview.render.sandbox import jinja_options
+
+
+def show(rendering: Rendering, request: Request) -> None:
+    for line in (line for dag, run in rendering.runs.items() for line in _about(dag, run)):
+        console.status(line)
+    fields, on_terminal = rendering.fields, sys.stdout.isatty()
+    is_bare = request.task is not None and not on_terminal
+    if is_bare and rendering.diagnostics:
+        fields = []  # the next command in the pipe is not to run a part
+    elif is_bare and not request.every_field:
+        fields = _what_it_runs(fields)
+    if is_bare and len(fields) == 1:
+        console.result(_body(fields[0]))
+    elif fields:
+        named = len(rendering.runs) > 1
+        console.result("\n\n".join(_block(each, named, on_terminal) for each in fields))
+    elif not rendering.diagnostics:
+        console.status("nothing here has Jinja, SQL or a command; --all shows every templated field")
+    _warn(fields)
+    console.show(rendering.diagnostics)
+
+
+def _what_it_runs(fields: list[Field]) -> list[Field]:
+    code = [each for each in fields if each.name in LANGUAGES]
+    if code and (others := {each.name: None for each in fields if each.name not in LANGUAGES}):
+        console.status(f"left out: {listed(others, 'and')}; see --field and --all")
+    return code or fields
+
+
+def _warn(fields: list[Field]) -> None:
+    """Even under -q, since the text may be about to be run."""
+    if any(each.has_placeholder for each in fields):
+        console.status("note: « » marks what only a run can know", -1)
+    if any(each.has_secret for each in fields):
+        console.status("note: what looks like a secret is masked", -1)
+
+
+def _about(dag: Dag, run: Run) -> Iterator[str]:
+    def local(moment: datetime) -> str:
+        return f"{moment.astimezone(dag.timezone):%Y-%m-%d %H:%M:%S}".removesuffix(":00")
+
+    kind = "scheduled" if run.is_scheduled else "triggered"
+    line = f"{dag.id}: the {kind} run dated {local(run.logical_date)} {dag.timezone.key}"
+    if run.interval and run.interval[0] != run.interval[1]:
+        line += f", which starts at {local(run.interval[1])}"
+    yield f"{line}; ds is {run.logical_date:%Y-%m-%d}"
+    if ignored := jinja_options(dag)[1]:
+        yield f"note: rendered without the DAG's Jinja setting {listed(ignored, 'and')}"
+    if unseen := [task.id for task in dag.tasks.values() if task.signature is None and task.templates]:
+        yield f"note: the catalog cannot tell which fields of {listed(unseen, 'and')} Airflow renders"
+
+
+def _language(field: Field) -> str:
+    return LANGUAGES.get(field.name, "text") if isinstance(field.value, str) or _is_script(field) else "yaml"
+
+
+def _is_script(field: Field) -> bool:
+    return LANGUAGES.get(field.name) == "sql" and isinstance(field.value, list)
+
+
+def _body(field: Field) -> str:
+    value = field.value
+    if isinstance(value, list) and _is_script(field):
+        return "\n".join(map(_statement, map(str, value)))
+    if isinstance(value, list | dict):
+        return yaml.safe_dump(value, sort_keys=False, allow_unicode=True, width=sys.maxsize).rstrip("\n")
+    return value.removesuffix("\n") if isinstance(value, str) else json.dumps(value)
+
+
+def _statement(sql: str) -> str:
+    sql = sql.rstrip()
+    has_comment = re.search("--|#", sql.rpartition("\n")[2])
+    return sql + ("\n;" if has_comment else "" if sql.endswith(";") else ";")
+
+
+def _block(field: Field, named: bool, on_terminal: bool) -> str:
+    language, body = _language(field), _body(field)
+    owner = f"{field.dag} / {field.instance}" if named else field.instance
+    title = printable(f"{'--' if language == 'sql' else '#'} {owner}: {field.name}")
+    if not on_terminal:
+        return f"{title}\n{body}"
+    body = "\n".join(printable(line.expandtabs()) for line in body.split("\n"))
+    return f"{console.paint(title, 'frame')}\n{body if os.environ.get('NO_COLOR') else highlighted(body, language)}"
+
+
+def highlighted(text: str, language: str) -> str:
+    from pygments import format as coloured
+    from pygments.formatters import TerminalFormatter
+    from pygments.lexers import get_lexer_by_name
+
+    # A placeholder's own quotes must not open a string, so the lexer sees one character in its place.
+    marks = iter(re.findall("«[^«»]*»", text))
+    tokens = get_lexer_by_name(language, stripnl=False, ensurenl=False).get_tokens(
+        re.sub("«[^«»]*»", "\ufffc", text)
+    )
+    painted: str = coloured(tokens, TerminalFormatter())
+    return re.sub(
+        "\ufffc", lambda found: click.style(next(marks, found[0]), fg="yellow", reverse=True), painted
+    )

@@ -1,0 +1,1 @@
+"""What changes in Airflow between a git revision and the working tree."""

@@ -1,0 +1,165 @@
+"""What Airflow gets of a DAG or a task, as flat named values that do not depend on how or where it was written."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+from dagsmith.diagnostics import Span
+from dagsmith.diagnostics.span import NOWHERE
+from dagsmith.model.dag import Dag, Group, Role, Task
+from dagsmith.model.schedule import PRESETS, Schedule
+from dagsmith.model.values import BesideDag, Entries, Helper, Import, Items, Text, Value, map_items, parts
+from dagsmith.preview.display import Data, data_as_line, unmasked_data
+from dagsmith.preview.included import deployed_text, included_by, names_a_file
+
+_OUR_NAMES = {"configuration.query.query": "sql"}
+_UNORDERED = ("tags", "inlets", "outlets", "allowed_states", "failed_states", "skipped_states")
+
+
+@dataclass(frozen=True, eq=False)
+class Fact:
+    data: Data
+    span: Span = NOWHERE
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Fact) and canonical(self.data) == canonical(other.data)
+
+
+Facts = dict[str, Fact]
+
+
+def canonical(data: Data) -> str:
+    """Tells `1` from `true` and `"1"`, and does not mind the order of keys."""
+    if isinstance(data, dict):
+        return repr(sorted((key, canonical(each)) for key, each in data.items())) + "map"
+    return repr(list(map(canonical, data))) if isinstance(data, list) else repr(data)
+
+
+def dag_facts(dag: Dag) -> Facts:
+    arguments = {name: each for name, each in dag.arguments.items() if name not in ("dag_id", "schedule")}
+    own: dict[str, Data] = {
+        "airflow": dag.target.major,
+        "schedule": schedule_text(dag.schedule),
+        "timezone": dag.timezone.key,
+    }
+    facts = {name: Fact(each) for name, each in own.items()}
+    if dag.schedule.cron or dag.schedule.every:
+        facts["data_interval"] = Fact(dag.schedule.data_interval)
+    links = (link for chains in dag.graph.chains.values() for chain in chains for link in chain if link.label)
+    facts |= {f"label of {up} >> {down}": Fact(link.label) for link in links for up, down in link.pairs()}
+    return facts | _flat(
+        {**_without_ours(arguments), **{f"metadata.{key}": each for key, each in dag.metadata.items()}}
+    )
+
+
+def schedule_text(schedule: Schedule) -> str:
+    if schedule.custom:
+        return data_as_line(unmasked_data(schedule.custom))
+    cron = PRESETS.get(schedule.cron, schedule.cron)
+    words = replace(schedule, cron="").in_words("")
+    words = words[0].lower() + words[1:]
+    return f"{cron}, and {words}" if cron and schedule.assets else cron or words
+
+
+def _without_ours(arguments: Mapping[str, Value]) -> dict[str, Value]:
+    """The folder of copies and our filters only serve values that are compared themselves."""
+    own = dict(arguments)
+    if isinstance(path := own.pop("template_searchpath", Items(())), Items):
+        own["template_searchpath"] = Items(
+            tuple(each for each in path.items if not isinstance(each, BesideDag))
+        )
+    if isinstance(filters := own.get("user_defined_filters"), Entries):
+        own["user_defined_filters"] = Entries(
+            {key: each for key, each in filters.entries.items() if not isinstance(each, Helper)}
+        )
+    return {name: each for name, each in own.items() if each not in (Items(()), Entries({}))}
+
+
+def group_facts(group: Group) -> Facts:
+    return _flat({name: each for name, each in group.arguments.items() if name != "group_id"})
+
+
+def task_facts(task: Task, dag: Dag) -> Facts:
+    values = {name: each for name, each in task.arguments.items() if name != "task_id"}
+    if task.mapping:
+        values |= {f"expand.{name}": each for name, each in task.mapping.lists.items()}
+        values |= {"expand_kwargs": task.mapping.rows} if task.mapping.rows else {}
+    facts = {task.maker: Fact(maker_name(task))} | (
+        {} if task.role is Role.WORK else {"role": Fact(task.role.value)}
+    )
+    if dag.sources and task.templates:
+        facts |= _included(values, task, dag)
+        values = {
+            name: _opened(each, task, dag) if _is_rendered(name, task) else each
+            for name, each in values.items()
+        }
+    return facts | _flat(values)
+
+
+def _is_rendered(name: str, task: Task) -> bool:
+    return name.startswith("expand") or any(each.argument == name for each in task.templates)
+
+
+def maker_name(task: Task) -> str:
+    """Airflow's own classes have other paths in each version."""
+    callee = task.callee or Import("", "")
+    return callee.attribute if callee.module.partition(".")[0] == "airflow" else callee.path
+
+
+def _file_of(value: Text, task: Task, dag: Dag) -> str | None:
+    if value.text in dag.sources and names_a_file(value, task, dag):
+        return value.text
+    is_ours = value.text != value.as_written and "{%" not in value.as_written
+    return next(iter(included_by(value.text, dag)), None) if is_ours else None
+
+
+def _opened(value: Value, task: Task, dag: Dag) -> Value:
+    """With a file's text in place of its name."""
+    if isinstance(value, Text) and (name := _file_of(value, task, dag)):
+        return Text(dag.sources[name].text, span=dag.sources[name].whole)
+    if isinstance(value, Entries):
+        return replace(value, entries={key: _opened(each, task, dag) for key, each in value.entries.items()})
+    return map_items(value, lambda each: _opened(each, task, dag)) if isinstance(value, Items) else value
+
+
+def _included(values: Mapping[str, Value], task: Task, dag: Dag) -> Facts:
+    """The files that its templates include or import."""
+    texts = (part for value in values.values() for part in parts(value) if isinstance(part, Text))
+    sources = (
+        deployed_text(dag, name) or "" if (name := _file_of(each, task, dag)) else each.text for each in texts
+    )
+    return {
+        f"included {re.sub(r'^_files/[^/]+/', '', name)}": Fact(_as_jinja_reads(dag.sources[name].text))
+        for source in sources
+        for name in included_by(source, dag)
+    }
+
+
+def _as_jinja_reads(text: str) -> str:
+    return text.replace("\r\n", "\n").removesuffix("\n")
+
+
+def _flat(values: Mapping[str, Value]) -> Facts:
+    return {
+        _OUR_NAMES.get(name, name): fact
+        for key, value in values.items()
+        for name, fact in _leaves(key, value)
+    }
+
+
+def _leaves(name: str, value: Value) -> Iterator[tuple[str, Fact]]:
+    if isinstance(value, Entries) and value.entries:
+        for key, each in value.entries.items():
+            yield from _leaves(f"{name}.{key}" if "." not in str(key) else f"{name}[{key!r}]", each)
+        return
+    data = unmasked_data(value)
+    if isinstance(data, str) and (
+        name in _OUR_NAMES or name in ("sql", "bash_command") or "\n" in data.strip()
+    ):
+        data = _as_jinja_reads(data)
+    yield (
+        name,
+        Fact(
+            sorted(data, key=canonical) if isinstance(data, list) and name in _UNORDERED else data, value.span
+        ),
+    )

@@ -1,0 +1,109 @@
+"""A repository's objects, through git's plumbing, which writes nothing and runs no hook or filter."""
+
+import os
+import subprocess
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from dagsmith.diagnostics.suggest import quoted
+from dagsmith.diagnostics.text import shown_path
+
+# A partial clone would otherwise fetch the objects that it lacks.
+_GIT = ("git", "-c", "protocol.allow=never", "-c", "core.fsmonitor=false", "--no-optional-locks")
+_LINK, _SUBMODULE = b"120000", b"160000"
+
+
+class GitError(Exception):
+    pass
+
+
+class Entry(NamedTuple):
+    repository: "Repository"
+    object: str
+    is_link: bool
+
+
+def _environment(*, is_submodule: bool) -> dict[str, str]:
+    """In a hook, git's variables name the outer repository."""
+    inherited = {
+        name: text for name, text in os.environ.items() if not (is_submodule and name.startswith("GIT_"))
+    }
+    return inherited | {"GIT_NO_LAZY_FETCH": "1"}
+
+
+@dataclass(eq=False)
+class Repository:
+    root: Path
+    is_submodule: bool = False
+
+    @classmethod
+    def around(cls, path: Path) -> "Repository":
+        folder = next(each for each in (path, *path.parents) if os.path.isdir(each))  # noqa: PTH112 - never raises
+        try:
+            root = cls(folder)._ask("rev-parse", "--show-toplevel")
+        except GitError as problem:
+            raise GitError(f"cannot open a git repository at {shown_path(path)}: {problem}") from None
+        return cls(Path(os.fsdecode(root.removesuffix(b"\n"))))
+
+    def _start(self, *arguments: str) -> subprocess.Popen[bytes]:
+        pipe, environment = subprocess.PIPE, _environment(is_submodule=self.is_submodule)
+        try:
+            return subprocess.Popen(
+                [*_GIT, *arguments], cwd=self.root, env=environment, stdin=pipe, stdout=pipe, stderr=pipe
+            )
+        except OSError as problem:
+            raise GitError(f"cannot run git: {problem.strerror}") from None
+
+    def _ask(self, *arguments: str) -> bytes:
+        process = self._start(*arguments)
+        answer, complaint = process.communicate()
+        if process.returncode:
+            raise GitError(complaint.decode(errors="replace").partition("\n")[0].removeprefix("fatal: "))
+        return answer
+
+    def commit(self, revision: str) -> str:
+        if revision.startswith("-") or not revision.isprintable():
+            raise GitError(f"{quoted(revision)} is not a revision; name a branch, a tag or a commit")
+        try:
+            found = self._ask("rev-parse", "--verify", "--end-of-options", revision).decode().strip()
+            if found.isalnum():  # `^main` is found too
+                return self._ask("rev-parse", "--verify", f"{found}^{{commit}}").decode().strip()
+        except GitError:
+            pass
+        advice = (
+            "name one; `git merge-base main HEAD` gives the commit that a branch started from"
+            if ".." in revision
+            else "check its name, or fetch it if the clone is shallow"
+        )
+        raise GitError(f"git knows no commit {quoted(revision)}; {advice}")
+
+    def entries(self, commit: str) -> Iterator[tuple[Path, Entry]]:
+        """Every file, with those of the submodules that are checked out."""
+        for line in self._ask("ls-tree", "-r", "-z", "--full-tree", commit).split(b"\0")[:-1]:
+            about, _, name = line.partition(b"\t")
+            (mode, _, object), path = about.split(), self.root / os.fsdecode(name)
+            if mode != _SUBMODULE:
+                yield path, Entry(self, object.decode(), mode == _LINK)
+            elif (path / ".git").exists():
+                inner = Repository(path, is_submodule=True)
+                yield from inner.entries(inner.commit(object.decode()))
+
+    @cached_property
+    def _reader(self) -> subprocess.Popen[bytes]:
+        return self._start("cat-file", "--batch")
+
+    def read(self, object: str) -> bytes:
+        asking, answers = self._reader.stdin, self._reader.stdout
+        assert asking and answers
+        os.write(asking.fileno(), f"{object}\n".encode())
+        size = answers.readline().split()[2:]
+        if not size:
+            raise GitError(f"this clone lacks the object {object}; fetch the whole revision")
+        return answers.read(int(size[0]) + 1)[:-1]
+
+    def close(self) -> None:
+        if "_reader" in vars(self):
+            self._reader.communicate()

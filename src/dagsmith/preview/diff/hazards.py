@@ -1,0 +1,103 @@
+"""The changes that bite: they load without complaint, and then runs hang, repeat or go missing."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from dagsmith.model.dag import Dag
+from dagsmith.model.summary import Summary, Tie
+from dagsmith.model.values import Literal, is_given, is_true
+from dagsmith.preview.diff.changes import Pair
+from dagsmith.preview.diff.facts import schedule_text
+
+_MEANINGS = {True: "the start of the period that just ended", False: "when the run fires"}
+
+
+class Hazard(NamedTuple):
+    """`words` are ours, with a `{}` for each of `names`, which are the author's."""
+
+    words: str
+    names: tuple[str, ...] = ()
+
+
+class Neighbours:
+    """The DAGs of the working tree, those with errors included: the change may be what made the error."""
+
+    def __init__(self, dags: Sequence[Dag]) -> None:
+        self._all = [Summary.of(dag) for dag in dags if dag.id]
+        self._ties: dict[str, list[tuple[Summary, Tie]]] = {}
+        for each in self._all:
+            for tie in each.ties:
+                self._ties.setdefault(tie.dag.text, []).append((each, tie))
+        self._updated = {name for each in self._all for asset in each.outlets for name in asset[:2]}
+
+    def of_removal(self, dag: Dag) -> Iterator[Hazard]:
+        for other, tie in self._ties.get(dag.id, ()):
+            verb = "triggers" if tie.triggers else "waits for"
+            yield Hazard(f"removed, but {{}} in {{}} still {verb} it", (tie.task, other.id))
+        yield from self._lost_assets(dag)
+
+    def of_change(self, pair: Pair) -> Iterator[Hazard]:
+        timing = list(_timing(pair.old, pair.new))
+        yield from timing
+        yield from _catchup(pair.old, pair.new)
+        for other, tie in self._ties.get(pair.new.id, ()):
+            yield from _lost_members(Summary.of(pair.old), Summary.of(pair.new), pair.renamed, other, tie)
+            if timing and not tie.triggers and other.id != pair.new.id:
+                words = "its runs get other dates; check that {} in {} still finds them"
+                yield Hazard(words, (tie.task, other.id))
+        yield from self._lost_assets(pair.old)
+
+    def _lost_assets(self, old: Dag) -> Iterator[Hazard]:
+        for asset in (each for each in Summary.of(old).outlets if self._updated.isdisjoint(each[:2])):
+            for other in self._all:
+                if any(asset.uri == each.uri or asset.name == each.name for each in other.awaited_assets):
+                    yield Hazard("no longer updates {}, which {} is scheduled on", (asset.name, other.id))
+
+
+def _lost_members(
+    old: Summary, new: Summary, renamed: Mapping[str, str], other: Summary, tie: Tie
+) -> Iterator[Hazard]:
+    waiter, still = (tie.task, other.id), "but {} in {} still waits for it"
+    for name in (each.text for each in tie.tasks if each.text in old.tasks and each.text not in new.tasks):
+        if name in renamed:
+            yield Hazard(f"task {{}} is renamed to {{}}, {still}", (name, renamed[name], *waiter))
+        else:
+            yield Hazard(f"task {{}} is removed, {still}", (name, *waiter))
+    if tie.group and tie.group.text in old.groups and tie.group.text not in new.groups:
+        yield Hazard(f"group {{}} is removed, {still}", (tie.group.text, *waiter))
+
+
+def _timing(old: Dag, new: Dag) -> Iterator[Hazard]:
+    before, after = old.schedule, new.schedule
+    if schedule_text(before) != schedule_text(after):
+        yield Hazard("the schedule changes from {} to {}", (schedule_text(before), schedule_text(after)))
+    if old.timezone.key != new.timezone.key and after.is_timed:
+        yield Hazard("the time zone changes from {} to {}", (old.timezone.key, new.timezone.key))
+    if (
+        all(each.cron or each.every for each in (before, after))
+        and before.data_interval != after.data_interval
+    ):
+        cause = f" with the move to {new.target}" if old.target is not new.target else ""
+        effect = "repeated" if after.data_interval else "skipped"
+        words = (
+            f"{{}} changes{cause} from {_MEANINGS[before.data_interval]} to {_MEANINGS[after.data_interval]}"
+        )
+        yield Hazard(f"{words}, so one period may be {effect}", ("ds",))
+
+
+def _catchup(old: Dag | None, new: Dag) -> Iterator[Hazard]:
+    before, after = (dag.arguments.get("catchup") if dag else None for dag in (old, new))
+    if before == after or not (new.schedule.is_timed or new.schedule.custom):
+        return
+    start = new.setting("start_date")
+    since = f"since {str(start.value)[:10]}" if isinstance(start, Literal) else "since the start date"
+    if is_true(after):
+        yield Hazard(f"catchup is turned on, so missed runs {since} may all start")
+    elif is_given(after) and not isinstance(after, Literal):
+        yield Hazard(
+            f"catchup is now decided where the DAG is parsed; if on, missed runs {since} may all start"
+        )
+
+
+def of_addition(dag: Dag) -> Iterator[Hazard]:
+    return _catchup(None, dag)

@@ -1,0 +1,1 @@
+"""Templates as Airflow will render them, with no Airflow."""

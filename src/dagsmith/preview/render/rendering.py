@@ -1,0 +1,191 @@
+"""A spec's tasks as one run renders them."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+
+from dagsmith.checks.template_failures import RENDER_FAILED
+from dagsmith.diagnostics import Diagnostic, Report
+from dagsmith.diagnostics.diagnostic import in_reading_order
+from dagsmith.diagnostics.secrets import mask, masked, secrets_in
+from dagsmith.diagnostics.suggest import closest, listed, quoted
+from dagsmith.model.dag import Dag, Task
+from dagsmith.model.jinja import has_jinja
+from dagsmith.model.values import Entries, Items, Literal, Text, Value, parts
+from dagsmith.preview.display import Data, masked_data
+from dagsmith.preview.render import limits
+from dagsmith.preview.render.fields import Failed, Renderer
+from dagsmith.preview.render.instances import instances_of, is_command
+from dagsmith.preview.render.params import check_names, conf_of
+from dagsmith.preview.render.run import BadRequest, Run, run_of
+from dagsmith.preview.render.unknown import CLOSE, OPEN, holds_unknown
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    dag: str | None = None
+    task: str | None = None
+    map_index: int | None = None
+    field_name: str | None = None
+    every_field: bool = False
+    date: str | None = None
+    params: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Field:
+    dag: str
+    instance: str
+    name: str
+    value: Data  # with its secrets masked, and its placeholders between « and »
+    has_placeholder: bool
+    has_secret: bool
+
+
+@dataclass(frozen=True)
+class Rendering:
+    runs: dict[Dag, Run]
+    fields: list[Field]
+    diagnostics: list[Diagnostic]
+
+
+_Job = tuple[Renderer, str, Value]
+
+
+def render(dags: Sequence[Dag], request: Request, secrets: Collection[str]) -> Rendering:
+    """Raises `BadRequest`."""
+    chosen = _chosen_tasks(_chosen_dags(dags, request.dag), request.task)
+    check_names(list(chosen), request.params)
+    runs = {dag: run_of(dag, request.date, datetime.now(UTC)) for dag in chosen}
+    jobs = _chosen_fields(
+        [job for dag, tasks in chosen.items() for job in _jobs(dag, tasks, runs[dag], request)], request
+    )
+    secrets = {
+        *secrets,
+        *(each for name, text in request.params.items() for each in secrets_in(f"{name}: {text}")),
+    }
+    results = list(limits.bounded(lambda job: _attempt(job, secrets), jobs))
+    if len(results) < len(jobs):
+        renderer, _, value = jobs[len(results)]
+        span = value.span if value.span.end else renderer.instance.task.span
+        results.append(
+            Failed(f"it does not end within {limits.MOST_SECONDS:g} seconds", span, "check its loops")
+        )
+    report = Report()
+    for each in results:
+        if isinstance(each, Failed):
+            report.add(
+                RENDER_FAILED,
+                each.span,
+                f"this template fails: {mask(each.message[:300], secrets)}",
+                each.advice,
+            )
+    fields = [each for each in results if isinstance(each, Field)]
+    return Rendering(runs, fields, masked(in_reading_order(report.diagnostics), secrets))
+
+
+def _attempt(job: _Job, secrets: Collection[str]) -> Field | Failed:
+    renderer, name, value = job
+    try:
+        data = renderer.rendered(value)
+    except Failed as failure:
+        return failure
+    # As Jinja, a placeholder is not taken for a secret.
+    marked = _replaced(data, {OPEN: "{{" + OPEN})
+    hidden = masked_data(marked, secrets, name)
+    shown = _replaced(hidden, {"{{" + OPEN: "«", CLOSE: "»"})
+    return Field(renderer.dag.id, renderer.instance.title, name, shown, holds_unknown(data), hidden != marked)
+
+
+def _replaced(data: Data, pairs: Mapping[str, str]) -> Data:
+    if isinstance(data, list):
+        return [_replaced(each, pairs) for each in data]
+    if isinstance(data, dict):
+        return {str(_replaced(key, pairs)): _replaced(each, pairs) for key, each in data.items()}
+    for old, new in pairs.items():
+        data = data.replace(old, new) if isinstance(data, str) else data
+    return data
+
+
+def _chosen_dags(dags: Sequence[Dag], id: str | None) -> list[Dag]:
+    if chosen := [dag for dag in dags if id in (None, dag.id)]:
+        return chosen
+    raise _not_among("the spec makes no DAG", id or "", [dag.id for dag in dags])
+
+
+def _chosen_tasks(dags: list[Dag], name: str | None) -> dict[Dag, list[Task]]:
+    if name is None:
+        return {dag: list(dag.tasks.values()) for dag in dags}
+    every = [(dag, task) for dag in dags for task in dag.tasks.values()]
+    found = [each for each in every if each[1].id == name] or [
+        each for each in every if each[1].id.endswith(f".{name}")
+    ]
+    if not found:
+        raise _not_among("there is no task", name, [task.id for _, task in every])
+    if len(owners := {dag.id: None for dag, _ in found}) > 1:
+        raise BadRequest(f"several DAGs have {quoted(name)}; choose {listed(owners)} with `--dag`")
+    if len(found) > 1:
+        raise BadRequest(f"several groups have {quoted(name)}; write {listed(task.id for _, task in found)}")
+    return {dag: [task] for dag, task in found}
+
+
+def _not_among(message: str, word: str, known: list[str]) -> BadRequest:
+    short = {each.rpartition(".")[2]: each for each in known}
+    meant = closest(word, known) or short.get(closest(word, short) or "")
+    advice = (
+        f"did you mean `{meant}`?"
+        if meant
+        else f"use {listed(dict.fromkeys(known))}"
+        if known
+        else "there are none"
+    )
+    return BadRequest(f"{message} {quoted(word)}; {advice}")
+
+
+def _jobs(dag: Dag, tasks: list[Task], run: Run, request: Request) -> Iterator[_Job]:
+    conf = conf_of(dag, request.params)
+    instances = [each for task in tasks for each in instances_of(task)]
+    if request.map_index is not None and not (
+        instances := [each for each in instances if each.index == request.map_index]
+    ):
+        raise BadRequest(f"no instance has the map index {request.map_index}")
+    for instance in instances:
+        renderer = Renderer(dag, instance, run, conf)
+        yield from ((renderer, name, value) for name, value in instance.fields())
+
+
+def _chosen_fields(jobs: list[_Job], request: Request) -> list[_Job]:
+    if request.field_name is not None:
+        if chosen := [job for job in jobs if job[1] == request.field_name]:
+            return chosen
+        raise _not_among("no templated field is named", request.field_name, [name for _, name, _ in jobs])
+    if request.every_field:
+        return jobs
+    own = ((renderer, name, _without_finops(value)) for renderer, name, value in jobs)
+    return [
+        (renderer, name, value)
+        for renderer, name, value in own
+        if is_command(name) or _varies(value, renderer.dag)
+    ]
+
+
+def _without_finops(value: Value) -> Value:
+    if not isinstance(value, Entries):
+        return value
+    common = value.entries if value.constant == "FINOPS_LABELS" else value.base.entries if value.base else {}
+    own = {
+        key: (each, _without_finops(each)) for key, each in value.entries.items() if common.get(key) != each
+    }
+    return replace(
+        value, entries={key: new for key, (old, new) in own.items() if new == old or new != Entries({})}
+    )
+
+
+def _varies(value: Value, dag: Dag) -> bool:
+    """Whether the spec alone does not show what the task gets."""
+    return any(
+        has_jinja(part.text) or part.text in dag.sources
+        if isinstance(part, Text)
+        else not isinstance(part, Literal | Items | Entries)
+        for part in parts(value)
+    )

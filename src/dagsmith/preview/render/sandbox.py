@@ -1,0 +1,165 @@
+"""Jinja's sandbox, set up as Airflow sets up a DAG's environment. It runs none of the author's code."""
+
+from collections.abc import Callable
+from functools import wraps
+from types import ModuleType
+from typing import Any
+
+import jinja2
+from jinja2.nativetypes import NativeCodeGenerator, NativeTemplate, native_concat
+from jinja2.runtime import Context, Macro
+from jinja2.sandbox import SandboxedEnvironment
+from jinja2.utils import Namespace, missing
+
+from dagsmith.model.dag import Dag
+from dagsmith.model.values import Entries, Helper, Import, Value, is_given, is_known
+from dagsmith.preview.included import deployed_text
+from dagsmith.preview.render import rewriting
+from dagsmith.preview.render.macros import DATE_FILTERS, reads_the_clock
+from dagsmith.preview.render.unknown import Unknown, is_unknown, known, object_of, placeholder, undecided
+
+FILE_PREFIX = "template file "  # of a file's name in a traceback
+
+_DELIMITERS = (f"{tag}_{end}_string" for tag in ("block", "variable", "comment") for end in ("start", "end"))
+_PLAIN_OPTIONS = (
+    *_DELIMITERS,
+    *("line_statement_prefix", "line_comment_prefix", "trim_blocks", "lstrip_blocks", "newline_sequence"),
+    *("keep_trailing_newline", "autoescape"),
+)
+_EXTENSIONS = ("jinja2.ext.do", "jinja2.ext.loopcontrols")
+_UNDEFINED = ("Undefined", "ChainableUndefined", "DebugUndefined", "StrictUndefined")
+_KEEP_PLACEHOLDERS = ("trim", "indent", "string", "safe", "narrower_than")
+
+
+class _Context(Context):
+    def resolve_or_missing(self, key: str) -> Any:
+        found = super().resolve_or_missing(key)
+        is_open = isinstance(self.environment, Sandbox) and self.environment.has_unseen_macros
+        return Unknown(key) if found is missing and is_open else found
+
+
+class Sandbox(SandboxedEnvironment):
+    code_generator_class = rewriting.Generator
+    context_class = _Context
+    tried = staticmethod(rewriting.tried)
+    keep_placeholders: tuple[str, ...] = _KEEP_PLACEHOLDERS
+
+    def __init__(self, dag: Dag) -> None:
+        loader = jinja2.FunctionLoader(lambda name: _source(dag, name))
+        super().__init__(loader=loader, optimized=False, **jinja_options(dag)[0])
+        macros, filters = (dag.arguments.get(f"user_defined_{each}") for each in ("macros", "filters"))
+        self.has_unseen_macros, self.has_unseen_filters = _is_opaque(macros), _is_opaque(filters)
+        self.globals.update({name: object_of(each, name) for name, each in _entries(macros).items()})
+        own = {
+            name: each.function if isinstance(each, Helper) else undecided
+            for name, each in _entries(filters).items()
+        }
+        every: dict[str, Callable[..., Any]] = {**self.filters, **DATE_FILTERS, "random": undecided, **own}
+        self.filters = {name: self._filter(name, each) for name, each in every.items()} | rewriting.FILTERS
+        tests: dict[str, Any] = self.tests
+        self.tests = {name: _needing_values(each) for name, each in tests.items()}
+
+    def _filter(self, name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+        @wraps(function)
+        def apply(*args: Any, **keywords: Any) -> Any:
+            subject = args[hasattr(function, "jinja_pass_arg")]
+            if not (isinstance(subject, str) and is_unknown(subject)):
+                return function(*known(args), **known(keywords))
+            return (
+                function(*args, **keywords)
+                if name in self.keep_placeholders
+                else placeholder(f"{subject} | {name}")
+            )
+
+        return apply
+
+    def compile(self, source: Any, name: Any = None, filename: Any = None, *args: Any, **options: Any) -> Any:
+        tree = rewriting.parse(self, source, name, filename)
+        for each in tree.find_all(jinja2.nodes.Filter) if self.has_unseen_filters else ():
+            self.filters.setdefault(each.name, undecided)
+        return super().compile(tree, name, filename, *args, **options)
+
+    def is_safe_attribute(self, obj: Any, attr: str, value: Any) -> bool:
+        return super().is_safe_attribute(obj, attr, value) and not isinstance(value, ModuleType)
+
+    def getattr(self, obj: Any, attribute: str) -> Any:
+        if isinstance(obj, Unknown):
+            return obj.part(attribute)
+        return undecided() if is_unknown(obj) else super().getattr(obj, attribute)
+
+    def getitem(self, obj: Any, argument: Any) -> Any:
+        if isinstance(obj, Unknown):
+            return obj.part(argument)
+        return undecided() if is_unknown(obj) else super().getitem(obj, known(argument))
+
+    def call(self, context: Context, function: Any, /, *args: Any, **keywords: Any) -> Any:
+        if isinstance(function, Unknown):
+            return function.called(args, {key: each for key, each in keywords.items() if key[:1] != "_"})
+        if reads_the_clock(function, args):
+            undecided()
+        if not _only_passes_on(function):
+            known([args, {key: each for key, each in keywords.items() if key[:1] != "_"}])
+        return super().call(context, function, *args, **keywords)
+
+
+class _NativeGenerator(rewriting.Generator, NativeCodeGenerator):
+    pass
+
+
+class NativeSandbox(Sandbox):
+    code_generator_class = _NativeGenerator
+    template_class = NativeTemplate
+    concat = staticmethod(native_concat)  # type: ignore[assignment]
+    keep_placeholders = (*_KEEP_PLACEHOLDERS, "pprint")  # which is how the compiler keeps text as text
+
+
+def _only_passes_on(function: Any) -> bool:
+    is_mutator = (
+        isinstance(getattr(function, "__self__", None), list | dict)
+        and function.__name__ in rewriting.MUTATORS
+    )
+    return is_mutator or isinstance(function, Macro) or function in (Namespace, dict)
+
+
+def _needing_values(test: Callable[..., Any]) -> Callable[..., Any]:
+    return wraps(test)(lambda *args, **keywords: test(*known(args), **known(keywords)))
+
+
+def _source(dag: Dag, name: str) -> tuple[str, str, None] | None:
+    text = deployed_text(dag, name)
+    return None if text is None else (text, FILE_PREFIX + name, None)
+
+
+def _entries(value: Value | None) -> dict[str, Value]:
+    return {str(key): each for key, each in value.entries.items()} if isinstance(value, Entries) else {}
+
+
+def _is_opaque(value: Value | None) -> bool:
+    return is_given(value) and not isinstance(value, Entries)
+
+
+def jinja_options(dag: Dag) -> tuple[dict[str, Any], list[str]]:
+    """The DAG's own, and the names of those that cannot be followed without running the author's code."""
+    written = dag.arguments.get("jinja_environment_kwargs")
+    given = _entries(written)
+    if undefined := dag.arguments.get("template_undefined"):
+        given.setdefault("undefined", undefined)
+    options: dict[str, Any] = {"undefined": jinja2.StrictUndefined, "extensions": _EXTENSIONS}
+    ignored = ["jinja_environment_kwargs"] if _is_opaque(written) else []
+    for name, value in given.items():
+        if name in _PLAIN_OPTIONS and is_known(value):
+            options[name] = object_of(value, name)
+        elif (
+            name == "undefined"
+            and isinstance(value, Import)
+            and value.module.startswith("jinja2")
+            and value.attribute in _UNDEFINED
+        ):
+            options[name] = getattr(jinja2, value.attribute)
+        elif not (
+            name == "extensions"
+            and is_known(value)
+            and all(each in _EXTENSIONS for each in object_of(value, name) or ())
+        ):
+            ignored.append(name)
+    return options, ignored
