@@ -1,3 +1,19 @@
-from dagsmith.cli import main
+"""The `dagsmith` program, and `python -m dagsmith`."""
 
-main(prog_name="dagsmith")
+import gc
+
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 200_000  # imports and the compiler make many objects, and few cycles
+
+
+def run() -> None:
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+    from dagsmith.cli import main
+
+    try:
+        main(prog_name="dagsmith")
+    finally:
+        gc.freeze()  # spares the interpreter a last walk over them all
+
+
+if __name__ == "__main__":
+    run()

@@ -124,9 +124,11 @@ test_google_operator_means = meanings(
     ),
     (job("maximum_bytes_billed: 1000000000000"), f"{QUERY}['maximumBytesBilled']", "1000000000000"),
     (
-        job("query_params: [{name: n}], flatten_results: no"),
+        job(
+            "query_params: [{name: n, parameterType: {type: INT64}, parameterValue: {value: 1}}], flatten_results: no"
+        ),
         f"{QUERY}['queryParameters'], {QUERY}['flattenResults']",
-        [[{"name": "n"}], False],
+        [[{"name": "n", "parameterType": {"type": "INT64"}, "parameterValue": {"value": 1}}], False],
     ),
     (
         task("BigQueryInsertJobOperator", "configuration: {load: {sourceUris: ['gs://b/x.json']}}"),

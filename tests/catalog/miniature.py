@@ -29,6 +29,7 @@ class BaseNotifier:
 @attrs.define
 class DAG:
     dag_id: str
+    schedule: object = None
 
 class TaskGroup: ...
 class Param: ...

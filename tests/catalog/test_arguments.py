@@ -105,7 +105,7 @@ def test_attrs_fields(miniature):
             @late.default
             def _late(self): ...
     """)
-    assert outline(signature) == "dag_id! hidden! alias made late"
+    assert outline(signature) == "dag_id! schedule hidden! alias made late"
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,9 @@ SCENARIOS = {
     "unknown-environment": ({"dagsmith.yaml": "environments: {prod: {}}"}, "validate spec.yaml --env prd"),
     "unreadable-file": ({"spec.yaml": b"dag: \xff"}, "validate spec.yaml"),
 }
-WITH_EXAMPLES = [name for name in RULES if name not in SCENARIOS]
+WITH_EXAMPLES = [
+    name for name in RULES if name not in (*SCENARIOS, "worker-lost")
+]  # tests/limits has that one
 
 
 def scrubbed(text, project):

@@ -55,7 +55,11 @@ class TakenIds:
             self.places[full_id] = span
             return True
         repeated = first[:3] == span[:3]
-        advice = "put a `${each...}` value in the id" if repeated else "give one of them another id"
+        advice = (
+            "put a `${each...}` value in the id, and list each item once"
+            if repeated
+            else "give one of them another id"
+        )
         notes = first.via if repeated else [Note("first used here", first)]
         self.report.add(DUPLICATE_ID, span, f"the id `{full_id}` is used twice", advice, notes=notes)
         return False

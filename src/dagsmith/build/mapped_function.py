@@ -40,8 +40,7 @@ def _prepared(
     count = math.prod(len(each.items) for each in lists.values() if isinstance(each, Items))
     within_limit(count, span, reading.report)
     passed = {
-        name: templates.apply(replace(task, arguments={"op_kwargs": each}), is_builtin=False)
-        for name, each in lists.items()
+        name: templates.apply(task, {"op_kwargs": each}, is_builtin=False) for name, each in lists.items()
     }
     found = (template for each in (task, *passed.values()) for template in each.templates)
     prepared = {name: each.arguments["op_kwargs"] for name, each in passed.items()}

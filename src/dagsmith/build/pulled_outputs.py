@@ -3,8 +3,11 @@
 It becomes Jinja that pulls the XCom, and its edge is wired by us.
 """
 
-from dagsmith.model.dag import Task
+from functools import lru_cache
+
 from dagsmith.model.values import Output, Text, Value, map_items
+from dagsmith.registry.signatures import Signature
+from dagsmith.registry.targets import Target
 from dagsmith.schemas import task as models
 from dagsmith.schemas.form import Form, Given
 from dagsmith.schemas.readers.base import Reading
@@ -12,19 +15,26 @@ from dagsmith.schemas.readers.containers import ListOf
 from dagsmith.source.nodes import Mapping, Node, Sequence
 
 
-def pulled_outputs(task: Task, given: Given, form: Form[models.Task], reading: Reading) -> Given:
-    """Such fields among those given, read."""
+@lru_cache(maxsize=256)
+def read_when_parsed(signature: Signature | None, target: Target) -> tuple[str, ...]:
+    """A class's fields of that kind."""
+    lineage = signature.lineage if signature else ()
+    return tuple(
+        name for owner, names in target.read_when_parsed.items() if owner in lineage for name in names
+    )
+
+
+def pulled_outputs(names: tuple[str, ...], given: Given, form: Form[models.Task], reading: Reading) -> Given:
     pulled: Given = {}
-    for class_name, fields in reading.target.read_when_parsed.items():
-        for name in fields if task.is_a(class_name) else ():
-            node, setting = given.get(name), form.settings.get(name)
-            if node is None or isinstance(node, Value) or setting is None or not _has_output(node):
-                continue
-            value = setting.read(node, reading)
-            if isinstance(value, Output) and isinstance(setting.reader, ListOf):
-                message = f"on {reading.target}, `{name}` cannot be a task's output"
-                value = reading.refuse(value, message, "map the task over that list with `expand`")
-            pulled[name] = map_items(value, _as_jinja)
+    for name in names:
+        node, setting = given.get(name), form.settings.get(name)
+        if node is None or isinstance(node, Value) or setting is None or not _has_output(node):
+            continue
+        value = setting.read(node, reading)
+        if isinstance(value, Output) and isinstance(setting.reader, ListOf):
+            message = f"on {reading.target}, `{name}` cannot be a task's output"
+            value = reading.refuse(value, message, "map the task over that list with `expand`")
+        pulled[name] = map_items(value, _as_jinja)
     return pulled
 
 

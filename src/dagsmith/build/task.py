@@ -1,13 +1,14 @@
 """One task: its class, and its arguments from every layer."""
 
 from collections.abc import Mapping as Map
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import NamedTuple
 
 from dagsmith.build.defaults import Defaults
 from dagsmith.build.mapping import MAPPING_KEYS, Mapper
 from dagsmith.build.outline import Member
-from dagsmith.build.pulled_outputs import pulled_outputs
+from dagsmith.build.pulled_outputs import pulled_outputs, read_when_parsed
 from dagsmith.build.templates import TemplatePass
 from dagsmith.build.ties import TIE_KEYS, Ties
 from dagsmith.diagnostics import Note, Report
@@ -35,6 +36,12 @@ class Surroundings:
     gcp: Map[str, Value]
     by_class: Map[KnownClass, dict[str, Entry]]  # the `operators` section
     defaults: tuple[Defaults, ...]  # the DAG's, then each group's, nearest last
+    _inherited: dict[tuple[str, Form[models.Task]], Given] = field(default_factory=dict, init=False)
+
+    def inherited_by(self, known: KnownClass, form: Form[models.Task]) -> Given:
+        if (known.module, form) not in self._inherited:
+            self._inherited[known.module, form] = _inherited(form, known, self)
+        return self._inherited[known.module, form]
 
 
 def build_task(member: Member, around: Surroundings) -> Task:
@@ -44,7 +51,7 @@ def build_task(member: Member, around: Surroundings) -> Task:
             defaults.has_unread_task = True
         return Task(member.id, member.name, member.span, None, None)
     find_output = partial(around.ties.output, asker=member, wired_by_airflow=known.signature is not None)
-    reading = replace(around.reading, find_output=find_output)
+    reading = around.reading.with_outputs(find_output)
     form = task_form(known, reading.registry, decorated=member.maker == "decorator")
     task = Task(
         member.id,
@@ -58,9 +65,10 @@ def build_task(member: Member, around: Surroundings) -> Task:
         defaults={name: value for defaults in around.defaults for name, value in defaults.base.items()},
     )
     own = form.gather(member.written.without(member.maker, *TASK_KEYS).entries, reading.report, TASK_KEYS)
-    checked, unchecked = _kwargs(member.written.get("kwargs"), own, form, reading)
+    kwargs = member.written.get("kwargs")
+    checked, unchecked = _kwargs(kwargs, own, form, reading) if kwargs else ({}, {})
     written: Given = {name: entry.value for name, entry in own.items()} | checked
-    layers = _Layers(member, task, form, around, written, unchecked, _inherited(form, known, around))
+    layers = _Layers(member, task, form, around, written, unchecked, around.inherited_by(known, form))
     if member.written.entries.keys().isdisjoint(MAPPING_KEYS):
         return layers.lowered({}, reading)
     return Mapper(form, reading, written | unchecked, layers.lowered, around.templates).mapped(member)
@@ -82,8 +90,7 @@ def _can_run(known: KnownClass, member: Member, report: Report) -> bool:
     return False
 
 
-@dataclass(frozen=True)
-class _Layers:
+class _Layers(NamedTuple):
     member: Member
     task: Task
     form: Form[models.Task]
@@ -96,10 +103,12 @@ class _Layers:
         """The task as it is with one item of its mapping, or with none."""
         own = self.written | mapped
         given = own | {name: each for name, each in self.inherited.items() if name not in own}
-        unwired = partial(self.around.ties.output, asker=self.member, wired_by_airflow=False)
-        given |= pulled_outputs(self.task, given, self.form, replace(reading, find_output=unwired))
+        if early := read_when_parsed(self.task.signature, reading.target):
+            unwired = partial(self.around.ties.output, asker=self.member, wired_by_airflow=False)
+            given |= pulled_outputs(early, given, self.form, reading.with_outputs(unwired))
         model, others = self.form.fill(given, self.task.span, reading, partly=more_at_run_time)
-        self._share(model.written() | others, own)
+        if any(defaults.spare for defaults in self.around.defaults):
+            self._share(model.written() | others, own)
         spans = {name: each.span for name, each in own.items()}
         around = {**self.task.defaults, **others}
         lowering = models.Lowering(reading, self.form.title, self.task.span, spans, around, more_at_run_time)
@@ -110,8 +119,8 @@ class _Layers:
             for name in (*order, *lowered)
             if name in lowered and (name in given or not isinstance(lowered[name], Invalid))
         } | self.unchecked
-        task = replace(self.task, arguments=self._with_group_params(arguments))
-        return self.around.templates.apply(task, is_builtin=is_builtin(self.form.model))
+        arguments = self._with_group_params(arguments) if self.around.defaults[1:] else arguments
+        return self.around.templates.apply(self.task, arguments, is_builtin=is_builtin(self.form.model))
 
     def _share(self, values: Map[str, Value], own: Given) -> None:
         for defaults in self.around.defaults:

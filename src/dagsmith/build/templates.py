@@ -1,9 +1,10 @@
 """Preparing a task's templated fields, so that Airflow renders each as its author meant."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from dagsmith.build.escaping import escaped, kept_as_text
 from dagsmith.build.template_files import INVALID_FILE_NAME, TemplateFiles
@@ -25,6 +26,7 @@ from dagsmith.model.values import (
     map_items,
     parts,
 )
+from dagsmith.registry.registry_file import BUNDLED
 from dagsmith.registry.signatures import Signature
 from dagsmith.source.shapes import INVALID_VALUE
 
@@ -51,6 +53,7 @@ _NOT_RELATIVE = re.compile(r"[/~$]|[A-Za-z][\w+.-]*://|[A-Za-z]:[\\/]")
 _SPACED_PATH = re.compile(r"\w[\w ./-]{,200}")
 _SQL_FIELDS = (("sql",), ("configuration", "query", "query"))
 _USUAL_EXTENSIONS = (".sql", ".hql", ".sh", ".bash")
+_NATIVE = "render_template_as_native_obj"
 _NO_FILE = "{# #}"  # Airflow opens any value with a template extension at its very end
 
 
@@ -66,24 +69,30 @@ _NESTED_FIELDS = {
 }
 
 
+class _Prepared(NamedTuple):
+    original: Entries  # held so that its id is not used again
+    result: Entries
+    templates: list[Template]
+
+
 @dataclass
 class TemplatePass:
     files: TemplateFiles
     native: bool
     filters: dict[Key, Value] = field(default_factory=dict)  # our helpers that some template now uses
     of_shared_callbacks: list[Template] = field(default_factory=list)
+    constants: dict[tuple[int, bool, tuple[str, ...]], _Prepared] = field(default_factory=dict)
 
-    def apply(self, task: Task, *, is_builtin: bool) -> Task:
-        native = task.get("render_template_as_native_obj")
-        fields = _Fields(
-            self, task.signature, task.name, is_true(native) if native else self.native, [], is_builtin
-        )
-        fields.written_extensions = task.arguments.get("templates_exts")
+    def apply(self, task: Task, arguments: Mapping[str, Value], *, is_builtin: bool) -> Task:
+        """The task with these arguments, prepared."""
+        native = arguments.get(_NATIVE) or task.defaults.get(_NATIVE)
+        is_native, written = is_true(native) if native else self.native, arguments.get("templates_exts")
+        fields = _Fields(self, task.signature, task.name, is_native, [], is_builtin, written)
         base = task.base.arguments if task.base else {}
-        arguments = {
-            name: fields.argument(name, value, is_base=name in base) for name, value in task.arguments.items()
+        prepared = {
+            name: fields.argument(name, value, is_base=name in base) for name, value in arguments.items()
         }
-        return replace(task, arguments=arguments, templates=tuple(fields.templates))
+        return task.with_arguments(prepared, tuple(fields.templates))
 
     def in_callbacks(self, arguments: Entries) -> Entries:
         """For the notifiers among a DAG's or a `default_args` map's arguments."""
@@ -94,7 +103,7 @@ class TemplatePass:
         return replace(arguments, entries=entries)
 
 
-@dataclass
+@dataclass(slots=True)
 class _Fields:
     shared: TemplatePass
     signature: Signature | None
@@ -105,10 +114,14 @@ class _Fields:
     written_extensions: Value | None = None
     callback: str = ""  # the argument, if this is a notifier inside one
 
-    @cached_property
-    def extensions(self) -> tuple[str, ...]:
-        written = tuple(each.text for each in items_of(self.written_extensions) if isinstance(each, Text))
-        return written or (self.signature.template_ext if self.signature else ())
+    extensions: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.written_extensions:
+            self.extensions = tuple(
+                each.text for each in items_of(self.written_extensions) if isinstance(each, Text)
+            )
+        self.extensions = self.extensions or (self.signature.template_ext if self.signature else ())
 
     def argument(self, name: str, value: Value, *, is_base: bool = False) -> Value:
         if name.endswith("_callback"):
@@ -142,13 +155,18 @@ class _Fields:
 
     def _walk(self, value: Value, where: tuple[Key, ...]) -> Value:
         if isinstance(value, Text):
-            return self._rewritten(value, where)
+            return value if self._is_inert(value, where) else self._rewritten(value, where)
+        if isinstance(value, Entries) and value.constant:
+            return self._shared_map(value, where)
         if isinstance(value, Items):
-            return replace(value, items=tuple(self._walk(item, where) for item in value.items))
+            return Items(
+                tuple([self._walk(item, where) for item in value.items]),
+                value.kind,
+                span=value.span,
+                constant=value.constant,
+            )
         if isinstance(value, Entries):
-            base = value.base and self._walk(value.base, where)
-            entries = {key: self._walk(item, (*where, key)) for key, item in value.entries.items()}
-            return replace(value, entries=entries, base=base if isinstance(base, Entries) else None)
+            return self._map(value, where)
         if isinstance(value, Call) and isinstance(value.callee, Import):
             nested = _NESTED_FIELDS.get(value.callee.attribute, ())
             return replace(
@@ -159,6 +177,30 @@ class _Fields:
                 },
             )
         return value
+
+    def _map(self, value: Entries, where: tuple[Key, ...]) -> Entries:
+        base = self._shared_map(value.base, where) if value.base else None
+        inherited = value.base.entries if value.base else {}
+        entries = {
+            key: base.entries[key] if base and inherited.get(key) is item else self._walk(item, (*where, key))
+            for key, item in value.entries.items()
+        }
+        return Entries(entries, base, span=value.span, constant=value.constant)
+
+    def _shared_map(self, value: Entries, where: tuple[Key, ...]) -> Entries:
+        """A map that many tasks hold, such as the FinOps labels, is prepared once."""
+        key = id(value), self.native, self.extensions
+        if key not in self.shared.constants:
+            apart = replace(self, templates=[])
+            self.shared.constants[key] = _Prepared(value, apart._map(value, where), apart.templates)
+        self.templates += self.shared.constants[key].templates
+        return self.shared.constants[key].result
+
+    def _is_inert(self, value: Text, where: tuple[Key, ...]) -> bool:
+        """Most texts are: Airflow neither renders, opens nor converts them."""
+        if "{" in value.text or self.native or value.verbatim or where in _SQL_FIELDS:
+            return False
+        return not value.text.endswith(self.extensions if self.signature else _USUAL_EXTENSIONS)
 
     def _rewritten(self, value: Text, where: tuple[Key, ...]) -> Text:
         if value.verbatim:
@@ -173,32 +215,43 @@ class _Fields:
 
     def _text(self, value: Text, where: tuple[Key, ...]) -> str:
         argument, is_sql = str(where[0]), where in _SQL_FIELDS
-        beside = value.span.folder if value.span.end else self.shared.files.places.spec.parent
-        if not value.filters and (name := self._file_name(value, is_sql, beside)):
-            return self._file(value, name, argument, beside)
+        if not value.filters and (name := self._file_name(value, is_sql)):
+            return self._file(value, name, argument, self._beside(value))
         text = value.text
-        if jinja.has_jinja(text):
-            text, templates = self.shared.files.follow(Template(text, value.span, argument), beside)
+        if "{%" in text:
+            text, templates = self.shared.files.follow(
+                Template(text, value.span, argument), self._beside(value)
+            )
             self._record(templates, argument)
+        elif jinja.has_jinja(text) and value.span.file.path is not BUNDLED:  # our own need no checking
+            self.templates.append(
+                Template(text, value.span, self.callback or argument, False, self._is_sure(argument))
+            )
         return self._protected(text, value, argument) if self.signature else text
 
+    def _beside(self, value: Text) -> Path:
+        return value.span.folder if value.span.end else self.shared.files.places.spec.parent
+
+    def _is_sure(self, argument: str) -> bool:
+        return self.signature is not None and argument in self.signature.template_fields
+
     def _record(self, templates: tuple[Template, ...], argument: str) -> None:
-        sure = self.signature is not None and argument in self.signature.template_fields
+        sure = self._is_sure(argument)
         self.templates += (
             Template(each.text, each.span, self.callback or argument, each.in_file, sure)
             for each in templates
         )
 
-    def _file_name(self, value: Text, is_sql: bool, beside: Path) -> str | None:
+    def _file_name(self, value: Text, is_sql: bool) -> str | None:
         text = value.text.strip() if is_sql else value.text
         if self.signature is None:  # its extensions are unknown, so only a file that is there counts
             likely = text.endswith(_USUAL_EXTENSIONS) and not _NOT_RELATIVE.match(text)
-            return text if likely and self.shared.files.find(text, beside) else None
+            return text if likely and self.shared.files.find(text, self._beside(value)) else None
         if not (text.lower() if is_sql else text).endswith(self.extensions):
             return text if is_sql and re.fullmatch(r"[\w.-]+(/[\w.-]+)+", text) else None
         report = self.shared.files.report
         if re.search(r"\s", jinja.blank_tags(text)):
-            if is_sql and _SPACED_PATH.fullmatch(text) and self.shared.files.find(text, beside):
+            if is_sql and _SPACED_PATH.fullmatch(text) and self.shared.files.find(text, self._beside(value)):
                 message = "a name with a space would be sent as the query, not opened"
                 report.add(INVALID_FILE_NAME, value.span, message, "rename the file, with no space")
             return None

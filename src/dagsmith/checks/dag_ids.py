@@ -7,7 +7,7 @@ from dagsmith.checks import Reports, dag_check, project_check
 from dagsmith.diagnostics import Note, Report, Severity, rule
 from dagsmith.model.dag import Dag
 from dagsmith.model.summary import Summary
-from dagsmith.model.values import Import, parts
+from dagsmith.model.values import Import
 
 DUPLICATE_DAG_ID = rule.error(
     "duplicate-dag-id",
@@ -52,7 +52,9 @@ def ids_are_distinct(summaries: Sequence[Summary], reports: Reports) -> None:
                 DUPLICATE_DAG_ID,
                 summary.span,
                 f"two DAGs have the id `{summary.id}`" + ("" if twin else ", but for letter case"),
-                "put a `${each...}` value in the id" if looped else "give one of them another id",
+                "put a `${each...}` value in the id, and list each item once"
+                if looped
+                else "give one of them another id",
                 notes=[] if looped else [Note("the other one", other.span)],
                 severity=Severity.ERROR if twin else Severity.WARNING,
             )
@@ -60,8 +62,7 @@ def ids_are_distinct(summaries: Sequence[Summary], reports: Reports) -> None:
 
 @dag_check
 def file_hides_no_module(dag: Dag, report: Report) -> None:
-    for value in dag.values():
-        for part in parts(value):
-            if isinstance(part, Import) and part.module == dag.id and part.span.end:
-                message = f"the generated `{dag.id}.py` may be imported in place of this module"
-                report.add(DAG_HIDES_MODULE, part.span, message, "rename the DAG or the module")
+    for name in dag.parts_of_kind(Import):
+        if name.module == dag.id and name.span.end:
+            message = f"the generated `{dag.id}.py` may be imported in place of this module"
+            report.add(DAG_HIDES_MODULE, name.span, message, "rename the DAG or the module")

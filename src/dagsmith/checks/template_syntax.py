@@ -58,7 +58,7 @@ def filters_exist(dag: Dag, report: Report) -> None:
     own = keys_of(dag.arguments.get("user_defined_filters"))
     if own is None or jinja_option(dag, "extensions"):
         return
-    for each in rendered(dag):
+    for each in (each for each in rendered(dag) if each.facts.filters or each.facts.tests):
         builtin = jinja.environment()
         for name, line in each.facts.filters:
             if name not in builtin.filters and name not in DATE_FILTERS and name not in own:

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from dagsmith.checks import dag_check
 from dagsmith.checks._templates import keys_of
 from dagsmith.diagnostics import Report, Span, rule
-from dagsmith.model.dag import Dag, Task
+from dagsmith.model.dag import Dag
 from dagsmith.model.jinja import OPENING, has_jinja
-from dagsmith.model.values import Call, Entries, Items, Output, Text, Value, parts
+from dagsmith.model.template_facts import facts_of
+from dagsmith.model.values import Call, Entries, Items, Literal, Output, Text, Value, parts
 
 NOT_RENDERED = rule.error(
     "not-rendered",
@@ -32,25 +33,37 @@ _MAY_HOLD_JINJA = (
 
 @dag_check
 def jinja_is_rendered(dag: Dag, report: Report) -> None:
-    known = dag.target.context.names | (keys_of(dag.arguments.get("user_defined_macros")) or set())
     for name, value in _unrendered(dag):
+        if isinstance(value, Literal) or (isinstance(value, Text) and "{" not in value.text):
+            continue
         for text in () if name in _MAY_HOLD_JINJA else _texts(value, deep=name == "params"):
-            if not text.verbatim and _is_airflows(text.text, known):
+            if not text.verbatim and _is_airflows(text.text, _names(dag)):
                 is_data = name in ("params", "user_defined_macros")
                 advice = "move the Jinja to the template that uses this" if is_data else "write a fixed value"
                 report.add(NOT_RENDERED, _opening(text), f"Airflow does not render Jinja in `{name}`", advice)
-    for task in dag.tasks.values():
-        for value in task.arguments.values() if task.signature else ():
-            for each in parts(value) if isinstance(value, Entries | Items) else ():
-                for key in each.entries if isinstance(each, Entries) else ():
-                    if isinstance(key, str) and _is_airflows(key, known):
-                        message = "Airflow does not render Jinja in a map's key"
-                        report.add(NOT_RENDERED, each.span.find(key), message, "use a fixed key")
+
+
+@dag_check
+def keys_hold_no_jinja(dag: Dag, report: Report) -> None:
+    if not any("{" in str(key) for each in dag.parts_of_kind(Entries) for key in each.entries):
+        return
+    arguments = (value for task in dag.tasks.values() if task.signature for value in task.arguments.values())
+    for each in parts(*(value for value in arguments if isinstance(value, Entries | Items))):
+        for key in each.entries if isinstance(each, Entries) else ():
+            if isinstance(key, str) and _is_airflows(key, _names(dag)):
+                message = "Airflow does not render Jinja in a map's key"
+                report.add(NOT_RENDERED, each.span.find(key), message, "use a fixed key")
+
+
+def _names(dag: Dag) -> frozenset[str]:
+    return dag.target.context.names | (keys_of(dag.arguments.get("user_defined_macros")) or set())
 
 
 @dag_check
 def outputs_are_resolved(dag: Dag, report: Report) -> None:
     """Airflow puts in an output's value where it renders, and nowhere else."""
+    if not dag.parts_of_kind(Output):
+        return
     for name, value in _unrendered(dag):
         for output in (each for each in parts(value) if isinstance(each, Output)):
             message = f"`{name}` is not a template field, so Airflow would not put the output's value there"
@@ -69,15 +82,11 @@ def outputs_are_resolved(dag: Dag, report: Report) -> None:
 def _unrendered(dag: Dag) -> Iterator[tuple[str, Value]]:
     yield from ((name, dag.arguments[name]) for name in _OF_THE_DAG if name in dag.arguments)
     for task in dag.tasks.values():
+        known = (task.signature or task.base).arguments if task.base else {}
         mapped = task.mapping.items() if task.mapping and task.maker == "operator" else ()
         for name, value in (*task.defaults.items(), *task.arguments.items(), *mapped):
-            if not _may_render(task, name):
+            if name in known and not known[name].templated:
                 yield name, value
-
-
-def _may_render(task: Task, name: str) -> bool:
-    argument = (task.signature or task.base).arguments.get(name) if task.base else None
-    return argument is None or argument.templated
 
 
 def _texts(value: Value, *, deep: bool) -> Iterator[Text]:
@@ -95,8 +104,6 @@ def _is_airflows(text: str, known: frozenset[str]) -> bool:
     """Other tools have templates too. One is meant for Airflow if it names something of Airflow's."""
     if not has_jinja(text):
         return False
-    from dagsmith.model.template_facts import facts_of
-
     return any(use.path[0] in known for use in facts_of(text).uses)
 
 

@@ -42,11 +42,16 @@ def status(text: str, level: int = 0) -> None:
         click.echo(printable(text), err=True)
 
 
+def severities(*, hints: bool = False, strict: bool = False) -> list[Severity]:
+    wanted = {Severity.ERROR: True, Severity.WARNING: strict or verbosity() >= 0, Severity.HINT: hints}
+    return [severity for severity in Severity if wanted[severity]]
+
+
 def shown(
     diagnostics: Iterable[Diagnostic], *, hints: bool = False, strict: bool = False
 ) -> list[Diagnostic]:
-    wanted = {Severity.ERROR: True, Severity.WARNING: strict or verbosity() >= 0, Severity.HINT: hints}
-    return [diagnostic for diagnostic in diagnostics if wanted[diagnostic.severity]]
+    wanted = severities(hints=hints, strict=strict)
+    return [diagnostic for diagnostic in diagnostics if diagnostic.severity in wanted]
 
 
 def show(diagnostics: Iterable[Diagnostic]) -> None:

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dagsmith.cli import console
+from dagsmith.cli.compiling import compile_batch
 from dagsmith.diagnostics import Report
 from dagsmith.diagnostics.secrets import masked
 from dagsmith.diagnostics.suggest import counted
 from dagsmith.diagnostics.text import shown_path
-from dagsmith.driver.compile import compile_paths
 from dagsmith.driver.generate import generate
 from dagsmith.driver.options import Options
+from dagsmith.driver.spec import Keep
 from dagsmith.emit.plan import Plan
 from dagsmith.source.files import Files
 
@@ -47,8 +48,9 @@ class Generation:
 
     def run(self, files: Files | None = None) -> bool:
         """Whether all went well."""
-        compilation, report = compile_paths(self.targets, self.options, files), Report()
-        console.show(console.shown(compilation.diagnostics))
+        compilation, report = compile_batch(self.targets, self.options, Keep.CODE, files), Report()
+        diagnostics = compilation.of_severity(console.severities())
+        console.show(diagnostics)
         outcomes = (
             generate(
                 compilation,
@@ -65,7 +67,7 @@ class Generation:
         console.show(masked(report.diagnostics, compilation.secrets))
         totals = sum(map(self._account, plans), Counter[str]())
         counts = [f"{counted(number, 'file')} {what}" for what, number in totals.items()]
-        counts += console.tally(console.shown([*compilation.diagnostics, *report.diagnostics]))
+        counts += console.tally([*diagnostics, *report.diagnostics])
         console.status(f"{counted(len(compilation.specs), 'spec')}: {', '.join(counts) or 'nothing to do'}")
         stale = self.check and any(plan.writes or plan.leftovers for plan in plans)
         return compilation.ok and not report.failed and not stale

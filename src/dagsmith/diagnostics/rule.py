@@ -24,6 +24,14 @@ class Rule:
     bad: str = ""
     good: str = ""
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return _same_rule, (self.name, self.severity, self.why, self.bad, self.good)
+
+
+def _same_rule(name: str, severity: Severity, *texts: str) -> Rule:
+    """A rule that comes from another process is this process's own."""
+    return DECLARED.get(name) or Rule(name, severity, *texts)
+
 
 DECLARED: dict[str, Rule] = {}
 """The rules of every module imported so far."""

@@ -7,17 +7,17 @@ from functools import cached_property
 from pathlib import Path
 
 from dagsmith.checks import check_project
-from dagsmith.diagnostics import Diagnostic, Report
+from dagsmith.diagnostics import Diagnostic, Report, Severity
 from dagsmith.diagnostics.diagnostic import in_reading_order
 from dagsmith.diagnostics.secrets import masked
+from dagsmith.driver.batch import Batch, Progress
 from dagsmith.driver.discovery import NO_SPECS, Targets
 from dagsmith.driver.neighbours import Neighbours
 from dagsmith.driver.options import Options
-from dagsmith.driver.spec import CompiledSpec, compile_spec
+from dagsmith.driver.spec import CompiledSpec, Keep
 from dagsmith.driver.workspace import Workspace, Workspaces
 from dagsmith.expand.variables import REFERENCE
 from dagsmith.model.dag import Dag
-from dagsmith.model.summary import Summary
 from dagsmith.source.files import Files, absolute
 
 
@@ -36,13 +36,19 @@ class Compilation:
 
     @cached_property
     def diagnostics(self) -> list[Diagnostic]:
-        reports = (
-            self.report,
-            *(each.report for each in self.workspaces),
-            *(each.report for each in self.specs),
+        return self.of_severity(Severity)
+
+    def of_severity(self, wanted: Iterable[Severity]) -> list[Diagnostic]:
+        severities = set(wanted)
+        found = (
+            each for report in self._reports() for each in report.diagnostics if each.severity in severities
         )
-        found = (each for report in reports for each in report.diagnostics)
         return masked(in_reading_order(_worded_alike(found)), self.secrets)
+
+    def _reports(self) -> Iterator[Report]:
+        yield self.report
+        yield from (each.report for each in self.workspaces)
+        yield from (each.report for each in self.specs)
 
     @property
     def dags(self) -> list[Dag]:
@@ -55,7 +61,7 @@ class Compilation:
 
     @property
     def ok(self) -> bool:
-        return not any(diagnostic.is_error for diagnostic in self.diagnostics)
+        return not any(report.failed for report in self._reports())
 
 
 def compile_paths(
@@ -63,6 +69,9 @@ def compile_paths(
     options: Options | None = None,
     files: Files | None = None,
     neighbours: Neighbours | None = None,
+    *,
+    keep: Keep = Keep.MODELS,
+    progress: Progress | None = None,
 ) -> Compilation:
     """Compiles the specs among the given files and folders, or else those of the working folder's project.
 
@@ -73,12 +82,7 @@ def compile_paths(
         tuple(map(absolute, paths)) or _project_specs(workspaces, report), workspaces.options.pattern
     )
     found = targets.find(workspaces, report) if targets.paths else []
-    specs: list[CompiledSpec] = []
-    stopped = False
-    for path in found:
-        if not stopped and (spec := compile_spec(path, workspaces.of(path.parent))):
-            specs.append(spec)
-            stopped = workspaces.options.fail_fast and not spec.sound
+    specs, is_all = Batch(workspaces, keep, progress).compile(found, report)
     # With no spec left, a target's folder still says where its leftovers are.
     used = [spec.workspace for spec in specs] or [
         workspaces.of(path) for path in targets.paths if workspaces.files.is_folder(path)
@@ -88,7 +92,7 @@ def compile_paths(
     for spec in specs:
         spec.report.diagnostics[:] = spec.workspace.policy.apply(spec.report.diagnostics)
     return Compilation(
-        targets, used, specs, report, complete=not stopped and not any(each.report.failed for each in used)
+        targets, used, specs, report, complete=is_all and not any(each.report.failed for each in used)
     )
 
 
@@ -122,7 +126,7 @@ def _check_across(specs: list[CompiledSpec], workspaces: Workspaces, neighbours:
     """The DAGs of one output folder go to one Airflow."""
     for output in dict.fromkeys(spec.workspace.output_dir for spec in specs):
         together = [spec for spec in specs if spec.workspace.output_dir == output]
-        reports = {Summary.of(dag): spec.report for spec in together for dag in spec.dags if dag.id}
+        reports = {summary: spec.report for spec in together for summary in spec.summaries}
         for workspace in dict.fromkeys(spec.workspace for spec in together):
             others = neighbours.around(workspace, list(reports), (spec.path for spec in specs), workspaces)
             reports |= {summary: Report() for summary in others}

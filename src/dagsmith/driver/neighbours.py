@@ -8,7 +8,7 @@ from pathlib import Path
 
 from dagsmith.diagnostics import Report
 from dagsmith.driver.discovery import Targets
-from dagsmith.driver.spec import compile_spec
+from dagsmith.driver.spec import Keep, compile_spec
 from dagsmith.driver.workspace import Workspace, Workspaces
 from dagsmith.expand.project import DEFAULTS_FILES, PROJECT_FILES
 from dagsmith.model.summary import Summary
@@ -53,8 +53,8 @@ class Neighbour:
 
     def summaries(self, workspace: Workspace) -> list[Summary]:
         if self._summaries is None:
-            spec = compile_spec(self.path, workspace)
-            self._summaries = [Summary.of(dag) for dag in spec.dags if dag.id] if spec else []
+            spec = compile_spec(self.path, workspace, Keep.FINDINGS)
+            self._summaries = spec.summaries if spec else []
         return self._summaries
 
 

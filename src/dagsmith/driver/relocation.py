@@ -10,15 +10,16 @@ from dagsmith.source.files import absolute, relative
 from dagsmith.source.nodes import Entry, Mapping, Node, Scalar, Sequence, entry, items_of
 
 
-def relocated(spec: Mapping, dag: Dag, project: Path | None) -> Mapping:
+def relocated(spec: Mapping, dag: Dag, project: Path | None, home: Path) -> Mapping:
+    """`home` is the folder that the resolved spec will be in."""
     if not dag.sources:
         return spec
-    mover = _Mover(dag, project or dag.spec.parent)
+    mover = _Mover(dag, project if project and home.is_relative_to(project) else home, home)
     moved = mover.mapping(spec)
     section = moved.get("dag")
     if not mover.folders or not isinstance(section, Mapping):
         return moved
-    added = (Scalar(relative(folder, dag.spec.parent), NOWHERE) for folder in mover.folders)
+    added = (Scalar(relative(folder, home), NOWHERE) for folder in mover.folders)
     search_path = Sequence([*items_of(section.get("template_searchpath")), *added], NOWHERE)
     section = Mapping(section.entries | entry("template_searchpath", search_path), section.span)
     return Mapping(moved.entries | entry("dag", section), moved.span)
@@ -28,6 +29,7 @@ def relocated(spec: Mapping, dag: Dag, project: Path | None) -> Mapping:
 class _Mover:
     dag: Dag
     root: Path
+    home: Path
     folders: dict[Path, None] = field(default_factory=dict)  # where included files are looked for
 
     def mapping(self, node: Mapping) -> Mapping:
@@ -37,7 +39,7 @@ class _Mover:
     def _node(self, node: Node) -> Node:
         if isinstance(node, Sequence):
             return Sequence([self._node(item) for item in node.items], node.span)
-        if isinstance(node, Scalar) and node.span.end and node.span.folder != self.dag.spec.parent:
+        if isinstance(node, Scalar) and node.span.end and node.span.folder != self.home:
             return self._scalar(node)
         return self.mapping(node) if isinstance(node, Mapping) else node
 

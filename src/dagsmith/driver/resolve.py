@@ -1,6 +1,7 @@
 """Specs after all expansion, as YAML that compiles to the same DAGs."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 from dagsmith.diagnostics.span import NOWHERE
 from dagsmith.diagnostics.text import printable, shown_path
@@ -13,12 +14,14 @@ from dagsmith.source.dump import dump
 from dagsmith.source.nodes import Mapping, Node, Scalar, Sequence, entry, items_of
 
 
-def resolved_text(compilation: Compilation, *, origins: bool = False) -> str:
+def resolved_text(compilation: Compilation, *, origins: bool = False, home: Path | None = None) -> str:
     """A document for each DAG of the specs that have no error."""
     documents = []
     for spec in (spec for spec in compilation.specs if spec.sound):
         for expanded, dag in zip(spec.expanded, spec.dags, strict=True):
-            flat = relocated(_without_left_out(expanded, dag), dag, spec.workspace.project.root)
+            flat = relocated(
+                _without_left_out(expanded, dag), dag, spec.workspace.project.root, home or spec.path.parent
+            )
             text = dump(flat, escape)
             heading = f"# Resolved from {printable(shown_path(spec.path))}\n"
             documents.append(heading + (with_origins(text, flat) if origins else text))

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 from dagsmith.build.dag import build_dag
 from dagsmith.build.template_files import Places
@@ -13,13 +15,35 @@ from dagsmith.driver.silencing import check_comments
 from dagsmith.driver.workspace import Workspace
 from dagsmith.expand.spec import expand_spec
 from dagsmith.model.dag import Dag
+from dagsmith.model.summary import Summary
 from dagsmith.registry.registry_file import CLASSES_KEY, LABELS_KEY
 from dagsmith.source.limits import TooLarge
 from dagsmith.source.nodes import Mapping, Node, Scalar, Sequence
 from dagsmith.source.parse import parse, without_anchors
 from dagsmith.source.shapes import as_mapping
 
+if TYPE_CHECKING:
+    from dagsmith.emit.plan import Product
+
 _SECRET_ADVICE = "keep it in an Airflow connection or variable, and read it as in `{{ conn.name.password }}`"
+
+
+class Keep(Enum):
+    """What is left of a spec once it is compiled. Without its models, a thousand specs take little memory."""
+
+    MODELS = auto()
+    CODE = auto()
+    FINDINGS = auto()
+
+
+class Digest(NamedTuple):
+    """A compiled spec without its models, as it passes between processes."""
+
+    report: Report
+    text: str
+    secrets: set[str]
+    summaries: list[Summary]
+    products: "list[Product]"
 
 
 @dataclass(eq=False)
@@ -28,9 +52,33 @@ class CompiledSpec:
     workspace: Workspace
     report: Report = field(default_factory=Report)
     text: str = ""
+    secrets: set[str] = field(default_factory=set)
+    summaries: list[Summary] = field(default_factory=list)
+    products: "list[Product]" = field(default_factory=list)  # unformatted; only with Keep.CODE
     expanded: list[Mapping] = field(default_factory=list)
     dags: list[Dag] = field(default_factory=list)  # with placeholders, unless the spec is sound
-    secrets: set[str] = field(default_factory=set)
+
+    @classmethod
+    def of(cls, digest: Digest, path: Path, workspace: Workspace) -> "CompiledSpec":
+        return cls(path, workspace, *digest)
+
+    def digest(self) -> Digest:
+        return Digest(self.report, self.text, self.secrets, self.summaries, self.products)
+
+    def emitted(self) -> "list[Product]":
+        from dagsmith.emit.module import emit  # `validate` never needs the emitter
+        from dagsmith.emit.plan import Product
+
+        owner = (self.workspace.environment.name, self.workspace.project.name)
+        texts = (
+            (dag, {f"{dag.id}.py": emit(dag, _source_name(self.places)), **dag.files}) for dag in self.dags
+        )
+        return [
+            Product(
+                self.path, dag.id, dag.span, {path: text.encode() for path, text in files.items()}, *owner
+            )
+            for dag, files in texts
+        ]
 
     @property
     def places(self) -> Places:
@@ -41,8 +89,26 @@ class CompiledSpec:
         return not (self.report.failed or self.workspace.report.failed)
 
 
-def compile_spec(path: Path, workspace: Workspace) -> CompiledSpec | None:
+def _source_name(places: Places) -> str:
+    """The spec's path from a root that is the same on every machine and from every working folder."""
+    for root in [places.project] if places.project else places.output.parents[:2]:
+        if root != root.parent and places.spec.is_relative_to(root):
+            return places.spec.relative_to(root).as_posix()
+    return places.spec.name
+
+
+def compile_spec(path: Path, workspace: Workspace, keep: Keep = Keep.MODELS) -> CompiledSpec | None:
     """None for a registry that lies among the specs."""
+    spec = _with_models(path, workspace)
+    if spec is None:
+        return None
+    spec.summaries = [Summary.of(dag) for dag in spec.dags if dag.id]
+    if keep is Keep.CODE and spec.sound:
+        spec.products = spec.emitted()
+    return spec if keep is Keep.MODELS else CompiledSpec.of(spec.digest(), path, workspace)
+
+
+def _with_models(path: Path, workspace: Workspace) -> CompiledSpec | None:
     spec = CompiledSpec(path, workspace)
     file = None if workspace.report.failed else workspace.files.read(path, spec.report)
     if file is None:

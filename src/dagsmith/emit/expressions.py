@@ -3,9 +3,9 @@
 import inspect
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime, time, timedelta
-from functools import cache
+from functools import cache, lru_cache
 
 from dagsmith.emit import literals
 from dagsmith.emit.namespace import Namespace
@@ -36,6 +36,11 @@ def _source_of(function: Callable[..., object]) -> str:
     return re.sub(r"  # type: .*", "", inspect.getsource(function))
 
 
+@lru_cache(maxsize=4096)
+def _is_keyword_name(name: str) -> bool:
+    return is_identifier(name) and name.isascii()
+
+
 @dataclass
 class Expressions:
     names: Namespace
@@ -43,19 +48,28 @@ class Expressions:
     decorated: set[str]  # tasks whose variable is their output
     constants: dict[tuple[str, str], str] = field(default_factory=dict)  # wish and code, to name
     functions: dict[str, str] = field(default_factory=dict)  # name to source
+    _named: dict[int, str] = field(default_factory=dict)  # by the id of a value that the DAG holds
 
     def of(self, value: Value, about: str = "text") -> str:
         """`about` names the constant that a text of several lines is moved to."""
-        if isinstance(value, Text) and "\n" in value.text.strip():
+        if isinstance(value, Text) and "\n" in value.text and "\n" in value.text.strip():
             return self._constant(value.constant or f"_{about}", literals.block(value.text))
-        # Helpers are defined below the constants.
-        if value.constant and not any(isinstance(part, Helper) for part in parts(value)):
-            return self._constant(value.constant, self.of(replace(value, constant=""), about))
+        if not value.constant:
+            return self._inline(value, about)
+        if id(value) not in self._named:
+            code = self._inline(value, about)
+            needs_helper = any(
+                isinstance(part, Helper) for part in parts(value)
+            )  # those are defined further down
+            self._named[id(value)] = code if needs_helper else self._constant(value.constant, code)
+        return self._named[id(value)]
+
+    def _inline(self, value: Value, about: str) -> str:
         match value:
-            case Text(text):
-                return literals.string(text)
-            case Literal(held):
-                return self._literal(held)
+            case Text():
+                return literals.string(value.text)
+            case Literal():
+                return self._literal(value.value)
             case Items():
                 return self._items(value, about)
             case Entries():
@@ -87,7 +101,7 @@ class Expressions:
         named, odd = [], []
         for name, value in arguments.items():
             code = self.of(value, f"{name}_{owner}".rstrip("_"))
-            if is_identifier(name) and name.isascii():
+            if _is_keyword_name(name):
                 named.append(f"{name}={code}")
             else:
                 odd.append(f"{literals.string(name)}: {code}")
@@ -129,6 +143,8 @@ class Expressions:
         return f"{{{', '.join(pairs)}}}"
 
     def _literal(self, value: bool | float | timedelta | datetime | time | None) -> str:
+        if value is None or isinstance(value, bool):
+            return repr(value)
         if isinstance(value, timedelta):
             return self._duration(value)
         if isinstance(value, datetime):
@@ -136,7 +152,7 @@ class Expressions:
         if isinstance(value, time):
             clock = (value.hour, value.minute, value.second) if value.second else (value.hour, value.minute)
             return f"{self.names.imported('datetime', 'time')}{clock}"
-        return repr(value) if value is None or isinstance(value, bool) else literals.number(value)
+        return literals.number(value)
 
     def _duration(self, duration: timedelta) -> str:
         size, sign = abs(duration), "-" if duration < timedelta() else ""

@@ -7,6 +7,8 @@ _ESCAPES = {"\\": "\\\\", "\n": "\\n", "\r": "\\r", "\t": "\\t"}
 
 def string(text: str) -> str:
     """A literal on one line."""
+    if '"' not in text and "\\" not in text and text.isprintable():
+        return f'"{text}"'
     quote = "'" if text.count('"') > text.count("'") else '"'
     if "\\" in text and text.isprintable() and quote not in text and not text.endswith("\\"):
         return f"r{quote}{text}{quote}"

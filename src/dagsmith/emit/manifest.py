@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 NAME = ".dagsmith-manifest.json"
@@ -15,6 +15,7 @@ class Record:
     dag_id: str
     digests: tuple[str, ...]  # two while a write is under way, so that an interrupted one is still ours
     env: str = ""  # the environment that it was generated for
+    project: str = ""  # its name, if it has one
 
 
 Manifest = dict[str, Record]
@@ -46,8 +47,10 @@ def load(folder: Path) -> Manifest:
         raise ValueError("it is damaged, perhaps by a merge") from problem
 
 
-def _record(spec: object, dag_id: object, digests: list[object], env: object = "") -> Record:
-    return Record(str(spec), str(dag_id), tuple(map(str, digests)), str(env))
+def _record(
+    spec: object, dag_id: object, digests: list[object], env: object = "", project: object = ""
+) -> Record:
+    return Record(str(spec), str(dag_id), tuple(map(str, digests)), str(env), str(project))
 
 
 def _inside(path: str) -> str:
@@ -58,7 +61,7 @@ def _inside(path: str) -> str:
 
 
 def _fields(record: Record) -> dict[str, object]:
-    return {name: value for name, value in asdict(record).items() if value or name != "env"}
+    return {name: value for name, value in vars(record).items() if value}
 
 
 def dump(manifest: Manifest) -> bytes:

@@ -6,6 +6,7 @@ import re
 import sys
 import unicodedata
 from collections import defaultdict
+from functools import cache
 from itertools import count
 
 from dagsmith.model import helpers
@@ -28,6 +29,8 @@ _RESERVED -= {
 
 def identifier(text: str) -> str:
     """The one place where an id becomes a Python name."""
+    if text.isascii() and text.isidentifier() and not text.startswith("__"):
+        return text
     folded = unicodedata.normalize("NFKC", text)  # as Python itself reads names
     name = "".join(char if f"_{char}".isidentifier() else "_" for char in folded)
     return name if name.isidentifier() and not name.startswith("__") else f"task_{name.lstrip('_')}"
@@ -43,9 +46,10 @@ class Namespace:
 
     def claim(self, *wishes: str) -> str:
         """The first wish that is free, or else the last with a number."""
-        names = [identifier(wish) for wish in wishes]
-        numbered = (f"{names[-1]}_{number}" for number in count(2))
-        name = next(filter(self.is_free, names), None) or next(filter(self.is_free, numbered))
+        name = next(filter(self.is_free, map(identifier, wishes)), None)
+        name = name or next(
+            filter(self.is_free, (f"{identifier(wishes[-1])}_{number}" for number in count(2)))
+        )
         self._taken.add(name)
         return name
 
@@ -84,6 +88,7 @@ def _lines(imports: dict[tuple[str, str], str]) -> list[str]:
     ]
 
 
+@cache
 def _order(module: str, member: str) -> tuple[str, int, str]:
     kind = 0 if len(member) > 1 and member.isupper() else 1 if member[:1].isupper() else 2
     return _natural(module), kind, _natural(member)

@@ -2,7 +2,7 @@
 
 import heapq
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from dagsmith.model.dag import Dag, Group, Task
 from dagsmith.model.graph import Edge
@@ -11,12 +11,9 @@ from dagsmith.model.values import Output, parts
 
 def definition_order(dag: Dag) -> list[tuple[tuple[Group, ...], Task]]:
     """Each task with the groups around it, outermost first. A group stays in one piece wherever it can."""
+    takers = dag.tasks.values() if dag.parts_of_kind(Output) else ()
     needs = {
-        (part.task, task.id)
-        for task in dag.tasks.values()
-        for value in task.values()
-        for part in parts(value)
-        if isinstance(part, Output)
+        (part.task, task.id) for task in takers for part in parts(*task.values()) if isinstance(part, Output)
     }
     placed = {task.id: (groups, task) for groups, task in _flattened(dag.root, (), needs)}
     return [placed[id] for id in _sorted(list(placed), needs)]
@@ -44,8 +41,10 @@ def _flattened(
             yield around, child
 
 
-def _sorted(ids: Sequence[str], edges: Iterable[Edge]) -> Sequence[str]:
+def _sorted(ids: Sequence[str], edges: set[Edge]) -> Sequence[str]:
     """Topological, and otherwise unchanged. With a cycle, as groups can have between them, wholly unchanged."""
+    if not edges:
+        return ids
     places = {id: place for place, id in enumerate(ids)}
     waiting, below = dict.fromkeys(ids, 0), defaultdict(list)
     for up, down in edges:

@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path, PurePosixPath
 
 from dagsmith.diagnostics import Report, Span, rule
 from dagsmith.diagnostics.text import shown_path
@@ -31,6 +32,11 @@ class Product:
     span: Span
     files: Mapping[str, bytes]  # by path in the output folder
     env: str = ""
+    project: str = ""
+
+    @property
+    def module(self) -> str:
+        return f"{self.dag_id}.py"
 
 
 @dataclass
@@ -48,16 +54,14 @@ class Planner:
     folder: Path
     report: Report
     force: bool
-    speaks_for: Callable[
-        [Path, Record | None], bool
-    ]  # whether this run knows what a spec now makes of a file
+    speaks_for: Callable[[Path, Record | None], bool]  # whether this run knows what a spec makes of a file
 
     def plan(self, products: Sequence[Product]) -> Plan:
         before = self._manifest()
-        plan = Plan(self.folder, before, dict(before))
+        plan = Plan(self.folder, before, self._following_moves(before, products))
         refused = {product.spec for product in products if not self._add(product, plan)}
         made = {path for product in products for path in product.files}
-        for path, record in before.items():
+        for path, record in list(plan.after.items()):
             spec = self._spec_of(record)
             if path in made or spec in refused or not self.speaks_for(spec, record):
                 continue
@@ -67,6 +71,33 @@ class Planner:
             else:  # gone, or now somebody else's
                 del plan.after[path]
         return plan
+
+    def _following_moves(self, before: Manifest, products: Sequence[Product]) -> Manifest:
+        """When a folder of specs is renamed, the records of its deleted specs move with it, to be pruned there."""
+        moves: dict[str, str] = {}
+        for product in products:
+            record = before.get(product.module)
+            if (
+                record
+                and record.project in ("", product.project)
+                and record.spec != (now := self._name_of(product.spec))
+            ):
+                old, new = PurePosixPath(record.spec), PurePosixPath(now)
+                while old.name == new.name and is_gone(absolute(self._real_folder / (old := old.parent))):
+                    moves[f"{old}/"] = f"{(new := new.parent)}/"
+        moved = dict(before)
+        for old_start, new_start in moves.items():
+            for path, record in before.items():
+                if record.spec.startswith(old_start):
+                    moved[path] = replace(record, spec=new_start + record.spec.removeprefix(old_start))
+        return moved
+
+    @cached_property
+    def _real_folder(self) -> Path:
+        return real(self.folder)
+
+    def _name_of(self, spec: Path) -> str:
+        return relative(real(spec.parent) / spec.name, self._real_folder)
 
     def _manifest(self) -> Manifest:
         try:
@@ -85,9 +116,9 @@ class Planner:
                 message = f"{shown_path(self.folder / path)} {obstacle[0]}"
                 self.report.add(OUTPUT_CONFLICT, product.span, message, obstacle[1])
                 return False
-        spec = relative(real(product.spec.parent) / product.spec.name, real(self.folder))
+        spec = self._name_of(product.spec)
         for path, content in product.files.items():
-            plan.after[path] = Record(spec, product.dag_id, (digest(content),), product.env)
+            plan.after[path] = Record(spec, product.dag_id, (digest(content),), product.env, product.project)
             if (old := present[path]) is not None and digest(old) == digest(content):
                 plan.unchanged.append(path)
             else:
@@ -104,8 +135,18 @@ class Planner:
             return "is a folder", "move it away, or rename the DAG"
         if self.force or not os.path.lexists(target):
             return None
+        if record and record.project not in ("", product.project):
+            return (
+                f"belongs to the project `{record.project}`",
+                "rename the DAG, or overwrite it with --force",
+            )
         owner = self._spec_of(record) if record else product.spec
-        if real(owner) != real(product.spec) and owner.exists() and not self.speaks_for(owner, None):
+        if (
+            owner != product.spec
+            and real(owner) != real(product.spec)
+            and owner.exists()
+            and not self.speaks_for(owner, None)
+        ):
             return (
                 f"was generated from {shown_path(owner)}",
                 "rename one of the DAGs, or overwrite it with --force",
@@ -123,10 +164,10 @@ class Planner:
         )
 
     def _spec_of(self, record: Record) -> Path:
-        return absolute(real(self.folder) / record.spec)
+        return absolute(self._real_folder / record.spec)
 
     def _is_inside(self, path: str) -> bool:
-        return real((self.folder / path).parent).is_relative_to(real(self.folder))
+        return "/" not in path or real((self.folder / path).parent).is_relative_to(self._real_folder)
 
     def _content(self, path: str) -> bytes | None:
         """None for anything but a plain file inside the folder."""
@@ -136,3 +177,12 @@ class Planner:
             if target.is_file() and not target.is_symlink() and self._is_inside(path)
             else None
         )
+
+
+def is_gone(path: Path) -> bool:
+    """Not merely out of reach."""
+    try:
+        path.lstat()
+    except (OSError, ValueError) as problem:
+        return isinstance(problem, FileNotFoundError | NotADirectoryError)
+    return False

@@ -29,7 +29,7 @@ UNKNOWN_ENVIRONMENT = rule.error(
 PROJECT_FILES = ("dagsmith.yaml", "dagsmith.yml")
 DEFAULTS_FILES = ("_defaults.yaml", "_defaults.yml")
 PROJECT_KEYS = (
-    *("airflow", "specs", "output_dir", "requirements", "registry", "templates"),
+    *("name", "airflow", "specs", "output_dir", "requirements", "registry", "templates"),
     *("variables", "defaults", "environments", "checks"),
 )
 ENVIRONMENT_KEYS = ("variables", "overrides", "output_dir")
@@ -49,6 +49,7 @@ class Project:
     """With no root, it stands for specs that belong to no project."""
 
     root: Path | None = None
+    name: str = ""  # tells projects apart in an output folder that they share
     span: Span | None = None  # of its environments, or else of the file
     airflow: int | None = None
     specs: tuple[Path, ...] = ()
@@ -87,6 +88,7 @@ def read_project(path: Path, files: Files, report: Report) -> Project:
 
     return Project(
         root=root,
+        name=name.text if (name := as_scalar(written.get("name"), "a name", report)) else "",
         span=written.entries["environments"].key.span if environments.entries else None,
         airflow=_airflow(written.get("airflow"), report),
         specs=_specs(written.get("specs"), root, report),

@@ -1,20 +1,23 @@
 """A DAG with everything resolved: groups, tasks as a class and its final arguments, and edges."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property
 from pathlib import Path
+from typing import TypeVar, cast
 from zoneinfo import ZoneInfo
 
 from dagsmith.diagnostics import SourceFile, Span
 from dagsmith.model.graph import Edge, Graph
 from dagsmith.model.schedule import Schedule
-from dagsmith.model.values import Entries, Import, Items, Value, is_given, items_of, text_of
+from dagsmith.model.values import Entries, Import, Items, Value, is_given, items_of, parts, text_of
 from dagsmith.registry.signatures import Signature
 from dagsmith.registry.targets import Target
 
+V = TypeVar("V", bound=Value)
 COPIES_FOLDER = "_files"  # in the output folder, for the templates that are copied there
 
 
@@ -96,6 +99,11 @@ class Task:
     defaults: Mapping[str, Value] = field(default_factory=dict)  # what Airflow adds from default_args
     templates: tuple[Template, ...] = ()
 
+    def with_arguments(self, arguments: Mapping[str, Value], templates: tuple[Template, ...]) -> "Task":
+        """As `dataclasses.replace`, which is too slow for something done to every task."""
+        kind = self.callee, self.signature, self.base, self.maker, self.role
+        return Task(self.id, self.name, self.span, *kind, arguments, self.mapping, self.defaults, templates)
+
     def get(self, argument: str) -> Value | None:
         return self.arguments.get(argument) or self.defaults.get(argument)
 
@@ -104,10 +112,9 @@ class Task:
         mapped = [value for name, value in self.mapping.items() if name == argument] if self.mapping else []
         return [self.arguments[argument]] if argument in self.arguments else mapped
 
-    def values(self) -> Iterator[Value]:
-        yield from filter(
-            None, (self.callee, *self.arguments.values(), *(self.mapping.sources() if self.mapping else ()))
-        )
+    def values(self) -> list[Value]:
+        own = [self.callee, *self.arguments.values()] if self.callee else []
+        return [*own, *self.mapping.sources()] if self.mapping else own
 
     def is_a(self, class_name: str) -> bool:
         known = self.signature
@@ -189,6 +196,17 @@ class Dag:
         yield from self.arguments.values()
         for member in self.root.members():
             yield from member.values() if isinstance(member, Task) else member.arguments.values()
+
+    def parts_of_kind(self, kind: type[V]) -> list[V]:
+        """Every value of one class, at any depth of any argument."""
+        return cast("list[V]", self._parts.get(kind, []))
+
+    @cached_property
+    def _parts(self) -> Mapping[type[Value], list[Value]]:
+        by_kind = defaultdict(list)
+        for part in parts(*self.values()):
+            by_kind[type(part)].append(part)
+        return by_kind
 
     def setting(self, name: str) -> Value | None:
         """The DAG's own argument, or else the entry of `default_args`; None where it is null."""

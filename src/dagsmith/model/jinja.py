@@ -32,6 +32,7 @@ def sole_expression(text: str) -> str | None:
     return found[1] if found else None
 
 
+@lru_cache(maxsize=256)
 def piped(text: str, filters: tuple[str, ...], native: bool) -> str:
     """A template whose result passes through filters. Under native rendering, text then stays text."""
     text = text.removesuffix("\n")  # Jinja drops it, but only at the very end

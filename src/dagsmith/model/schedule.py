@@ -1,5 +1,6 @@
 """When a DAG runs."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import timedelta
@@ -19,6 +20,8 @@ PRESETS = {
     "@yearly": "0 0 1 1 *",
     "@annually": "0 0 1 1 *",
 }
+# The commonest schedule by far, which is not worth the import of two libraries.
+DAILY = re.compile(r"([0-5]?[0-9]) ([01]?[0-9]|2[0-3]) \* \* \*")
 KEYWORDS = {"@once": "Once", "@continuous": "Again as soon as a run ends"}
 
 
@@ -101,6 +104,8 @@ def duration_in_words(seconds: float) -> str:
 
 @cache
 def _describe(cron: str) -> str:
+    if daily := DAILY.fullmatch(cron):
+        return f"At {int(daily[2]):02}:{int(daily[1]):02} every day"
     from cron_descriptor import FormatError, MissingFieldError, Options, get_description
 
     fields = cron.split()
@@ -111,5 +116,5 @@ def _describe(cron: str) -> str:
         except (FormatError, MissingFieldError):
             pass
         else:
-            return f"{words} every day" if fields[2:] == ["*"] * 3 and fields[1].isdigit() else words
+            return words
     return f"On the cron schedule {cron}"

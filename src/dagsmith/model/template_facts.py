@@ -1,15 +1,14 @@
-"""What a template names, read from its syntax tree. Nothing is compiled or run."""
+"""What a template names."""
 
+import re
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
-from jinja2 import TemplateSyntaxError, nodes
+from dagsmith.model.jinja import OPENING
 
-from dagsmith.model.jinja import parse
-
-_DEFAULTS = ("default", "d")
-_PRESENCE_TESTS = ("defined", "undefined")
+_BARE_NAME = re.compile(r"\{\{ *([A-Za-z_]\w*(?:\.[A-Za-z_]\w*)*) *\}\}", re.ASCII)
+_NOT_NAMES = frozenset(("true", "false", "none", "True", "False", "None", "not"))
 _PROVIDED_BY_JINJA = ("loop", "caller", "varargs", "kwargs", "self", "super")
 
 
@@ -46,90 +45,22 @@ class Facts:
 
 @lru_cache(maxsize=4096)
 def facts_of(text: str) -> Facts:
-    facts = Facts()
-    try:
-        _visit(parse(text), facts, fallback=False)
-    except TemplateSyntaxError as problem:
-        return Facts(Named(problem.message or "invalid syntax", problem.lineno))
-    except (RecursionError, ValueError):
-        return Facts(Named("it is nested too deeply, or holds a number that is too long", 1))
-    return facts
+    uses = _bare_names(text)
+    if uses is not None:
+        return Facts(uses=uses)
+    from dagsmith.model.template_tree import facts_from_tree
+
+    return facts_from_tree(text)
 
 
-def _visit(node: nodes.Node, facts: Facts, *, fallback: bool, subject_of: nodes.Node | None = None) -> None:
-    if use := _use(node):
-        facts.uses.append(_applied(use._replace(fallback=fallback), subject_of))
-        return
-    _note(node, facts)
-    for child in node.iter_child_nodes():
-        is_fallback = fallback or (isinstance(node, nodes.Or) and child is node.right)
-        _visit(
-            child,
-            facts,
-            fallback=is_fallback,
-            subject_of=node if child is getattr(node, "node", None) else None,
-        )
-
-
-def _applied(use: Use, around: nodes.Node | None) -> Use:
-    if isinstance(around, nodes.Call):
-        written = (len(around.args), tuple(keyword.key for keyword in around.kwargs))
-        return use._replace(called=True, arguments=None if around.dyn_args or around.dyn_kwargs else written)
-    return use._replace(filter=around.name) if isinstance(around, nodes.Filter | nodes.Test) else use
-
-
-def _use(node: nodes.Node | None) -> Use | None:
-    steps: list[str] = []
-    by_key = False
-    while not isinstance(node, nodes.Name):
-        by_key = isinstance(node, nodes.Getitem)
-        if isinstance(node, nodes.Getattr):
-            steps.append(node.attr)
-        elif isinstance(node, nodes.Getitem) and (key := _text(node.arg)) is not None:
-            steps.append(key)
-        else:
+def _bare_names(text: str) -> list[Use] | None:
+    """Most templates hold only tags such as `{{ ds }}`, which need neither Jinja's parser nor its slow import."""
+    uses = []
+    line, counted = 1, 0
+    for opening in OPENING.finditer(text):
+        tag = _BARE_NAME.match(text, opening.start())
+        if tag is None or "\r" in text or (path := tuple(tag[1].split(".")))[0] in _NOT_NAMES:
             return None
-        node = node.node
-    return Use((node.name, *reversed(steps)), node.lineno, by_key) if node.ctx == "load" else None
-
-
-def _text(node: nodes.Node | None) -> str | None:
-    return node.value if isinstance(node, nodes.Const) and isinstance(node.value, str) else None
-
-
-def _note(node: nodes.Node, facts: Facts) -> None:
-    if isinstance(node, nodes.Name | nodes.Macro):
-        facts.assigned.add(node.name)
-    elif isinstance(node, nodes.If | nodes.CondExpr):
-        facts.tested.update(
-            use.path for each in (node.test, *node.test.find_all(nodes.Expr)) if (use := _use(each))
-        )
-    elif isinstance(node, nodes.Import):
-        facts.assigned.add(node.target)
-    elif isinstance(node, nodes.FromImport):
-        facts.assigned.update(name if isinstance(name, str) else name[1] for name in node.names)
-    elif isinstance(node, nodes.Filter | nodes.Test):
-        (facts.filters if isinstance(node, nodes.Filter) else facts.tests).append(
-            Named(node.name, node.lineno)
-        )
-        if node.name in (*_DEFAULTS, *_PRESENCE_TESTS) and (use := _use(node.node)):
-            facts.guarded.add(use.path)
-    elif isinstance(node, nodes.Compare) and node.ops[0].op in ("in", "notin"):
-        if (key := _text(node.expr)) and (use := _use(node.ops[0].expr)):
-            facts.guarded.add((*use.path, key))
-    elif isinstance(node, nodes.Call) and (callee := _use(node.node)):
-        _note_call(callee.path, node, facts)
-
-
-def _note_call(callee: tuple[str, ...], call: nodes.Call, facts: Facts) -> None:
-    if callee[-1] == "get" and call.args and (key := _text(call.args[0])):
-        facts.guarded.add((*callee[:-1], key))
-    elif callee in (("ti", "xcom_pull"), ("task_instance", "xcom_pull")):
-        given = dict(zip(("task_ids", "dag_id", "key", "include_prior_dates"), call.args, strict=False))
-        given |= {keyword.key: keyword.value for keyword in call.kwargs}
-        elsewhere = (given.get(name) for name in ("dag_id", "run_id", "include_prior_dates"))
-        if all(each is None or (isinstance(each, nodes.Const) and not each.value) for each in elsewhere):
-            ids = given.get("task_ids")
-            for each in ids.items if isinstance(ids, nodes.List | nodes.Tuple) else [ids]:
-                if each and (name := _text(each)):
-                    facts.pulls.append(Named(name, each.lineno))
+        line, counted = line + text.count("\n", counted, tag.start()), tag.start()
+        uses.append(Use(path, line))
+    return uses

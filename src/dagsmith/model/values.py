@@ -1,6 +1,6 @@
 """An argument's value: a small tree, each part with the place where it was written."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
 from datetime import datetime, time, timedelta
 from typing import Literal as OneOf
@@ -108,23 +108,26 @@ class BesideDag(Value):
     path: str
 
 
-def parts(value: Value) -> Iterator[Value]:
-    """The value and every value inside it."""
-    yield value
-    if isinstance(value, Items):
-        inner = value.items
-    elif isinstance(value, Entries):
-        inner = tuple(value.entries.values())
-    elif isinstance(value, Call):
-        inner = (value.callee, *value.args, *value.kwargs.values())
-    elif isinstance(value, Spread):
-        inner = (value.inner,)
-    elif isinstance(value, Env) and value.default:
-        inner = (value.default,)
-    else:
-        return
-    for each in inner:
-        yield from parts(each)
+def parts(*values: Value) -> list[Value]:
+    """The values and every value inside them, outermost first."""
+    found = list(values)
+    for value in found:
+        if isinstance(value, _LEAVES):
+            continue
+        if isinstance(value, Entries):
+            found += value.entries.values()
+        elif isinstance(value, Items):
+            found += value.items
+        elif isinstance(value, Call):
+            found += (value.callee, *value.args, *value.kwargs.values())
+        elif isinstance(value, Spread):
+            found.append(value.inner)
+        elif isinstance(value, Env) and value.default:
+            found.append(value.default)
+    return found
+
+
+_LEAVES = (Text, Literal, Import)
 
 
 def map_items(value: Value, change: Callable[[Value], Value]) -> Value:

@@ -94,6 +94,8 @@ class Catalog:
         """Find any damage now, so that no later look-up can fail."""
         for name in CORE_NAMES:
             self.core(name)
+        if "schedule" not in self.core("DAG").arguments:
+            raise ValueError("its DAG has no `schedule`, as Airflow's has had since 2.4")
         for entry in self.entries():
             self._signature(entry)
         for alias, path in self._aliases.items():

@@ -54,6 +54,7 @@ class Registry:
     catalog: Catalog
     registered: dict[str, Registered] = field(default_factory=dict)  # by name and by alias
     finops_labels: dict[str, Entry] = field(default_factory=dict)
+    _known: dict[str, KnownClass] = field(default_factory=dict)
 
     @classmethod
     def load(
@@ -77,7 +78,9 @@ class Registry:
 
     def resolve(self, name: str, span: Span, report: Report) -> KnownClass | None:
         if entry := self.registered.get(name):
-            return self.at(entry.module, entry.attribute, entry.type)
+            return self._known.get(name) or self._known.setdefault(
+                name, self.at(entry.module, entry.attribute, entry.type)
+            )
         if path := split_path(name):
             known = self.at(
                 *path,

@@ -38,6 +38,9 @@ class Target:
         name = paths.get(f"{module}.{member}")
         return self.locate(name) if name else (module, member)
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return _target, (self.major,)
+
     def __str__(self) -> str:
         return f"Airflow {self.major}"
 
@@ -139,3 +142,7 @@ AIRFLOW_2 = Target(
 )
 
 TARGETS = {target.major: target for target in (AIRFLOW_3, AIRFLOW_2)}
+
+
+def _target(major: int) -> Target:
+    return TARGETS[major]

@@ -133,7 +133,9 @@ class Form(Generic[M]):
         missing: Given = {}
         for name in self.required:
             each = given.get(name)
-            if each is None or (not isinstance(each, Value) and is_null(each)):
+            if each is None or (
+                not isinstance(each, Value) and is_null(each) and not self.settings[name].takes_none
+            ):
                 doc = self.settings[name].doc
                 advice = f"add `{name}: ...`" + (f": {doc[0].lower()}{doc[1:].rstrip('.')}" if doc else "")
                 report.add(
@@ -168,7 +170,12 @@ def class_form(
         argument = replace(argument, core=True) if strict else argument
         setting = settings_of(model).get(name)
         if setting is None or (name in model.shared_fields and not argument.core):
-            setting = Setting(reader_for(argument), required=argument.required, nullable=_nullable(argument))
+            setting = Setting(
+                reader_for(argument),
+                required=argument.required,
+                takes_none=any(shape.kind == "none" for shape in argument.shapes),
+                nullable=_nullable(argument),
+            )
         settings[name] = setting if _nullable(argument) else replace(setting, nullable=False)
     aliases = _aliases(settings) | {old: new for old, new in target.renamed.items() if new in settings}
     if (

@@ -23,6 +23,7 @@ class Setting:
     default: str | None = None  # as a spec would write it; only where it is not Airflow's own
     required: bool = False
     nullable: bool = True
+    takes_none: bool = False  # even though it is required
     ours: bool = False  # not an argument of the Airflow class
     templated: bool = False  # of ours: it ends up in an argument that Airflow renders
     late: bool = False  # of ours: it may be a special value

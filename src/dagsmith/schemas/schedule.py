@@ -6,7 +6,7 @@ from functools import cache
 
 from dagsmith.diagnostics import rule
 from dagsmith.diagnostics.suggest import quoted
-from dagsmith.model.schedule import KEYWORDS, PRESETS, Schedule
+from dagsmith.model.schedule import DAILY, KEYWORDS, PRESETS, Schedule
 from dagsmith.model.values import Env, Invalid, Literal, Value, parts
 from dagsmith.schemas.assets import CONDITION
 from dagsmith.schemas.readers.base import Reader, Reading
@@ -83,6 +83,8 @@ class ScheduleReader(Reader):
 
 @cache
 def _cron_problem(cron: str) -> str | None:
+    if DAILY.fullmatch(cron):
+        return None
     from croniter import CroniterBadDateError, croniter
 
     fields = cron.split()

@@ -32,7 +32,7 @@ Arguments = dict[str, Value]
 DEFAULT_ARGS = {"retries": "3", "retry_delay": "60"}
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Lowering:
     """What a model needs to know of its task, besides its own fields."""
 

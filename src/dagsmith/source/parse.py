@@ -94,16 +94,17 @@ class _Builder:
         self.anchors: dict[str, tuple[Node, int, int]] = {}  # the node, its size and its height
 
     def build(self) -> Node:
-        for event in yaml.parse(self.file.text, yaml.CSafeLoader):
-            if isinstance(event, yaml.ScalarEvent):
-                self._scalar(event)
-            elif isinstance(event, yaml.CollectionStartEvent):
-                self._check_size(event, 1)
-                self.stack.append(_Open(event, self.nodes))
-            elif isinstance(event, yaml.CollectionEndEvent):
-                self._close(event)
-            elif isinstance(event, yaml.AliasEvent):
-                self._alias(event)
+        handlers = {
+            yaml.ScalarEvent: self._scalar,
+            yaml.MappingStartEvent: self._open,
+            yaml.SequenceStartEvent: self._open,
+            yaml.MappingEndEvent: self._close,
+            yaml.SequenceEndEvent: self._close,
+            yaml.AliasEvent: self._alias,
+        }
+        for event in iter(yaml.CSafeLoader(self.file.text).get_event, None):
+            if handler := handlers.get(type(event)):
+                handler(event)
         documents = [node for node in self.stack[0].children if node.span.end > node.span.start]
         if len(documents) > 1:
             message = "a second YAML document starts here"
@@ -114,9 +115,17 @@ class _Builder:
         return Span(self.file, event.start_mark.index, event.end_mark.index)
 
     def _scalar(self, event: Any) -> None:
-        plain = not event.style if event.tag is None else event.tag in _TYPED_TAGS
         self.nodes += 1
-        self._finish(Scalar(event.value, self._span(event), plain), event, 1, 0)
+        if event.tag is None and event.anchor is None:
+            span = Span(self.file, event.start_mark.index, event.end_mark.index)
+            self.stack[-1].children.append(Scalar(event.value, span, not event.style))
+        else:
+            plain = not event.style if event.tag is None else event.tag in _TYPED_TAGS
+            self._finish(Scalar(event.value, self._span(event), plain), event, 1, 0)
+
+    def _open(self, event: Any) -> None:
+        self._check_size(event, 1)
+        self.stack.append(_Open(event, self.nodes))
 
     def _close(self, event: Any) -> None:
         opened = self.stack.pop()

@@ -20,12 +20,12 @@ def command(targets: tuple[Path, ...], options: Options, output: Path | None, or
     from dagsmith.cli import console
     from dagsmith.driver.compile import compile_paths
     from dagsmith.driver.resolve import resolved_text
-    from dagsmith.source.files import Files, real
+    from dagsmith.source.files import Files, absolute, real
 
     files = Files()
     compilation = compile_paths(targets, options, files)
     console.show(each for each in compilation.diagnostics if each.is_error)
-    text = resolved_text(compilation, origins=origins)
+    text = resolved_text(compilation, origins=origins, home=absolute(output).parent if output else None)
     if output is None:
         console.result(text, end="")
     elif output.exists() and real(output) in map(real, files.touched):

@@ -17,7 +17,7 @@ from dagsmith.source.shapes import INVALID_VALUE, as_scalar, mismatch
 UTC = ZoneInfo("UTC")
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Reading:
     """What the meaning of a value depends on."""
 
@@ -31,6 +31,9 @@ class Reading:
     @property
     def target(self) -> Target:
         return self.registry.target
+
+    def with_outputs(self, find_output: Callable[[Scalar], str | None]) -> "Reading":
+        return Reading(self.report, self.registry, self.spec, self.timezone, self.native, find_output)
 
     def airflow(self, name: str) -> Import:
         return Import(*self.target.locate(name))

@@ -1,0 +1,103 @@
+"""Many specs, on every core when there are enough of them. The results are the same, in the same order."""
+
+import gc
+import os
+import signal
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from dagsmith.diagnostics import Report, rule
+from dagsmith.driver.options import Options
+from dagsmith.driver.spec import CompiledSpec, Digest, Keep, compile_spec
+from dagsmith.driver.workspace import Workspaces
+from dagsmith.source.files import Files
+
+WORKER_LOST = rule.error(
+    "worker-lost",
+    "A process that was compiling part of a large batch was killed, most often for want of memory.",
+)
+
+LARGE_BATCH = 100  # below this, starting workers costs more than it saves
+_CHUNK = 20
+_MOST_WORKERS = 8
+
+Progress = Callable[[int, int], None]
+"""Told how many specs are done, and of how many."""
+
+
+@dataclass(frozen=True)
+class Batch:
+    workspaces: Workspaces
+    keep: Keep
+    progress: Progress | None = None
+
+    def compile(self, paths: Sequence[Path], report: Report) -> tuple[list[CompiledSpec], bool]:
+        """The specs, and whether that is all of them."""
+        specs = []
+        done = 0
+        for done, spec in enumerate(self._each(paths, report), 1):
+            if self.progress:
+                self.progress(done, len(paths))
+            specs += [spec] if spec else []
+            if spec and self.workspaces.options.fail_fast and not spec.sound:
+                return specs, False
+        # Without the rest, a DAG id that is used twice could pass.
+        return (specs, True) if done == len(paths) else ([], False)
+
+    def _each(self, paths: Sequence[Path], report: Report) -> Iterator[CompiledSpec | None]:
+        reads_the_disk = type(self.workspaces.files) is Files
+        if self.keep is not Keep.MODELS and reads_the_disk and len(paths) >= LARGE_BATCH and _cores() > 1:
+            return self._in_parallel(paths, report)
+        return (compile_spec(path, self.workspaces.of(path.parent), self.keep) for path in paths)
+
+    def _in_parallel(self, paths: Sequence[Path], report: Report) -> Iterator[CompiledSpec | None]:
+        from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+
+        # The first one is compiled here, so that forked workers start with the imports and tables that it needs.
+        yield compile_spec(paths[0], self.workspaces.of(paths[0].parent), self.keep)
+        chunks = [paths[at : at + _CHUNK] for at in range(1, len(paths), _CHUNK)]
+        pool = ProcessPoolExecutor(_cores(), initializer=_start_worker, initargs=(self.workspaces.options,))
+        try:
+            results = pool.map(_work, chunks, [self.keep] * len(chunks))
+            for chunk, (digests, touched) in zip(chunks, results, strict=True):
+                self.workspaces.files.touched |= touched
+                for path, digest in zip(chunk, digests, strict=True):
+                    yield digest and CompiledSpec.of(digest, path, self.workspaces.of(path.parent))
+        except BrokenProcessPool:
+            message = "a worker process was killed, so nothing was generated"
+            report.add(
+                WORKER_LOST, None, message, "run it again; if memory is short, name fewer specs at a time"
+            )
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def _cores() -> int:
+    allowed = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(os.cpu_count() or 1)
+    return min(len(allowed), _MOST_WORKERS)
+
+
+_of_this_worker: list[Workspaces] = []
+
+
+def _start_worker(options: Options) -> None:
+    import multiprocessing
+    import threading
+
+    def end_with_parent() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    threading.Thread(target=end_with_parent, daemon=True).start()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C for all
+    gc.freeze()  # what a fork shares with its parent then stays shared
+    _of_this_worker.append(Workspaces(options, Files()))
+
+
+def _work(paths: Sequence[Path], keep: Keep) -> tuple[list[Digest | None], dict[Path, object]]:
+    workspaces = _of_this_worker[0]
+    specs = [compile_spec(path, workspaces.of(path.parent), keep) for path in paths]
+    touched, workspaces.files.touched = workspaces.files.touched, {}
+    return [spec.digest() if spec else None for spec in specs], touched

@@ -1,0 +1,49 @@
+"""Whose files are whose, when projects and spec folders come and go."""
+
+import shutil
+
+
+def spec(dag_id):
+    return f"dag: {{dag_id: {dag_id}}}\ntasks: [{{task_id: a, operator: EmptyOperator}}]\n"
+
+
+def generated(project):
+    return sorted(path.name for path in project.dags.glob("*.py"))
+
+
+def build_in_the_workspace(project, name, dag_id):
+    shutil.rmtree(project.path / "workspace", ignore_errors=True)
+    project.write({"workspace/dagsmith.yaml": f"name: {name}", f"workspace/specs/{name}.yaml": spec(dag_id)})
+    return project.cli("generate", "workspace", "-o", "dags", "--prune")
+
+
+def test_a_project_built_at_the_same_path_neither_prunes_nor_overwrites_the_other(project):
+    build_in_the_workspace(project, "sales", "orders")
+    assert build_in_the_workspace(project, "finance", "invoices").exit_code == 0
+    assert generated(project) == ["invoices.py", "orders.py"]
+    clash = build_in_the_workspace(project, "finance", "orders")
+    assert clash.exit_code == 1
+    assert "belongs to the project `sales`" in clash.stderr
+
+
+def test_a_named_project_still_prunes_its_own(project):
+    build_in_the_workspace(project, "sales", "orders")
+    build_in_the_workspace(project, "sales", "refunds")
+    assert generated(project) == ["refunds.py"]
+
+
+def test_a_spec_deleted_while_its_folder_was_renamed_is_still_pruned_later(project):
+    project.write({"specs/eu/a.yaml": spec("a"), "specs/us/b.yaml": spec("b")})
+    project.cli("generate", "specs")
+    (project.path / "specs/us/b.yaml").unlink()
+    (project.path / "specs").rename(project.path / "pipelines")
+    assert "b.py" in project.cli("generate", "pipelines").stderr
+    project.cli("generate", "pipelines", "--prune")
+    assert generated(project) == ["a.py"]
+
+
+def test_a_resolved_spec_finds_its_sql_from_where_it_is_written(project):
+    task = "{task_id: a, operator: BigQueryCheckOperator, sql: sql/a.sql}"
+    project.write({"specs/a.yaml": f"dag: {{dag_id: a}}\ntasks: [{task}]", "specs/sql/a.sql": "SELECT 1"})
+    project.cli("resolve", "specs/a.yaml", "-o", "flat/a.yaml")
+    assert project.cli("validate", "flat/a.yaml").exit_code == 0
