@@ -58,6 +58,7 @@ def render(project, *args):
             "{{ macros.datetime.now() | ds }} {{ macros.uuid.uuid4() }}",
             "«macros.datetime.now() | ds» «macros.uuid.uuid4()»",
         ),
+        ("{% with v = var.value.x ~ 'b' %}{{ v }} {{ ds }}{% endwith %}", "«v» 2026-01-02"),
         ("{{ [1, var.value.x] }}", "«[1, var.value.x]»"),
         (
             "{% if var.value.x == 'a' %}A{% elif ds %}B{% else %}C{% endif %}",

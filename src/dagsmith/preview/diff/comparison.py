@@ -56,8 +56,13 @@ def compare(revision: str, targets: Sequence[Path], options: Options) -> Compari
             return Comparison(errors=errors, found_specs=False)
         old, new = compile_sides(paths, options, files, disk)
     if not (old.chosen or new.chosen or new.faults):
-        report, where = Report(), listed(map(shown_path, paths)) or "a project around this folder"
-        report.add(NO_SPECS, None, f"neither side has a spec in {where}", "name a spec or a folder of specs")
+        report, where = Report(), listed(map(shown_path, paths))
+        message = (
+            f"neither side has a spec in {where}"
+            if paths
+            else "no target was given, and neither side has a project with specs here"
+        )
+        report.add(NO_SPECS, None, message, "name a spec or a folder of specs")
         return Comparison(errors=report.diagnostics, found_specs=False)
     return _Comparer(old, new).compared()
 

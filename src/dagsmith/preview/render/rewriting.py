@@ -96,6 +96,12 @@ class _Rewriter(NodeTransformer):
         node.expr = _filter("<known>", node.expr)
         return node
 
+    def visit_With(self, node: nodes.With) -> nodes.Node:
+        self.generic_visit(node)
+        labels = (nodes.Const(", ".join(_names(target))) for target in node.targets)
+        node.values = [_filter(_TRIED, *each) for each in zip(node.values, labels, strict=True)]
+        return node
+
     def visit_Name(self, node: nodes.Name) -> nodes.Node:
         if node.name != "loop" or not self.loops:
             return node
