@@ -1,0 +1,1 @@
+"""The language server: the compiler, on the text in an editor."""

@@ -1,0 +1,86 @@
+"""Quick fixes: the certain fix, the word that was probably meant, and silencing."""
+
+import re
+from collections.abc import Iterator
+from difflib import SequenceMatcher
+
+from lsprotocol import types
+
+from dagsmith.diagnostics import Diagnostic, Edit, Report, SourceFile, Span
+from dagsmith.lsp.documents import Documents, edited
+from dagsmith.lsp.findings import anchor, shown
+from dagsmith.lsp.places import places
+from dagsmith.lsp.session import Analysis
+from dagsmith.source.files import is_yaml
+from dagsmith.source.parse import parse
+
+_MEANT = re.compile(r"did you mean `([^`]+)`")
+_IGNORE = re.compile(r"(?:#|--)\s*dagsmith:\s*ignore\[[^\]]*(?=\])")
+_BLOCK_HEADER = re.compile(r"(?:[&!]\S+\s+)*[|>]")
+
+
+def quick_fixes(analysis: Analysis, start: int, end: int, documents: Documents) -> Iterator[types.CodeAction]:
+    """For the diagnostics on the lines of a selection."""
+    page = analysis.page
+    first, last = page.file.position(start)[0], page.file.position(end)[0]
+    for found in analysis.diagnostics:
+        span = anchor(found, page)
+        if span.line <= last and page.file.position(span.end)[0] >= first:
+            for title, edit in _fixes(found):
+                yield types.CodeAction(
+                    title=title,
+                    kind=types.CodeActionKind.QuickFix,
+                    diagnostics=[shown(found, page, documents)],
+                    is_preferred=edit is found.fix,
+                    edit=documents.workspace_edit([edit]),
+                )
+
+
+def _fixes(found: Diagnostic) -> Iterator[tuple[str, Edit]]:
+    span = found.span
+    if span is None or not span.file.path.is_absolute():
+        return
+    if edit := found.fix or _suggestion(found, span):
+        yield f"Change to `{edit.text}`" if edit.text else "Remove it", edit
+    if not found.is_error and (edit := _silencer(span, found.rule.name)):
+        yield f"Silence `{found.rule.name}` on this line", edit
+
+
+def _suggestion(found: Diagnostic, span: Span) -> Edit | None:
+    """Replaces the part of the marked text that is most like the suggested word."""
+    meant = _MEANT.search(found.help)
+    if meant is None or "****" in meant[1] + span.text:
+        return None
+    patterns = (*map(re.escape, re.findall("`([^`]+)`", found.message)), r"[\w./:@-]+", r"[\w-]+")
+    parts = [part for pattern in patterns for part in re.finditer(pattern, span.text[:2000])]
+    likeness = {part: SequenceMatcher(None, part[0].lower(), meant[1].lower()).ratio() for part in parts}
+    best = max(likeness, key=likeness.__getitem__, default=None)
+    if best is None or likeness[best] < 0.5 or best[0] == meant[1] or meant[1].startswith("{"):
+        return None
+    return Edit(Span(span.file, span.start + best.start(), span.start + best.end()), meant[1])
+
+
+def _silencer(span: Span, rule: str) -> Edit | None:
+    file = span.file
+    if not is_yaml(file.path):
+        form = "-- {}" if file.path.suffix.lower() == ".sql" else "{{# {} #}}"
+        return _comment(file, span.line, rule, form)
+    scalars = (each.scalar.span for each in places(parse(file, Report())))
+    blocks = (
+        each for each in scalars if each.start <= span.start < each.end and _BLOCK_HEADER.match(each.text)
+    )
+    edit = _comment(file, next(blocks, span).line, rule, "# {}")
+    # Inside a quoted or folded text, a comment would become part of the value.
+    return edit if _texts(file) == _texts(SourceFile(file.path, edited(file, [edit]))) else None
+
+
+def _texts(file: SourceFile) -> list[str]:
+    return [each.scalar.text for each in places(parse(file, Report()))]
+
+
+def _comment(file: SourceFile, number: int, rule: str, form: str) -> Edit:
+    line, start = file.line(number), file.line_starts[number - 1]
+    if there := _IGNORE.search(line):
+        return Edit(Span(file, start + there.end(), start + there.end()), f", {rule}")
+    end = start + len(line)
+    return Edit(Span(file, end, end), "  " + form.format(f"dagsmith: ignore[{rule}]"))

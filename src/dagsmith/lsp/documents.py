@@ -1,0 +1,87 @@
+"""The editor's text, and its way of counting positions."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from lsprotocol import types
+
+from dagsmith.diagnostics import Edit, SourceFile, Span
+
+_MARK = "\ufeff"
+_CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
+
+
+@dataclass(frozen=True)
+class Document:
+    uri: str
+    version: int
+    file: SourceFile
+    mark: str  # a byte order mark, which the editor counts and the compiler does not
+
+    @classmethod
+    def of(cls, uri: str, version: int, path: Path, text: str) -> "Document":
+        text = re.sub("[\ud800-\udfff]", "\ufffd", text)  # half of an emoji, saved as an editor would save it
+        mark = _MARK if text.startswith(_MARK) else ""
+        return cls(uri, version, SourceFile(path, text.removeprefix(mark)), mark)
+
+
+@dataclass
+class Documents:
+    open: dict[Path, Document] = field(default_factory=dict)
+    encoding: str = "utf-16"
+
+    def _units(self, text: str) -> int:
+        codec, size = _CODECS[self.encoding]
+        return len(text.encode(codec)) // size
+
+    def offset(self, document: Document, position: types.Position) -> int:
+        """A position past the end of its line means that end."""
+        file = document.file
+        if position.line >= len(file.line_starts):
+            return len(file.text)
+        offset = file.line_starts[position.line]
+        left = position.character - (0 if position.line else self._units(document.mark))
+        for character in file.line(position.line + 1):
+            if (left := left - self._units(character)) < 0:
+                break
+            offset += 1
+        return offset
+
+    def range(self, span: Span) -> types.Range:
+        # A span's own file may have its secrets starred out, which changes the width of an emoji.
+        document = self.open.get(span.file.path)
+        file, mark = (document.file, document.mark) if document else (span.file, "")
+        return types.Range(self._position(file, mark, span.start), self._position(file, mark, span.end))
+
+    def _position(self, file: SourceFile, mark: str, offset: int) -> types.Position:
+        line, column = file.position(min(offset, len(file.text)))
+        return types.Position(line - 1, self._units(mark * (line == 1) + file.line(line)[: column - 1]))
+
+    def uri(self, path: Path) -> str:
+        return self.open[path].uri if path in self.open else path.as_uri()
+
+    def location(self, span: Span) -> types.Location:
+        return types.Location(self.uri(span.file.path), self.range(span))
+
+    def workspace_edit(self, edits: list[Edit]) -> types.WorkspaceEdit:
+        changes: dict[str, list[types.TextEdit]] = {}
+        for span, text in edits:
+            changes.setdefault(self.uri(span.file.path), []).append(types.TextEdit(self.range(span), text))
+        return types.WorkspaceEdit(changes=changes)
+
+    def changed(
+        self, document: Document, version: int, change: types.TextDocumentContentChangeEvent
+    ) -> Document:
+        text = change.text
+        if isinstance(change, types.TextDocumentContentChangePartial):
+            start, end = (self.offset(document, each) for each in (change.range.start, change.range.end))
+            text = document.mark + document.file.text[:start] + text + document.file.text[end:]
+        return Document.of(document.uri, version, document.file.path, text)
+
+
+def edited(file: SourceFile, edits: list[Edit]) -> str:
+    text = file.text
+    for span, new in sorted(edits, key=lambda edit: -edit.span.start):
+        text = text[: span.start] + new + text[span.end :]
+    return text

@@ -1,0 +1,71 @@
+"""A key that a map may hold, as completion and hover show it."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+from dagsmith.expand.inputs import Input
+from dagsmith.registry.signatures import Signature
+from dagsmith.registry.targets import Target
+from dagsmith.schemas.form import Form
+from dagsmith.schemas.model import Model
+from dagsmith.schemas.readers.base import Reader
+from dagsmith.schemas.readers.by_signature import Shaped
+from dagsmith.schemas.readers.containers import ListOf
+from dagsmith.schemas.readers.scalars import Boolean, Choice
+from dagsmith.schemas.reference import describe_fields
+from dagsmith.source.nodes import Scalar
+
+BOOLEANS = ("true", "false")
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    doc: str = ""
+    type: str = ""
+    required: bool = False
+    default: str | None = None
+    templated: bool = False
+    aliases: tuple[str, ...] = ()
+    common: bool = False  # every task has it, so it comes after the operator's own
+    choices: tuple[str, ...] = ()
+
+    @property
+    def facts(self) -> str:
+        default = f"default: {self.default}" if self.default is not None else ""
+        facts = (self.type, "required" * self.required, default, "templated" * self.templated)
+        return "; ".join(filter(None, facts))
+
+
+def form_fields(form: Form[Model], signature: Signature | None, target: Target) -> list[Field]:
+    return [
+        Field(**vars(info), choices=tuple(_choices(form.settings[info.name].reader, target)))
+        for info in describe_fields(form, signature)
+        if info.name not in target.retired
+    ]
+
+
+def _choices(reader: Reader, target: Target) -> Collection[str]:
+    if isinstance(reader, ListOf):
+        return _choices(reader.item, target)
+    if isinstance(reader, Shaped):
+        return dict.fromkeys(_shaped_choices(reader))
+    return reader.words(target) if isinstance(reader, Choice) else BOOLEANS * isinstance(reader, Boolean)
+
+
+def _shaped_choices(reader: Shaped) -> Iterator[str]:
+    yield from reader.choices
+    for shape in (*reader.shapes.values(), *(reader.collection.items if reader.collection else ())):
+        yield from BOOLEANS if shape.kind == "bool" else shape.values or shape.choices
+
+
+def input_field(declared: Input) -> Field:
+    default = declared.default
+    return Field(
+        declared.name,
+        declared.description,
+        " | ".join(declared.choices) or declared.type,
+        required=default is None,
+        default=default.text if isinstance(default, Scalar) else default.span.text if default else None,
+        choices=declared.choices or BOOLEANS * (declared.type == "boolean"),
+    )

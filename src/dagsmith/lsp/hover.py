@@ -1,0 +1,132 @@
+"""Hover: a field's type and default, an operator, a reference's value, a schedule's next runs."""
+
+import re
+from datetime import UTC, datetime, timedelta
+
+from dagsmith.diagnostics import Report, Span
+from dagsmith.diagnostics.secrets import MASK, secrets_in
+from dagsmith.expand.inputs import read_input
+from dagsmith.lsp.fields import Field, input_field
+from dagsmith.lsp.page import Page
+from dagsmith.lsp.places import Place, map_under, text_at
+from dagsmith.lsp.references import Definition, definition_at
+from dagsmith.lsp.structure import class_of, field_of, within_sections
+from dagsmith.model.calendar import fire_times
+from dagsmith.model.dag import Dag
+from dagsmith.model.values import Invalid, Literal
+from dagsmith.schemas.reference import describe_class
+from dagsmith.source.nodes import Broken, Mapping, Node, Scalar, Sequence
+
+_RUNS = 3
+_HORIZONS = (2, 100, 366 * 4 * _RUNS)  # in days; the last reaches three leap days
+_LONGEST_VALUE = 2000
+
+
+def hover(page: Page, place: Place, offset: int) -> tuple[str, Span] | None:
+    """Markdown, and the text that it is about."""
+    reference, field = definition_at(page, place, offset), field_of(page, place)
+    parts = [
+        _reference(page, reference[0]) if reference else "",
+        _schedule(page, place),
+        "" if reference else _maker(page, place) or (_field(page, field) if field else ""),
+    ]
+    text = "\n\n".join(filter(None, parts))
+    return (text, reference[1] if reference else place.scalar.span) if text else None
+
+
+def _code(text: str, *, block: bool = False) -> str:
+    """The author's text stays text, whatever backticks it holds."""
+    fence = "`" * max(3 if block else 1, *(len(run) + 1 for run in re.findall("`*", text)))
+    if block:
+        return f"{fence}\n{text}\n{fence}"
+    return fence + (f" {text} " if "`" in text else text).replace("\n", " ") + fence
+
+
+def _prose(page: Page, text: str) -> str:
+    return re.sub(r"[\\\[\]<]", r"\\\g<0>", page.masked(text))
+
+
+def _field(page: Page, field: Field) -> str:
+    default = page.masked(f"{field.name}: {field.default}").removeprefix(f"{field.name}: ")
+    facts = (
+        "required" * field.required,
+        f"default: {_code(default)}" if field.default is not None else "",
+        "templated" * field.templated,
+        f"also spelt {', '.join(map(_code, field.aliases))}" if field.aliases else "",
+    )
+    head = _code(field.name) + (f": {_prose(page, field.type)}" if field.type else "")
+    return "\n\n".join(filter(None, (head, "; ".join(filter(None, facts)), _prose(page, field.doc))))
+
+
+def _maker(page: Page, place: Place) -> str:
+    if place.is_key or place.task is None or place.owner_depth != place.task_depth:
+        return ""
+    if place.field == "use" and (template := page.template(text_at(place.task, "use"))):
+        inputs = (_field(page, input_field(each)).replace("\n\n", " · ") for each in template.inputs.values())
+        return "\n".join((f"Template {_code(template.name)}\n", *(f"- {each}" for each in inputs)))
+    if place.field in ("operator", "decorator") and (known := class_of(page, place.task)):
+        info = describe_class(known, page.workspace.registry)
+        required = ", ".join(_code(each.name) for each in info.arguments if each.required)
+        parts = (_code(f"{known.module}.{known.name}"), f"{info.package} {info.version}".strip(), info.doc)
+        return "\n\n".join(filter(None, (*parts, required and f"Required: {required}")))
+    return ""
+
+
+def _reference(page: Page, meant: Definition) -> str:
+    if meant.name.startswith("inputs."):
+        entry = map_under(page.root, "inputs").entries[meant.name.removeprefix("inputs.")]
+        return _field(page, input_field(read_input(entry, Report())))
+    value = page.substitute(meant.node)
+    text = _written(meant.name, meant.node if isinstance(value, Broken) else value)
+    source = _code(f"{meant.span.file.path.name}:{meant.span.line}")
+    return f"{_code(meant.name)}, set in {source}\n\n{_code(page.masked(text)[:_LONGEST_VALUE], block=True)}"
+
+
+def _written(key: str, node: Node) -> str:
+    """In flow style. A value may be a secret by its key alone."""
+    if isinstance(node, Mapping):
+        pairs = (f"{name}: {_written(name, value)}" for name, (_, value) in node.entries.items())
+        return "{" + ", ".join(pairs) + "}"
+    if isinstance(node, Sequence):
+        return "[" + ", ".join(_written(key, item) for item in node.items) + "]"
+    text = node.text if isinstance(node, Scalar) else node.span.text
+    return MASK if secrets_in(f"{key}: {text}") - secrets_in(text) else text
+
+
+def _schedule(page: Page, place: Place) -> str:
+    path = (*place.path, place.scalar.text) if place.is_key else place.path
+    inner = within_sections(page, path)
+    if inner is None or inner[:2] not in (("dag", "schedule"), ("dag", "schedule_interval")):
+        return ""
+    sections = map_under(place.map_at(len(path) - len(inner))).without("tasks", "dependencies")
+    dags = [page.build(each) for each in page.expand(sections)[:_RUNS]]
+    texts = (_in_words(page, dag) for dag in dags if not isinstance(dag.schedule.custom, Invalid))
+    return "\n\n".join(dict.fromkeys(texts))
+
+
+def _in_words(page: Page, dag: Dag) -> str:
+    words = _prose(page, dag.schedule.in_words(dag.timezone.key)).replace("*", r"\*")
+    runs = [f"- {each:%a %Y-%m-%d %H:%M %Z}" for each in _next_runs(dag)]
+    return "\n".join((f"**{words}**", *(("", "Next runs:", *runs) if runs else ())))
+
+
+def _next_runs(dag: Dag) -> list[datetime]:
+    """Of a cron schedule, between the DAG's dates. A period's run starts when the period ends."""
+    now, zone, late = datetime.now(UTC), dag.timezone, dag.schedule.data_interval
+    start, end = _moment(dag, "start_date"), _moment(dag, "end_date")
+    since = max(now, start or now)
+    if not dag.schedule.cron or since.year > 9000:
+        return []
+    day = since.astimezone(zone).date()
+    for days in _HORIZONS:
+        stamps = fire_times(dag.schedule.cron, zone, day - timedelta(days * late), day + timedelta(days))
+        times = [datetime.fromtimestamp(each, zone) for each in stamps]
+        dated = [(date, run) for date, run in zip(times, times[late:], strict=False) if run >= since]
+        if len(dated) > _RUNS:
+            break
+    return [run for date, run in dated if (start or date) <= date <= (end or date)][:_RUNS]
+
+
+def _moment(dag: Dag, name: str) -> datetime | None:
+    value = dag.setting(name)
+    return value.value if isinstance(value, Literal) and isinstance(value.value, datetime) else None

@@ -1,0 +1,92 @@
+"""Where in a file's tree an offset lies."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from dagsmith.diagnostics import Report, SourceFile, Span
+from dagsmith.diagnostics.span import NOWHERE
+from dagsmith.lsp.sketch import sketch
+from dagsmith.source.nodes import Mapping, Node, Scalar, Sequence
+from dagsmith.source.parse import parse
+
+ITEM = "-"
+CARET = "\ue000"
+"""Typed at the cursor, so that there is a scalar there."""
+
+
+@dataclass(frozen=True)
+class Place:
+    scalar: Scalar
+    path: tuple[str, ...]  # the keys down to it, with ITEM for a list's item; a key's own is not among them
+    holders: tuple[Node, ...]  # the map or list of each step; for a key, also the map that it is a key of
+    is_key: bool = False
+
+    @property
+    def task_depth(self) -> int:
+        """How many of the steps lead to the innermost task or group."""
+        depth = 0
+        while self.path[depth : depth + 2] == ("tasks", ITEM):
+            depth += 2
+        return depth
+
+    @property
+    def task(self) -> Mapping | None:
+        return self.map_at(self.task_depth) if self.task_depth else None
+
+    @property
+    def field(self) -> str:
+        """The key whose value this is, or is an item of."""
+        return next((step for step in reversed(self.path) if step != ITEM), "")
+
+    def map_at(self, depth: int) -> Mapping | None:
+        holder = self.holders[depth] if 0 <= depth < len(self.holders) else None
+        return holder if isinstance(holder, Mapping) else None
+
+    @property
+    def owner_depth(self) -> int:
+        """How many of the steps lead to the map that holds this key, or this value's field."""
+        return len(self.path) if self.is_key else len(self.path) - 1 - (self.path[-1:] == (ITEM,))
+
+
+def read_tree(file: SourceFile) -> Node:
+    report = Report()
+    root = parse(file, report)
+    return sketch(file) if report.failed else root
+
+
+def places(root: Node) -> Iterator[Place]:
+    """Of every key and scalar. What an alias repeats comes once."""
+    seen: set[int] = set()
+    pending: list[tuple[Node, tuple[str, ...], tuple[Node, ...]]] = [(root, (), ())]
+    while pending:
+        node, path, holders = pending.pop()
+        if isinstance(node, Scalar):
+            yield Place(node, path, holders)
+        elif id(node) not in seen:
+            seen.add(id(node))
+            if isinstance(node, Sequence):
+                pending += ((item, (*path, ITEM), (*holders, node)) for item in node.items)
+            elif isinstance(node, Mapping):
+                for name, (key, value) in node.entries.items():
+                    yield Place(key, path, (*holders, node), is_key=True)
+                    pending.append((value, (*path, name), (*holders, node)))
+
+
+def covers(span: Span, file: SourceFile, offset: int) -> bool:
+    return span.file.path == file.path and span.start <= offset <= span.end and span.end > span.start
+
+
+def place_at(root: Node, offset: int) -> Place | None:
+    return next((each for each in places(root) if covers(each.scalar.span, root.span.file, offset)), None)
+
+
+def text_at(holder: Node | None, key: str) -> str:
+    value = holder.get(key) if isinstance(holder, Mapping) else None
+    return value.text.strip() if isinstance(value, Scalar) else ""
+
+
+def map_under(holder: Node | None, *keys: str) -> Mapping:
+    """Empty if there is none."""
+    for key in keys:
+        holder = holder.get(key) if isinstance(holder, Mapping) else None
+    return holder if isinstance(holder, Mapping) else Mapping({}, NOWHERE)

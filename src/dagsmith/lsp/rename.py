@@ -1,0 +1,168 @@
+"""Renaming a task or a group. The edits are compiled before they are offered, and must leave each DAG as it was."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from dagsmith.build.dependency_line import Word
+from dagsmith.build.ids import check_id
+from dagsmith.build.names import Names
+from dagsmith.build.outline import Member
+from dagsmith.diagnostics import Edit, Report, Severity, Span
+from dagsmith.driver.compile import Compilation, compile_paths
+from dagsmith.driver.spec import CompiledSpec
+from dagsmith.lsp.documents import edited
+from dagsmith.lsp.kinds import Kind
+from dagsmith.lsp.mentions import Mention, by_full_id, mentions, names_of, pulls_in, steps
+from dagsmith.lsp.page import Page
+from dagsmith.lsp.places import covers, read_tree
+from dagsmith.lsp.session import Analysis, Session
+from dagsmith.lsp.users import stand_in, users_of
+from dagsmith.model.dag import Dag
+from dagsmith.model.summary import Summary
+from dagsmith.source.nodes import Scalar
+
+
+class Refusal(Exception):
+    """Its text is for the author."""
+
+
+@dataclass
+class _Scanned:
+    id: str
+    names: Names
+    mentions: list[Mention]
+
+
+def _scan(specs: list[CompiledSpec]) -> Iterator[_Scanned]:
+    for spec in specs:
+        for expanded, dag in zip(spec.expanded, spec.dags, strict=False):
+            names = names_of(expanded, spec.workspace.registry)
+            yield _Scanned(dag.id, names, [*mentions(names), *_further_mentions(dag, names)])
+
+
+def _further_mentions(dag: Dag, names: Names) -> Iterator[Mention]:
+    """In included files, in sensors that inherit their DAG's id, and in tasks that `when` leaves out."""
+    for file in dag.sources.values():
+        yield from pulls_in(file)
+    for tie in Summary.of(dag).ties:
+        for name in filter(None, (*tie.tasks, tie.group)):
+            yield Mention(Word(name.text, Scalar(name.text, name.span), 0), name.text, tie.dag.text)
+    for file in {each.span.file for each in names.members.values() if each.left_out}:
+        yield from by_full_id(read_tree(file))
+
+
+def renamable(analysis: Analysis, offset: int) -> tuple[Member, Span] | None:
+    """What is named at the cursor, and the place of that name."""
+    page = analysis.page
+    if page.kind is Kind.SPEC and not any(spec.expanded for spec in analysis.specs):
+        raise Refusal("correct this file's errors first")
+    own = (
+        (each, dag.names)
+        for dag in _scan(analysis.specs)
+        for each in dag.mentions
+        if each.dag in ("", dag.id)
+    )
+    named = [step for each, names in own for step in steps(each, names) if covers(step[1], page.file, offset)]
+    if not named:
+        return None
+    member, span = min(named, key=lambda step: len(step[1].text))
+    typed = member.written.entries["group_id" if member.is_group else "task_id"]
+    if "${" in member.span.text:
+        maker = "a loop" if "each." in member.span.text else "a variable or an input"
+        raise Refusal(f"this id is made by {maker}; change it where its parts are written")
+    if typed.key.span[:3] == member.span[:3]:
+        raise Refusal("this group is named after its template; give it a `group_id` first")
+    return member, span
+
+
+def rename(session: Session, analysis: Analysis, offset: int, new: str) -> list[Edit]:
+    found = renamable(analysis, offset)
+    if found is None:
+        raise Refusal("only a task or a group can be renamed")
+    member, report = found[0], Report()
+    if not check_id("group" if member.is_group else "task", new, member.span, report):
+        raise Refusal(f"{report.diagnostics[0].message}; {report.diagnostics[0].help}")
+    page = analysis.page
+    extra = stand_in(page) if page.kind is Kind.TEMPLATE else {}
+    paths = [*(spec.path for spec in analysis.specs), *_may_name(member, page)]
+    edits = _edits(session.compile(paths, session.files(extra)).specs, member, new)
+    files = {edit.span.file.path: edit.span.file for edit in edits}
+    paths += users_of(page, files.keys() - set(paths))
+    texts = {
+        path: edited(file, [each for each in edits if each.span.file.path == path])
+        for path, file in files.items()
+    }
+    before = session.compile(paths, session.files(extra))
+    _check_unchanged(before, compile_paths(paths, session.options, session.files(extra | texts)))
+    return edits
+
+
+def _may_name(member: Member, page: Page) -> list[Path]:
+    """The other users of its template, and the specs that may wait for it."""
+
+    def may_wait(text: str) -> bool:
+        return (member.name in text or "${" in text) and ("external_task" in text or "xcom_pull" in text)
+
+    templates = (path for paths in page.workspace.library.paths.values() for path in paths)
+    read = filter(None, (page.workspaces.files.read(path, Report()) for path in templates))
+    shared = [file.path for file in read if may_wait(file.text) or file.path == member.span.file.path]
+    return [*(spec.path for spec in page.specs if may_wait(spec.text)), *users_of(page, shared)]
+
+
+def _edits(specs: list[CompiledSpec], renamed: Member, new: str) -> list[Edit]:
+    dags = list(_scan(specs))
+    by_id = {dag.id: dag.names for dag in dags}
+    spans: dict[tuple[Path, int], Span] = {}
+    for dag in dags:
+        for mention in dag.mentions:
+            names = by_id.get(mention.dag) if mention.dag else dag.names
+            for member, span in steps(mention, names) if names else ():
+                if member.span[:3] == renamed.span[:3]:
+                    span = _as_typed(span, member.name)
+                    spans[span.file.path, span.start] = span
+    return [Edit(span, _spelt(new, span)) for _, span in sorted(spans.items())]
+
+
+def _as_typed(span: Span, name: str) -> Span:
+    """A name that comes from a variable or an input is changed where that gets its value."""
+    if span.text == name:
+        return span
+    for source in (note.span for note in span.via if note.source and note.span.file.path.is_absolute()):
+        found = list(re.finditer(rf"(?<![\w-]){re.escape(name)}(?![\w-])", source.text))
+        if len(found) == 1:
+            return Span(source.file, source.start + found[0].start(), source.start + found[0].end())
+    raise Refusal(f"{span.file.path.name}:{span.line} puts this name together from parts; write it out first")
+
+
+def _spelt(new: str, span: Span) -> str:
+    """Alone and without quotes, these would not be text."""
+    text = span.file.text
+    is_alone = re.search(r"[:\[,-] *$", text[max(0, span.start - 20) : span.start]) and re.match(
+        r" *(?:[\r\n,\]}#]|$)", text[span.end : span.end + 20]
+    )
+    return f'"{new}"' if is_alone and new in ("null", "Null", "NULL", "-") else new
+
+
+def _check_unchanged(before: Compilation, after: Compilation) -> None:
+    known = Counter(each.rule for each in before.diagnostics)
+    lines = {(each.rule, each.span.file.path, each.span.line) for each in before.diagnostics if each.span}
+    grown = Counter(each.rule for each in after.diagnostics if each.severity is not Severity.HINT) - known
+    for each in sorted(after.diagnostics, key=lambda each: each.rule.name != "duplicate-id"):
+        if each.rule in grown and each.span and (each.rule, each.span.file.path, each.span.line) not in lines:
+            raise Refusal(
+                f"with that id, {each.span.file.path.name}:{each.span.line} would be wrong: {each.message}"
+            )
+    for old, new in zip(before.specs, after.specs, strict=True):
+        if list(map(_shape, old.dags)) != list(map(_shape, new.dags)):
+            raise Refusal(
+                f"that id would change the tasks or dependencies of {old.path.name}: "
+                "a pattern or another name there would mean other tasks"
+            )
+
+
+def _shape(dag: Dag) -> tuple[int, set[tuple[int, int]]]:
+    numbers = {id: number for number, id in enumerate(dag.tasks)}
+    return len(numbers), {(numbers.get(up, -1), numbers.get(down, -1)) for up, down in dag.edges}

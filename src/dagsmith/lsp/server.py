@@ -1,0 +1,156 @@
+"""The protocol: documents come and go, and diagnostics follow them."""
+
+import asyncio
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+from lsprotocol import types
+from pygls.exceptions import JsonRpcException
+from pygls.lsp.server import LanguageServer
+
+from dagsmith import __version__
+from dagsmith.driver.options import Options
+from dagsmith.lsp.documents import Document
+from dagsmith.lsp.findings import shown
+from dagsmith.lsp.outline import flattened
+from dagsmith.lsp.rename import Refusal
+from dagsmith.lsp.requests import Requests, path_of
+from dagsmith.lsp.session import Session
+
+_BETWEEN_LOOKS = 1.0  # seconds; not every editor can watch files for us
+_BETWEEN_FILES = 0.002  # long enough for a waiting message to be read
+_PAUSE = 0.15
+_COMPLETION = types.CompletionOptions(trigger_characters=list("{.[ '\""))
+_QUICK_FIXES = types.CodeActionOptions(code_action_kinds=[types.CodeActionKind.QuickFix])
+
+
+class Server(LanguageServer):
+    def __init__(self, options: Options) -> None:
+        super().__init__("dagsmith", __version__, types.TextDocumentSyncKind.Full)
+        self.session = Session(options)
+        self.requests = Requests(self.session)
+        self._stale: dict[
+            Path, bool
+        ] = {}  # last is most urgent; true where it is published even if unchanged
+        self._published: dict[Path, list[types.Diagnostic]] = {}
+        self._has_work = asyncio.Event()
+        self._loops: list[asyncio.Task[None]] = []
+        self._on(types.INITIALIZE, self._initialize)
+        self._on(types.TEXT_DOCUMENT_DID_OPEN, self._opened)
+        self._on(types.TEXT_DOCUMENT_DID_CHANGE, self._changed)
+        self._on(types.TEXT_DOCUMENT_DID_CLOSE, self._closed)
+        self._on(types.TEXT_DOCUMENT_DID_SAVE, lambda _params: self._look_at_disk())
+        self._on(types.WORKSPACE_DID_CHANGE_WATCHED_FILES, self._told_of_changes)
+        self._on(types.TEXT_DOCUMENT_COMPLETION, self.requests.completion, _COMPLETION)
+        self._on(types.TEXT_DOCUMENT_HOVER, self.requests.hover)
+        self._on(types.TEXT_DOCUMENT_DEFINITION, self.requests.definition)
+        self._on(types.TEXT_DOCUMENT_DOCUMENT_SYMBOL, self._outline)
+        self._on(types.TEXT_DOCUMENT_CODE_ACTION, self.requests.code_actions, _QUICK_FIXES)
+        self._on(types.TEXT_DOCUMENT_PREPARE_RENAME, self.requests.prepare_rename)
+        self._on(types.TEXT_DOCUMENT_RENAME, self._rename)
+
+    def _on(self, method: str, handler: Callable[[Any], object], options: object = None) -> None:
+        def handle(
+            ls: LanguageServer, params: object
+        ) -> object:  # pygls passes itself to a parameter of this name
+            try:
+                return handler(params)
+            except Refusal as refusal:
+                raise JsonRpcException(str(refusal), types.LSPErrorCodes.RequestFailed.value) from None
+
+        self.feature(method, options)(handle)
+
+    def _initialize(self, _params: types.InitializeParams) -> None:
+        self.session.documents.encoding = types.PositionEncodingKind(self.workspace.position_encoding).value
+        self._loops = [asyncio.create_task(each) for each in (self._keep_publishing(), self._keep_looking())]
+
+    def _opened(self, params: types.DidOpenTextDocumentParams) -> None:
+        item = params.text_document
+        if path := path_of(item.uri):
+            self._look_at_disk()
+            self._put(Document.of(item.uri, item.version, path, item.text))
+
+    def _changed(self, params: types.DidChangeTextDocumentParams) -> None:
+        documents, path = self.session.documents, path_of(params.text_document.uri)
+        if path and (document := documents.open.get(path)):
+            for change in params.content_changes:
+                document = documents.changed(document, params.text_document.version, change)
+            self._put(document)
+
+    def _put(self, document: Document) -> None:
+        path = document.file.path
+        self._schedule(self.session.put(document))
+        self._stale.pop(path, None)
+        self._stale[path] = True
+
+    def _closed(self, params: types.DidCloseTextDocumentParams) -> None:
+        path = path_of(params.text_document.uri)
+        if path and path in self.session.documents.open:
+            self._stale.pop(path, None)
+            self._published.pop(path, None)
+            self.text_document_publish_diagnostics(
+                types.PublishDiagnosticsParams(params.text_document.uri, [])
+            )
+            self._schedule(self.session.close(path))
+
+    def _told_of_changes(self, params: types.DidChangeWatchedFilesParams) -> None:
+        self._look_at_disk(filter(None, (path_of(change.uri) for change in params.changes)))
+
+    def _look_at_disk(self, told: Iterable[Path] = ()) -> None:
+        self._schedule(self.session.look_at_disk(told))
+
+    def _schedule(self, stale: dict[Path, bool]) -> None:
+        for path, is_read in stale.items():
+            self._stale[path] = is_read or self._stale.get(path, False)
+        self._has_work.set()
+
+    async def _keep_looking(self) -> None:
+        while True:
+            await asyncio.sleep(_BETWEEN_LOOKS)
+            self._look_at_disk()
+
+    async def _keep_publishing(self) -> None:
+        """One file at a time, so that an edit waits for no more than that, and a burst of edits is checked once."""
+        while await self._has_work.wait():
+            self._has_work.clear()
+            while path := await self._next_stale():
+                always = self._stale.pop(path)
+                try:
+                    self._publish(path, always)
+                except Exception as problem:  # the other files still get theirs
+                    message = f"DagSmith could not check {path.name}: {type(problem).__name__}"
+                    self.window_log_message(types.LogMessageParams(types.MessageType.Error, message))
+                await asyncio.sleep(_BETWEEN_FILES)
+
+    async def _next_stale(self) -> Path | None:
+        """Files that a change may not concern wait for a pause in the typing."""
+        while self._stale and not any(self._stale.values()):
+            self._has_work.clear()
+            try:
+                await asyncio.wait_for(self._has_work.wait(), _PAUSE)
+            except TimeoutError:
+                break
+        return max(reversed(self._stale), key=self._stale.__getitem__, default=None)
+
+    def _publish(self, path: Path, always: bool) -> None:
+        documents, analysis = self.session.documents, self.session.analysis(path)
+        found = [shown(each, analysis.page, documents) for each in analysis.diagnostics]
+        if always or found != self._published.get(path):
+            self._published[path], document = found, documents.open[path]
+            self.text_document_publish_diagnostics(
+                types.PublishDiagnosticsParams(document.uri, found, document.version)
+            )
+
+    def _outline(
+        self, params: types.DocumentSymbolParams
+    ) -> list[types.DocumentSymbol] | list[types.SymbolInformation]:
+        symbols = self.requests.outline(params)
+        able = self.client_capabilities.text_document
+        if able and able.document_symbol and able.document_symbol.hierarchical_document_symbol_support:
+            return symbols
+        return list(flattened(symbols, params.text_document.uri))
+
+    def _rename(self, params: types.RenameParams) -> types.WorkspaceEdit | None:
+        self._look_at_disk()  # it edits closed files too
+        return self.requests.rename(params)
