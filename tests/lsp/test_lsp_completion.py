@@ -56,6 +56,7 @@ SENSOR = HEAD + "  - task_id: b\n    operator: ExternalTaskSensor\n    "
         (SENSOR + "allowed_states: [success, §]", "failed", ""),
         (HEAD + "dependencies:\n  - extract >> §", "orders orders.load copy_x", ""),
         (HEAD + "dependencies:\n  - [extract, §] >> b", "orders", ""),
+        (HEAD + "dependencies:\n  - [extract, §", "orders", ""),
         (HEAD + 'dependencies: ["extract >> [or§', "orders", ""),
         (HEAD + "  - group_id: g\n    tasks: [{task_id: i}]\n    dependencies:\n    - §", "i", "extract"),
         (BASH + "depends_on: [§]", "extract orders", "b"),

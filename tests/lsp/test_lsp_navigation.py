@@ -79,6 +79,14 @@ async def test_hover(editor, cursor, words):
     assert "hunter2" not in text
 
 
+async def test_a_value_that_is_a_secret_by_its_use_is_masked(editor):
+    task = '{task_id: a, operator: BashOperator, bash_command: "x --password ${VAR__§A__VAR}"}'
+    text = await editor.hover(
+        "a.yaml", f"variables: {{VAR__A__VAR: swordfish9}}\ndag: {{dag_id: a}}\ntasks: [{task}]"
+    )
+    assert "********" in text and "swordfish" not in text
+
+
 async def test_a_period_runs_when_it_ends(editor):
     dag = "dag: {dag_id: a, sche§dule: '@monthly', data_interval: true, start_date: 2099-01-01, end_date: 2099-02-01}"
     text = await editor.hover("a.yaml", dag)
@@ -135,6 +143,13 @@ async def test_rename_in_a_template_reaches_all_its_users(editor):
         name: PROJECT[name].replace("load", "put")
         for name in ("templates/step.yaml", "orders.yaml", "mart.yaml")
     }
+
+
+async def test_rename_reaches_half_typed_text(editor):
+    editor.type("mart.yaml", MART + "oops: [")
+    edited = await editor.rename("orders.yaml", SPEC + "  - pu§ll >>\n", "Get-1")
+    assert edited["orders.yaml"].endswith("  - Get-1 >>\n")
+    assert "[Get-1, stage.load" in edited["mart.yaml"]
 
 
 async def test_rename_of_a_group(editor):

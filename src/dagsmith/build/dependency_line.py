@@ -50,10 +50,13 @@ class _Mistake(Exception):
         self.word, self.advice = word, advice
 
 
+def words_of(line: Scalar) -> list[Word]:
+    return [Word(found[0], line, found.start(), bool(found["name"])) for found in _TOKEN.finditer(line.text)]
+
+
 def parse_line(line: Scalar, report: Report) -> Line | None:
-    words = [Word(found[0], line, found.start(), bool(found["name"])) for found in _TOKEN.finditer(line.text)]
     try:
-        return _parse([Word("", line, len(line.text)), *reversed(words)])
+        return _parse([Word("", line, len(line.text)), *reversed(words_of(line))])
     except _Mistake as mistake:
         report.add(DEPENDENCY_SYNTAX, mistake.word.span, str(mistake), mistake.advice)
         return None

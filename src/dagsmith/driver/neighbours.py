@@ -70,8 +70,10 @@ class Neighbours:
         self._listed.clear()
 
     def forget(self, changed: Path) -> None:
-        """For when a YAML file's text has changed."""
-        if self._read.pop(real(changed), None):
+        """For when a YAML file's text, or a folder's list of them, has changed."""
+        place = real(changed)
+        self._read.pop(place, None)
+        if any(place in listed for listed in self._listed.values()):
             return
         is_layer = changed.name in (*PROJECT_FILES, *DEFAULTS_FILES)
         for each in self._read.values():

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from dagsmith.build.dependency_line import Word, parse_line
+from dagsmith.build.dependency_line import Word, words_of
 from dagsmith.build.ids import TakenIds
 from dagsmith.build.names import Names
 from dagsmith.build.outline import Member, Outliner
@@ -40,8 +40,7 @@ def mentions(names: Names) -> Iterator[Mention]:
             yield Mention(Word(member.name, Scalar(member.name, member.span), 0), member.id)
             yield from _by_task(member, names)
         for line in _scalars(member.written.get("dependencies")):
-            parsed = parse_line(line, Report())
-            for word in (word for operand in parsed.operands for word in operand) if parsed else ():
+            for word in (word for word in words_of(line) if word.is_name):
                 yield from (Mention(word, id) for id in names.find(word, member.id))
     yield from by_full_id(names.members[""].written)
 

@@ -1,6 +1,6 @@
 """One file as it stands, valid or not, with what the compiler makes of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -32,6 +32,7 @@ class Page:
     root: Node
     workspaces: Workspaces
     neighbours: Neighbours
+    secrets: set[str] = field(default_factory=set)  # those that only a compilation finds
 
     @property
     def path(self) -> Path:
@@ -123,4 +124,4 @@ class Page:
             *(each.span for each in self.around.given.values()),
         )
         texts = {self.file.text, *(span.file.text for span in spans)}
-        return mask(text, {secret for each in texts for secret in secrets_in(each)})
+        return mask(text, self.secrets.union(*map(secrets_in, texts)))

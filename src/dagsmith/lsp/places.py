@@ -45,7 +45,8 @@ class Place:
     @property
     def owner_depth(self) -> int:
         """How many of the steps lead to the map that holds this key, or this value's field."""
-        return len(self.path) if self.is_key else len(self.path) - 1 - (self.path[-1:] == (ITEM,))
+        keys = (depth for depth, step in enumerate(self.path) if step != ITEM)
+        return len(self.path) if self.is_key else max(keys, default=-1)
 
 
 def read_tree(file: SourceFile) -> Node:

@@ -10,9 +10,10 @@ from dagsmith.build.dependency_line import Word
 from dagsmith.build.ids import check_id
 from dagsmith.build.names import Names
 from dagsmith.build.outline import Member
-from dagsmith.diagnostics import Edit, Report, Severity, Span
+from dagsmith.diagnostics import Edit, Report, SourceFile, Span
 from dagsmith.driver.compile import Compilation, compile_paths
 from dagsmith.driver.spec import CompiledSpec
+from dagsmith.expand.layers import EMPTY
 from dagsmith.lsp.documents import edited
 from dagsmith.lsp.kinds import Kind
 from dagsmith.lsp.mentions import Mention, by_full_id, mentions, names_of, pulls_in, steps
@@ -23,6 +24,8 @@ from dagsmith.lsp.users import stand_in, users_of
 from dagsmith.model.dag import Dag
 from dagsmith.model.summary import Summary
 from dagsmith.source.nodes import Scalar
+
+_LOST_REFERENCES = ("xcom-from-unknown-task", "xcom-not-upstream", "unknown-external-task")  # maybe warnings
 
 
 class Refusal(Exception):
@@ -38,6 +41,9 @@ class _Scanned:
 
 def _scan(specs: list[CompiledSpec]) -> Iterator[_Scanned]:
     for spec in specs:
+        if not spec.expanded:  # it is broken, and its sensors must still follow
+            root = read_tree(SourceFile(spec.path, spec.text))
+            yield _Scanned("", names_of(EMPTY, spec.workspace.registry), list(by_full_id(root)))
         for expanded, dag in zip(spec.expanded, spec.dags, strict=False):
             names = names_of(expanded, spec.workspace.registry)
             yield _Scanned(dag.id, names, [*mentions(names), *_further_mentions(dag, names)])
@@ -149,7 +155,12 @@ def _spelt(new: str, span: Span) -> str:
 def _check_unchanged(before: Compilation, after: Compilation) -> None:
     known = Counter(each.rule for each in before.diagnostics)
     lines = {(each.rule, each.span.file.path, each.span.line) for each in before.diagnostics if each.span}
-    grown = Counter(each.rule for each in after.diagnostics if each.severity is not Severity.HINT) - known
+    grown = (
+        Counter(
+            each.rule for each in after.diagnostics if each.is_error or each.rule.name in _LOST_REFERENCES
+        )
+        - known
+    )
     for each in sorted(after.diagnostics, key=lambda each: each.rule.name != "duplicate-id"):
         if each.rule in grown and each.span and (each.rule, each.span.file.path, each.span.line) not in lines:
             raise Refusal(

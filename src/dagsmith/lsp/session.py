@@ -65,7 +65,7 @@ class Session:
 
     def forget(self, changed: Collection[Path]) -> dict[Path, bool]:
         """Returns the open files whose diagnostics may differ now: true for a spec that read a changed file."""
-        for path in filter(is_yaml, changed):
+        for path in filter(_is_yaml_or_folder, changed):
             self.neighbours.forget(path)
         stale = {
             own: each.page.kind is Kind.SPEC and not each.used.isdisjoint(changed)
@@ -105,6 +105,7 @@ class Session:
                 analysis.diagnostics = [each for each in compilation.diagnostics if each.rule is not NO_SPECS]
             elif analysis.page.kind not in (Kind.FOREIGN, Kind.UNDECIDED):
                 self._check_through_users(analysis, files)
+            analysis.page.secrets = {secret for spec in analysis.specs for secret in spec.secrets}
             self._analyses[path] = analysis
         return self._analyses[path]
 
@@ -155,6 +156,10 @@ def _within(page: Page, diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
     return [each for each in diagnostics if each.span and each.span.file.path == page.path]
 
 
+def _is_yaml_or_folder(path: Path) -> bool:
+    return is_yaml(path) or not path.suffix
+
+
 def _bears_on(changed: Path, analysis: Analysis) -> bool:
     """Any spec of a project may wait for another, or come to use a shared file."""
     page = analysis.page
@@ -165,5 +170,5 @@ def _bears_on(changed: Path, analysis: Analysis) -> bool:
     return (
         is_near
         and page.kind is not Kind.FOREIGN
-        and (is_yaml(changed) or not changed.suffix or page.kind is Kind.INCLUDED)
+        and (_is_yaml_or_folder(changed) or page.kind is Kind.INCLUDED)
     )
