@@ -43,6 +43,7 @@ elk: $(BIN)/uv
 # Keeps the present versions where they still fit. `make pins UPGRADE=--upgrade` takes the newest.
 pins: $(READY)
 	$(COMPILE) $(UPGRADE) pyproject.toml requirements/dev.in -o requirements/dev.txt
+	$(COMPILE:3.11=3.13) $(UPGRADE) requirements/emulators.in -o src/dagsmith/configs/emulators.txt
 	set -e; for name in airflow3 airflow2; do \
 		cp requirements/$$name.txt .venv/full.txt; \
 		cp requirements/$$name.txt .venv/no-deps.txt; \

@@ -79,6 +79,15 @@ def _variables(
     return {name: value for name, _, value in (pair.partition("=") for pair in pairs)}
 
 
+def _params(_context: click.Context, _parameter: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
+    if not all(pair.find("=") > 0 for pair in pairs):
+        raise click.BadParameter("write it as NAME=VALUE")
+    return {name: value for name, _, value in (pair.partition("=") for pair in pairs)}
+
+
+params = click.option(
+    "--param", "params", metavar="NAME=VALUE", multiple=True, callback=_params, help="Set a param."
+)
 targets = click.argument(
     "targets",
     metavar="[TARGET]...",

@@ -6,12 +6,6 @@ from dagsmith.cli import options as shared
 from dagsmith.driver.options import Options
 
 
-def _params(_context: click.Context, _parameter: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
-    if not all(pair.find("=") > 0 for pair in pairs):
-        raise click.BadParameter("write it as NAME=VALUE")
-    return {name: value for name, _, value in (pair.partition("=") for pair in pairs)}
-
-
 @click.command("render")
 @click.argument("spec", type=click.Path(dir_okay=False, readable=False, path_type=Path))
 @click.argument("task", required=False)
@@ -20,7 +14,7 @@ def _params(_context: click.Context, _parameter: click.Parameter, pairs: tuple[s
     metavar="DATE",
     help="The first run whose logical date is at or after this, in the DAG's time zone.  [default: the latest run]",
 )
-@click.option("--param", "params", metavar="NAME=VALUE", multiple=True, callback=_params, help="Set a param.")
+@shared.params
 @click.option("--dag", metavar="ID", help="One of the DAGs that the spec makes.")
 @click.option("--map-index", type=click.IntRange(0), metavar="N", help="One instance of a mapped task.")
 @click.option("--field", metavar="NAME", help="Only this field.")

@@ -1,0 +1,98 @@
+"""What `run` prints."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+import click
+
+from dagsmith.cli import console
+from dagsmith.diagnostics.secrets import mask
+from dagsmith.diagnostics.suggest import counted
+from dagsmith.diagnostics.text import printable
+from dagsmith.local.run.outcome import Outcome, TaskEvent
+from dagsmith.local.run.session import Run
+from dagsmith.registry.catalog import Json
+
+_LOG_LINES = 40
+_ROLES = {
+    "success": "good",
+    "failed": "error",
+    "upstream_failed": "error",
+    "stopped": "error",
+    "running": "frame",
+}
+_STATE_WIDTH = len("upstream_failed")
+
+
+@dataclass(frozen=True)
+class RunReport:
+    secrets: Collection[str]
+
+    def tell_start(self, run: Run) -> None:
+        network = "loopback only" if run.cut_off else "with the network"
+        setting = {"live": "LIVE, with your connections", "emulated": f"with emulators, {network}"}
+        when = run.inputs.date.isoformat()
+        console.status(
+            f"running {run.dag.id} for {when} on {run.dag.target}: {setting.get(run.mode, network)}"
+        )
+
+    def tell_task(self, event: TaskEvent) -> None:
+        is_bad = _ROLES.get(event.state) == "error"
+        if console.verbosity() >= 0 or is_bad:
+            state = console.paint(event.state.ljust(_STATE_WIDTH), _ROLES.get(event.state, "warning"))
+            took = f" ({event.seconds:.1f}s)" if event.seconds is not None else ""
+            rest = printable(self._masked(f"{event.task}{took}{': ' if event.note else ''}{event.note}"))
+            click.echo(f"{state} {rest}", err=event.state == "running")
+        if is_bad or console.verbosity() > 0:
+            self._tell_log(event.log)
+
+    def tell_problem(self, text: str) -> None:
+        for line in self._masked(f"error: {text}").splitlines():
+            console.status(line, -1)
+
+    def tell_end(self, run: Run, outcome: Outcome) -> None:
+        for event in outcome.tasks.values():
+            if event.state == "stopped":
+                self.tell_task(event)
+        if outcome.written:
+            self._tell_written(outcome.written)
+        if problem := _problem(run, outcome):
+            self.tell_problem(problem)
+        if outcome.tasks:
+            counts = ", ".join(f"{number} {state}" for state, number in outcome.counts.items())
+            console.outcome(f"{run.dag.id}: {counts}")
+
+    def _tell_log(self, log: str) -> None:
+        lines = self._masked(log).splitlines()
+        if len(lines) > _LOG_LINES and console.verbosity() <= 0:
+            lines[:-_LOG_LINES] = [f"({counted(len(lines) - _LOG_LINES, 'earlier line')}; -v shows all)"]
+        for line in lines:
+            console.result(f"    | {printable(line)}".rstrip())
+
+    def _tell_written(self, written: Json) -> None:
+        for name, table in written["tables"].items():
+            self._result(f"\ntable {name}: {counted(table['count'], 'row')}")
+            rows = [table["columns"], *table["rows"]]
+            console.table([["", *map(self._masked, row)] for row in rows])
+            if more := table["count"] - len(table["rows"]):
+                self._result(f"  and {more} more")
+        self._result("\n".join(["", *_changes(written), ""]))
+
+    def _result(self, text: str) -> None:
+        console.result("\n".join(map(printable, self._masked(text).split("\n"))))
+
+    def _masked(self, text: str) -> str:
+        return mask(text, self.secrets)
+
+
+def _changes(written: Json) -> Iterator[str]:
+    yield from (f"object {uri}: {counted(size, 'byte')}" for uri, size in written["objects"].items())
+    yield from (f"deleted {name}" for name in written["deleted"])
+    if not any(written.values()):
+        yield "no table or object changed"
+
+
+def _problem(run: Run, outcome: Outcome) -> str:
+    if outcome.timed_out and not outcome.finished:
+        return f"the run was stopped after {run.timeout:g} seconds; see --timeout"
+    return outcome.problem or ("" if outcome.any_ran else "no task ran")

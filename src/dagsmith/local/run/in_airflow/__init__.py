@@ -1,0 +1,1 @@
+"""Runs in the Airflow environment, on any Python that Airflow does."""

@@ -1,0 +1,133 @@
+"""Stands between `dag.test()` and each task instance: runs it or stands in, and reports."""
+
+from __future__ import annotations
+
+import logging
+import time
+import traceback
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from airflow.utils.session import create_session
+
+from .hooks import before_each_execution
+from .messages import Problem, Reporter, output_to
+from .refusals import why_refused
+from .stand_ins import lineage, reasons_not_to_run, stand_in
+from .versions import DATE_ARGUMENT, dag_module
+
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+    from datetime import datetime
+
+    from .emulators import Emulators
+
+_POKE_SECONDS = 1
+
+
+class Gate:
+    def __init__(self, dag: Any, request: Mapping[str, Any], reporter: Reporter, emulators: Emulators | None):
+        self._dag, self._request, self._reporter, self._emulators = dag, request, reporter, emulators
+        self._reasons = reasons_not_to_run(dag, request)
+        self._reported: set[str] = set()
+        self._logs: dict[str, Path] = {}
+        self._notes: dict[str, str] = {}  # by task id, for if it fails
+        self._started: dict[str, float] = {}
+        self._current = ""
+        self._run_task = dag_module._run_task
+
+    def run(self, date: datetime, conf: Mapping[str, Any]) -> None:
+        dag_module._run_task = self._pass
+        before_each_execution(self._prepare)
+        _log_each_line_once()
+        try:
+            run = self._dag.test(run_conf=conf or None, **{DATE_ARGUMENT: date})
+        except Exception as error:
+            raise Problem(f"Airflow cannot run the DAG: {type(error).__name__}: {error}") from error
+        with create_session() as session:
+            self._report_the_rest(run.get_task_instances(session=session))
+
+    def _prepare(self, operator: Any) -> None:
+        """An operator just before it executes, unmapped and with its templates rendered."""
+        # Not earlier: before its first task, Airflow spends seconds on itself.
+        self._started.setdefault(self._current, time.monotonic())
+        limit = self._request["sensor_timeout"]
+        if limit and "BaseSensorOperator" in lineage(operator):
+            operator.poke_interval = min(operator.poke_interval, _POKE_SECONDS)
+            operator.exponential_backoff, operator.deferrable = False, False
+            operator.timeout = min(operator.timeout, limit)
+        treatment = self._request["treatments"].get(operator.task_id, {})
+        if self._emulators and treatment.get("action") == "emulate":
+            if refusal := why_refused(operator):
+                self._notes[operator.task_id] = f"refused: {refusal}"
+                raise Problem(refusal)
+            self._emulators.serve(operator)
+
+    def _pass(self, *, ti: Any, **arguments: Any) -> None:
+        task, name = self._dag.task_dict[ti.task_id], _name(ti)
+        self._reported.add(name)
+        if task.task_id in self._reasons:
+            stand_in(ti, task)
+            self._reporter.send(task=name, state="not run", note=self._reasons[task.task_id])
+            return
+        if name not in self._logs:
+            self._logs[name] = Path(self._request["folder"], "logs", f"{len(self._logs)}.log")
+            self._reporter.send(task=name, state="running", log=str(self._logs[name]))
+        self._current = name
+        with output_to(self._logs[name]):
+            state = self._attempt(ti, arguments)
+        if state != "up_for_reschedule":
+            note = self._note_on_failure(task, self._logs[name]) if state == "failed" else ""
+            now = time.monotonic()
+            self._reporter.send(task=name, state=state, note=note, seconds=now - self._started.get(name, now))
+
+    def _attempt(self, instance: Any, arguments: Mapping[str, Any]) -> str:
+        try:
+            self._run_task(ti=instance, **arguments)
+        except BaseException:  # on Airflow 2 a task's time-out or `sys.exit` would end the whole run
+            if instance.state != "failed":
+                traceback.print_exc()
+                instance.set_state("failed")
+        return _state(instance)
+
+    def _note_on_failure(self, task: Any, log: Path) -> str:
+        if note := self._notes.pop(task.task_id, ""):
+            return note
+        if b"SensorTimeout" in log.read_bytes() and (limit := self._request["sensor_timeout"]):
+            return f"a sensor waits here for {limit:g}s at most; see --sensor-timeout"
+        missing = sorted(task.get_flat_relative_ids(upstream=True) & self._reasons.keys())
+        names = ", ".join(f"`{each}`" for each in missing[:5])
+        return f"it comes after {names}, which did not run and so made nothing" if missing else ""
+
+    def _report_the_rest(self, instances: list[Any]) -> None:
+        for instance in instances:
+            if _name(instance) not in self._reported:
+                self._reporter.send(task=_name(instance), state=_state(instance))
+        for name in sorted(self._dag.task_dict.keys() - {each.task_id for each in instances}):
+            self._reporter.send(
+                task=name, state="not run", note=_outside_its_dates(self._dag.task_dict[name])
+            )
+
+
+def _log_each_line_once() -> None:
+    """Airflow 2 adds a second stream to the tasks' logger unless it has one."""
+    silent = logging.StreamHandler()
+    silent.addFilter(lambda _record: False)
+    logging.getLogger("airflow.task").addHandler(silent)
+
+
+def _outside_its_dates(task: Any) -> str:
+    limits = (
+        f"{name} {getattr(task, name).isoformat()}"
+        for name in ("start_date", "end_date")
+        if getattr(task, name)
+    )
+    return f"the date is outside its limits: {', '.join(limits)}"
+
+
+def _name(instance: Any) -> str:
+    return instance.task_id if instance.map_index < 0 else f"{instance.task_id}[{instance.map_index}]"
+
+
+def _state(instance: Any) -> str:
+    return str(getattr(instance.state, "value", instance.state) or "not run")

@@ -1,0 +1,51 @@
+"""Loads the generated file, and takes from its DAG all that would notify somebody or only cost time."""
+
+from __future__ import annotations
+
+import runpy
+import traceback
+from typing import TYPE_CHECKING, Any
+
+from .messages import Problem
+from .versions import dag_module, listener_managers
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+LOADED: list[Any] = []  # where the file that Airflow parses finds the DAG
+
+_CALLBACKS = [f"on_{event}_callback" for event in ("execute", "success", "failure", "retry", "skipped")]
+_TAMED = {"retries": 0, "email": None, "executor": None, "run_as_user": None}
+
+
+def load(file: Path, dag_id: str) -> Any:
+    for manager in listener_managers():  # a plugin's listener is a callback too
+        manager.clear()
+    try:
+        names = runpy.run_path(str(file), run_name="dagsmith_dag")
+    except (Exception, SystemExit) as error:
+        raise Problem(f"the DAG does not load: {_explained(error)}") from error
+    dag = next(each for each in names.values() if isinstance(each, dag_module.DAG) and each.dag_id == dag_id)
+    dag.on_success_callback = dag.on_failure_callback = None
+    dag.has_on_success_callback = dag.has_on_failure_callback = False
+    if getattr(dag, "deadline", None):
+        dag.deadline = None
+    for task in dag.tasks:
+        tame(task)
+    LOADED.append(dag)
+    return dag
+
+
+def tame(task: Any) -> None:
+    settings = getattr(task, "partial_kwargs", vars(task))
+    settings.update(_TAMED)
+    # Airflow 3 holds callbacks in lists.
+    settings.update({name: [] if isinstance(settings.get(name), list) else None for name in _CALLBACKS})
+
+
+def _explained(error: BaseException) -> str:
+    last = traceback.extract_tb(error.__traceback__)[-1]
+    said = f"{type(error).__name__}: {error}\n  at {last.filename}:{last.lineno}: {last.line}"
+    if isinstance(error, ImportError):
+        return f"{said}\nhelp: put your modules in the project's root or on PYTHONPATH, packages in `requirements`"
+    return f"{said}\nhelp: your shell's variables reach a run only through --pass-env NAME, or with --live"

@@ -1,0 +1,1 @@
+"""Runs in the environment of the emulators, whose versions are pinned."""

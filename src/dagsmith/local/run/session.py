@@ -1,0 +1,160 @@
+"""Lays out a folder for one run, starts Airflow in it under the warden, and passes on what happens."""
+
+import json
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from threading import Timer
+
+from dagsmith.driver.generate import products_of
+from dagsmith.driver.spec import CompiledSpec
+from dagsmith.local.run.inputs import Inputs
+from dagsmith.local.run.outcome import Outcome, TaskEvent
+from dagsmith.local.run.treatments import Mode, pulled_by, treatment_of_unseen, treatments_of
+from dagsmith.local.run.variables import isolated_variables, live_variables, with_airflow
+from dagsmith.local.run.venvs import Airflow, Emulators
+from dagsmith.local.sync import PLUGINS_FOLDER
+from dagsmith.model.dag import Dag
+from dagsmith.registry.catalog import Json
+
+# The run's variables may not lead to DagSmith, so the warden is told where it is.
+_WARDEN = (
+    f"import runpy, sys; sys.path[:] = {[each for each in sys.path if each]!r}; "
+    "runpy.run_module('dagsmith.local.run.warden', run_name='__main__')"
+)
+_LOADED_DAG = "from dagsmith_in_airflow.loading import LOADED\n\ndag = LOADED[0]\n"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    spec: CompiledSpec
+    inputs: Inputs
+    mode: Mode
+    cut_off: bool  # from the network
+    airflow: Airflow
+    emulators: Emulators | None = None
+    seeds: Json = field(default_factory=dict)
+    passed: Mapping[str, str]  # environment variables
+    timeout: float
+    sensor_timeout: float | None
+
+    @property
+    def dag(self) -> Dag:
+        return self.inputs.dag
+
+    @property
+    def root(self) -> Path:
+        return self.spec.workspace.project.root or Path.cwd()
+
+
+def why_not_isolated() -> str:
+    """Empty where the system lets a run be cut off from the network."""
+    done = subprocess.run(_warden(cut_off=True), stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    return (done.stderr.strip() or "no reason given") if done.returncode else ""
+
+
+def carry_out(run: Run, tell: Callable[[TaskEvent], None]) -> Outcome:
+    """However it ends, no process and no file of the run is left."""
+    with TemporaryDirectory(prefix="dagsmith-run-", ignore_cleanup_errors=True) as name:
+        folder = Path(name)
+        _lay_out(run, folder)
+        outcome = Outcome(folder)
+        with _start(run, folder) as warden:
+            _follow(warden, outcome, run.timeout, tell)
+        outcome.close()
+        return outcome
+
+
+def _warden(*, cut_off: bool) -> list[str]:
+    return [sys.executable, "-I", "-c", _WARDEN, "isolated" if cut_off else "open"]
+
+
+def _start(run: Run, folder: Path) -> subprocess.Popen[bytes]:
+    given = live_variables() if run.mode == "live" else isolated_variables(folder)
+    python = run.airflow.python
+    with (folder / "airflow.log").open("ab") as log:
+        return subprocess.Popen(
+            [*_warden(cut_off=run.cut_off), python, folder / "in_airflow", folder / "request.json"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=log,
+            env=with_airflow({**given, **run.passed}, folder, python, run.root / PLUGINS_FOLDER),
+            start_new_session=True,  # Ctrl-C must not end it before it has cleared up
+        )
+
+
+def _follow(
+    warden: subprocess.Popen[bytes], outcome: Outcome, timeout: float, tell: Callable[[TaskEvent], None]
+) -> None:
+    assert warden.stdin and warden.stdout
+    lifeline = warden.stdin
+
+    def give_up() -> None:
+        outcome.timed_out = True
+        lifeline.close()
+
+    timer = Timer(timeout, give_up)
+    timer.start()
+    try:
+        for line in warden.stdout:
+            if line.endswith(b"\n") and (event := outcome.take(json.loads(line))):
+                tell(event)
+    finally:
+        timer.cancel()
+        lifeline.close()
+        warden.wait()
+
+
+def _lay_out(run: Run, folder: Path) -> None:
+    for name in ("home", "tmp", "airflow", "logs"):
+        (folder / name).mkdir()
+    for name, content in _dag_files(run).items():
+        (folder / "dags" / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / "dags" / name).write_bytes(content)
+    for package in ("in_airflow", "in_emulator"):
+        copy = folder / package / f"dagsmith_{package}"
+        shutil.copytree(Path(__file__).with_name(package), copy, ignore=shutil.ignore_patterns("__pycache__"))
+        (copy.parent / "__main__.py").write_text(f"from {copy.name}.main import main\n\nmain()\n")
+    (folder / "request.json").write_text(json.dumps(_request(run, folder)), encoding="utf-8")
+
+
+def _dag_files(run: Run) -> dict[str, bytes]:
+    """Airflow parses the folder again, and must find the DAG as it was prepared rather than as it was written."""
+    product = next(each for each in products_of([run.spec], formatted=True) if each.dag_id == run.dag.id)
+    # Templates that the output folder already holds are not among the product's files.
+    templates = {
+        name: source.text.encode()
+        for name, source in run.dag.sources.items()
+        if not Path(name).is_absolute() and ".." not in Path(name).parts
+    }
+    ignored = "".join(f"/{name}\n" for name in {*templates, *product.files})
+    return {
+        **templates,
+        **product.files,
+        "+loaded.py": _LOADED_DAG.encode(),
+        ".airflowignore": ignored.encode(),
+    }
+
+
+def _request(run: Run, folder: Path) -> Json:
+    importable = (run.spec.workspace.output_dir, run.root / PLUGINS_FOLDER, run.root)
+    emulators = run.emulators
+    return {
+        "folder": str(folder),
+        "dag_id": run.dag.id,
+        "date": run.inputs.date.isoformat(),
+        "interval": [each.isoformat() for each in run.inputs.interval or ()],
+        "conf": run.inputs.conf,
+        "importable": list(map(str, importable)),
+        "blank_database": str(run.airflow.blank_database),
+        "treatments": {name: asdict(each) for name, each in treatments_of(run.dag, run.mode).items()},
+        "unseen": asdict(treatment_of_unseen(run.mode)),
+        "pulls": {task.id: pulled_by(task) for task in run.dag.tasks.values()},
+        "sensor_timeout": run.sensor_timeout,
+        "emulators": emulators and {"python": str(emulators.python), "home": str(emulators.home)},
+        "seeds": run.seeds,
+    }

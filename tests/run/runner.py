@@ -1,0 +1,80 @@
+"""`dagsmith run` as a user starts it: in a process of its own."""
+
+import os
+import re
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+
+import pytest
+from support.environments import ROOT, ensure_environment
+from support.project import Project
+
+from dagsmith.local.run.session import why_not_isolated
+
+CACHE = (ROOT / ".envs" / "run-cache").resolve()
+PATIENCE = 400  # seconds; it only keeps a broken test from hanging
+needs_namespaces = pytest.mark.skipif(bool(why_not_isolated()), reason="the system allows no namespaces")
+_TASK_LINE = re.compile(r"^(?P<state>.{15}) (?P<task>[\w.\[\]]+)(?: \([\d.]+s\))?(?:: (?P<note>.*))?$", re.M)
+_STATES = ("success", "failed", "skipped", "upstream_failed", "not run", "stopped")
+
+
+@dataclass(frozen=True)
+class Ran:
+    status: int
+    out: str
+    err: str
+
+    def _lines(self):
+        return [each for each in _TASK_LINE.finditer(self.out) if each["state"].strip() in _STATES]
+
+    @property
+    def states(self):
+        return {each["task"]: each["state"].strip() for each in self._lines()}
+
+    @property
+    def notes(self):
+        return {each["task"]: each["note"] or "" for each in self._lines()}
+
+    def table(self, name):
+        """Its heading and rows, as they were shown."""
+        block = re.search(rf"^table {re.escape(name)}: .*\n((?:  .*\n)+)", self.out, re.M)
+        assert block, self.out + self.err
+        return [line.split() for line in block[1].splitlines()]
+
+
+@dataclass(frozen=True)
+class Runner:
+    project: Project
+
+    def start(self, *arguments, major=None, env=None, under=(), stdin=subprocess.DEVNULL):
+        chosen = ("--airflow", major, "--python", ensure_environment(major)) if major else ()
+        return subprocess.Popen(
+            [*under, sys.executable, "-m", "dagsmith", "run", *map(str, (*arguments, *chosen))],
+            env={**os.environ, "XDG_CACHE_HOME": str(CACHE), **(env or {})},
+            cwd=self.project.path,
+            stdin=stdin,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+
+    def run(self, *arguments, **options):
+        return finished(self.start(*arguments, **options))
+
+
+def finished(process):
+    try:
+        out, err = process.communicate(timeout=PATIENCE)
+    finally:
+        process.kill()
+    return Ran(process.returncode, out, err)
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not (found := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+    return found

@@ -1,0 +1,98 @@
+"""With real connections, with no namespaces, and with no interpreter named."""
+
+import json
+import os
+import pty
+import sqlite3
+from contextlib import closing
+
+import pytest
+from support.environments import ROOT
+
+from .runner import CACHE, needs_namespaces
+
+pytestmark = pytest.mark.airflow
+
+SHELL = """
+    dag: {dag_id: a}
+    tasks: [{task_id: work, operator: BashOperator, cwd: ., bash_command: "echo token=$API_TOKEN. > ran"}]
+"""
+# The limit holds only inside the new namespace.
+WITHOUT_NAMESPACES = (
+    "unshare",
+    "-r",
+    "sh",
+    "-c",
+    'echo 0 > /proc/sys/user/max_user_namespaces; exec "$@"',
+    "sh",
+)
+
+
+def test_live_uses_real_connections_but_waits_for_no_other_dag(project, runner):
+    spec = """
+        dag: {dag_id: a}
+        tasks:
+          - {task_id: waits, operator: ExternalTaskSensor, external_dag_id: upstream, timeout: 8h}
+          - {task_id: write, operator: SQLExecuteQueryOperator, conn_id: shop, sql: CREATE TABLE t AS SELECT 7}
+    """
+    project.write({"a.yaml": spec})
+    database = project.path / "shop.db"
+    shop = json.dumps({"conn_type": "sqlite", "host": str(database)})
+    ran = runner.run("a.yaml", "--live", major=2, env={"AIRFLOW_CONN_SHOP": shop})
+    assert (ran.status, ran.states) == (0, {"waits": "not run", "write": "success"}), ran.out + ran.err
+    with closing(sqlite3.connect(database)) as connection:
+        assert connection.execute("SELECT * FROM t").fetchall() == [(7,)]
+
+
+@needs_namespaces
+def test_without_namespaces_it_lists_the_tasks_and_needs_consent(project, runner):
+    project.write({"a.yaml": SHELL})
+    options = {"major": 2, "under": WITHOUT_NAMESPACES, "env": {"API_TOKEN": "made-up"}}
+    refused = runner.run("a.yaml", **options)
+    assert refused.status == 1
+    assert "  task work\n" in refused.err
+    assert "pass --yes" in refused.err
+
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, b"n\n")
+    declined = runner.run("a.yaml", stdin=terminal, **options)
+    os.close(keyboard), os.close(terminal)
+    assert declined.status == 1
+    assert "Run them?" in declined.err
+    assert not (project.path / "ran").exists()
+
+    assert runner.run("a.yaml", "--yes", **options).status == 0
+    assert (project.path / "ran").read_text() == "token=.\n"
+
+
+def test_an_environment_is_built_from_the_requirements_and_kept(project, runner):
+    spec = """
+        for_each: {name: [a, b]}
+        dag: {dag_id: "${each.name}"}
+        tasks:
+          - task_id: work
+            operator: BashOperator
+            cwd: .
+            bash_command: python -c 'import cachetools, sys; print(sys.prefix, "${each.name}", "${VAR__X__VAR}")' > ran
+    """
+    settings = (
+        "airflow: 2\nrequirements: [cachetools]\nenvironments: {prod: {variables: {VAR__X__VAR: prod}}}"
+    )
+    project.write({"a.yaml": spec, "dagsmith.yaml": settings})
+    pinned = {"UV_CONSTRAINT": str(ROOT / "requirements" / "airflow2.txt")}
+    for dag_id in "ab":
+        ran = runner.run("a.yaml", "--yes", "--dag", dag_id, "--env", "prod", env=pinned)
+        assert ran.status == 0, ran.out + ran.err
+        prefix, *words = (project.path / "ran").read_text().split()
+        assert prefix.startswith(str(CACHE))
+        assert words == [dag_id, "prod"]
+    assert "building" not in ran.err
+
+
+def test_a_dag_that_does_not_load_says_why(project, runner):
+    project.write(
+        {"a.yaml": "dag: {dag_id: a}\ntasks: [{task_id: t, decorator: task, python_callable: acme.gone.f}]"}
+    )
+    ran = runner.run("a.yaml", "--yes", major=2)
+    assert ran.status == 1
+    assert "does not load: ModuleNotFoundError: No module named 'acme'" in ran.err
