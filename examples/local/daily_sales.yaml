@@ -3,6 +3,7 @@
 metadata:
   title: Total a day's orders by country
   owner: analytics
+  jira: DATA-108
 
 dag:
   dag_id: daily_sales
