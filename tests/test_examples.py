@@ -134,7 +134,7 @@ def test_the_whole_folder_generates_with_and_without_an_output_folder(project):
         {path.stem for path in Path(folder).glob("*.py")}
         for folder in ("dags", "examples/platform/dags", "all")
     )
-    assert (pipelines, len(platform), both) == (DAG_IDS, 14, pipelines | platform)
+    assert (pipelines, len(platform), both) == (DAG_IDS | {"daily_sales"}, 14, pipelines | platform)
 
 
 @pytest.mark.parametrize("major", [3, 2])
