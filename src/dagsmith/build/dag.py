@@ -5,6 +5,7 @@ from zoneinfo import ZoneInfo
 
 from dagsmith.build import sections
 from dagsmith.build.defaults import Defaults, base_form
+from dagsmith.build.deferring import never_deferring
 from dagsmith.build.graph import build_graph
 from dagsmith.build.ids import TakenIds, check_id
 from dagsmith.build.names import Names
@@ -18,7 +19,7 @@ from dagsmith.build.tree import build_children
 from dagsmith.diagnostics import Report
 from dagsmith.diagnostics.span import NOWHERE
 from dagsmith.model.dag import Dag, Group
-from dagsmith.model.values import Entries, Invalid, Items, Literal, Text, Value, is_true, items_of, text_of
+from dagsmith.model.values import Entries, Invalid, Items, Text, Value, is_true, items_of, text_of
 from dagsmith.registry.classes import Registry
 from dagsmith.schemas.form import Given, class_form
 from dagsmith.schemas.readers.base import UTC, Reading
@@ -61,7 +62,8 @@ def build_dag(spec: Mapping, places: Places, registry: Registry, files: Files, r
         arguments["tags"] = sections.with_tag(
             arguments.get("tags"), f"project_id:{project}", gcp["project_id"], reading
         )
-    arguments["default_args"] = templates.in_callbacks(_never_deferring(defaults.finish(reading), root))
+    default_args, root = never_deferring(defaults.finish(reading), root, reading.target)
+    arguments["default_args"] = templates.in_callbacks(default_args)
     with_callbacks = templates.in_callbacks(Entries(dict(arguments.items())))
     arguments = {str(key): value for key, value in with_callbacks.entries.items()}
     late_path = [entry for entry in search_path if not isinstance(entry, Text)]
@@ -120,13 +122,3 @@ def _read_dag_section(spec: Mapping, reading: Reading) -> tuple[Reading, dict[st
     values = model.written() | others
     arguments = {name: values[name] for name in (*_LEADING, *given) if name in values}
     return replace(reading, native=is_true(values.get("render_template_as_native_obj"))), arguments
-
-
-def _never_deferring(default_args: Entries, root: Group) -> Entries:
-    """Otherwise a site's `default_deferrable` would decide."""
-    if any(
-        task.signature and "deferrable" in task.signature.arguments and "deferrable" not in task.arguments
-        for task in root.tasks()
-    ):
-        return replace(default_args, entries={**default_args.entries, "deferrable": Literal(False)})
-    return default_args

@@ -3,8 +3,8 @@
 from dagsmith.build.mapping_sources import INVALID_MAPPING
 from dagsmith.checks import dag_check
 from dagsmith.diagnostics import Note, Report, rule
-from dagsmith.model.dag import Dag, Role
-from dagsmith.model.values import Output, is_given, parts, text_of
+from dagsmith.model.dag import Dag, Group, Role
+from dagsmith.model.values import Entries, Output, is_given, parts, text_of
 
 _EXAMPLE = """
     tasks:
@@ -56,3 +56,18 @@ def mapped_tasks_can_load(dag: Dag, report: Report) -> None:
                 "with the trigger rule `always`, this task would not wait for the list that it maps over"
             )
             report.add(INVALID_MAPPING, output.span, message, "use another trigger rule")
+
+
+@dag_check
+def mapped_functions_take_the_defaults(dag: Dag, report: Report) -> None:
+    """`default_args` keeps a class's own argument only for the sake of a class that the catalog lacks."""
+    for scope in (dag.root, *dag.root.members()) if dag.target.mapped_functions_get_all_defaults else ():
+        handed = (dag if scope is dag.root else scope).arguments.get("default_args")
+        if isinstance(scope, Group) and isinstance(handed, Entries):
+            for task in (task for task in scope.tasks() if task.is_mapped_function and task.signature):
+                for name in (
+                    name for name in handed.entries if task.signature and name not in task.signature.arguments
+                ):
+                    message = f"on {dag.target} a mapped function fails on a default that it does not take"
+                    advice, notes = f"set `{name}` on the tasks that take it", [Note("mapped", task.span)]
+                    report.add(INVALID_MAPPING, handed.entries[name].span, message, advice, notes=notes)

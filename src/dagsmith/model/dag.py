@@ -125,6 +125,10 @@ class Task:
         return self.base is not None and self.base.name == "BaseSensorOperator"
 
     @property
+    def is_mapped_function(self) -> bool:
+        return self.maker == "decorator" and self.mapping is not None
+
+    @property
     def is_branch(self) -> bool:
         return any(map(self.is_a, ("BaseBranchOperator", "BranchMixIn", "BranchSQLOperator")))
 

@@ -20,6 +20,7 @@ class Target:
     assets_word: str
     assets_have_names: bool
     maps_with_sla: bool
+    mapped_functions_get_all_defaults: bool  # even the keys of `default_args` that they do not take
     pools_are_keys: bool  # their names have the form of ids
     group_names_are_global: bool  # a nested group's own name may not be an earlier member's whole id
     checks_existence: bool  # whether ExternalTaskSensor honours `check_existence`
@@ -91,6 +92,7 @@ AIRFLOW_3 = Target(
     assets_word="assets",
     assets_have_names=True,
     maps_with_sla=True,
+    mapped_functions_get_all_defaults=False,
     pools_are_keys=False,
     group_names_are_global=False,
     checks_existence=False,
@@ -133,6 +135,7 @@ AIRFLOW_2 = Target(
     assets_word="datasets",
     assets_have_names=False,
     maps_with_sla=False,
+    mapped_functions_get_all_defaults=True,
     pools_are_keys=True,
     group_names_are_global=True,
     checks_existence=True,
