@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/ready
 COMPILE := $(BIN)/uv pip compile --quiet --no-header --no-annotate --python-version 3.11
 
-.PHONY: elk examples test fast lint format catalog pins
+.PHONY: elk examples test fast lint format benchmark catalog pins
 
 examples: $(READY)
 	$(BIN)/dagsmith generate examples/
@@ -39,6 +39,9 @@ elk: $(BIN)/uv
 	cp .venv/package/LICENSE.md .venv/package/lib/elk-api.js .venv/package/lib/elk-worker.min.js $(ELK_FOLDER)
 	echo "elkjs $(ELK_VERSION), unmodified, from https://github.com/kieler/elkjs" > $(ELK_FOLDER)/VERSION
 	rm -r .venv/package .venv/elkjs-$(ELK_VERSION).tgz
+
+benchmark: $(READY)
+	$(BIN)/python benchmarks/run.py
 
 # Keeps the present versions where they still fit. `make pins UPGRADE=--upgrade` takes the newest.
 pins: $(READY)

@@ -1,0 +1,149 @@
+"""Measures DagSmith against its speed goals, each as a ratio of two things measured in this one run.
+
+python benchmarks/run.py [generate] [start] [growth] [airflow] [editor]
+"""
+
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+import editor
+import workload
+from timing import medians
+
+HERE = Path(__file__).parent
+sys.path.append(str(HERE.parent / "tests"))  # for the pinned Airflow and dag-factory
+
+from support.dag_factory import NO_TELEMETRY, ensure_dag_factory  # noqa: E402
+from support.environments import ensure_environment, isolated_environ  # noqa: E402
+
+DAGSMITH = str(Path(sys.executable).with_name("dagsmith"))
+READ_WITH_PYYAML = """
+import pathlib, sys, yaml
+for path in pathlib.Path(sys.argv[1]).iterdir():
+    yaml.load(path.read_bytes(), yaml.CSafeLoader)
+"""
+IMPORT_THE_LIBRARIES = """
+import click, croniter, jinja2, pydantic, yaml
+class Model(pydantic.BaseModel):
+    name: str
+"""
+LOAD_WITH_DAG_FACTORY = """
+from pathlib import Path
+from airflow.sdk import DAG
+from dagfactory import load_yaml_dags
+load_yaml_dags(globals_dict=globals(), dags_folder=str(Path(__file__).parent))
+"""
+
+
+class Figure(NamedTuple):
+    what: str
+    ours: float
+    theirs: float
+    unit: str
+    goal: float | None  # the highest ratio allowed
+
+    def __str__(self):
+        ratio = self.ours / self.theirs
+        verdict = (
+            "" if self.goal is None else f"goal {self.goal:.2f}: {'met' if ratio <= self.goal else 'MISSED'}"
+        )
+        sides = f"{self.ours:8.3f} / {self.theirs:8.3f} {self.unit:2}"
+        return f"{self.what:58} {sides} = {ratio:5.2f}  {verdict}"
+
+
+def generating(*targets):
+    return DAGSMITH, "-q", "generate", *map(str, targets)
+
+
+def generate(scratch):
+    specs = workload.write_specs(scratch / "specs", 1000)
+    ours, theirs = medians(5, generating(specs), (sys.executable, "-c", READ_WITH_PYYAML, str(specs)))
+    yield Figure("generate 1,000 specs / PyYAML's C loader", ours.seconds, theirs.seconds, "s", 4)
+    yield Figure("its largest process / 300 MB", ours.megabytes, 300, "MB", 1)
+
+
+def start(scratch):
+    spec = workload.write_specs(scratch / "specs", 1) / "sales_0.yaml"
+    harder = spec.with_name("harder.yaml")
+    harder.write_text(spec.read_text().replace("* * *", "* * 1-5").replace("{{ ds }}", "{{ ds | trim }}"))
+    commands = {
+        "generate one spec": (generating(spec), 1.3),
+        "the same with filters and a weekday cron": (generating(harder), None),
+        "--help": ((DAGSMITH, "--help"), 0.5),
+        "--version": ((DAGSMITH, "--version"), 0.5),
+    }
+    floor, *costs = medians(
+        21, (sys.executable, "-c", IMPORT_THE_LIBRARIES), *(each for each, _ in commands.values())
+    )
+    for (what, (_, goal)), cost in zip(commands.items(), costs, strict=True):
+        yield Figure(f"{what} / the imports alone", cost.seconds, floor.seconds, "s", goal)
+
+
+def growth(scratch):
+    shapes = {
+        "1,000 specs / 100": ((1000, 25), (100, 25)),
+        "5,000 tasks in a spec / 500": ((1, 5000), (1, 500)),
+    }
+    for what, sizes in shapes.items():
+        folders = (workload.write_specs(scratch / f"{count}x{tasks}", count, tasks) for count, tasks in sizes)
+        large, small = medians(3, *map(generating, folders))
+        yield Figure(f"time for {what}", large.seconds, small.seconds, "s", 12)
+        yield Figure(f"memory for {what}", large.megabytes, small.megabytes, "MB", 12)
+
+
+def airflow(scratch):
+    ours, theirs = scratch / "dags", workload.write_dag_factory_files(scratch / "factory", 100)
+    (theirs / "load_dags.py").write_text(LOAD_WITH_DAG_FACTORY)
+    subprocess.run([*generating(workload.write_specs(scratch / "specs", 100)), "-o", ours], check=True)
+    python = ensure_environment(3)
+    environ = (
+        isolated_environ(python, scratch) | NO_TELEMETRY | {"PYTHONPATH": os.fspath(ensure_dag_factory(3))}
+    )
+    environ["AIRFLOW__CORE__DAGBAG_IMPORT_TIMEOUT"] = "600"
+
+    def seconds(folder):
+        shutil.rmtree(folder / "__pycache__", ignore_errors=True)
+        command = [
+            python,
+            HERE / "parse_in_airflow.py",
+            folder,
+            "2500",
+            "dagfactory",
+            *workload.MODULES.values(),
+        ]
+        done = subprocess.run(command, env=environ, stdout=subprocess.PIPE, text=True, check=True)
+        return float(done.stdout.split()[-1])
+
+    rounds = [(seconds(ours), seconds(theirs)) for _ in range(3)]
+    yield Figure(
+        "Airflow parsing 100 DAGs / with dag-factory",
+        *map(statistics.median, zip(*rounds, strict=True)),
+        "s",
+        0.5,
+    )
+
+
+def edit(scratch):
+    specs = workload.write_specs(scratch / "project" / "specs", 1000)
+    (specs.parent / "dagsmith.yaml").write_text("specs: [specs]\n")
+    lone = workload.write_specs(scratch / "lone", 1) / "sales_0.yaml"
+    yield Figure(
+        "an edit among 1,000 specs / validate of that one", *editor.measure(specs.parent, lone), "s", 1 / 3
+    )
+
+
+PARTS = {"generate": generate, "start": start, "growth": growth, "airflow": airflow, "editor": edit}
+
+if __name__ == "__main__":
+    if not set(sys.argv[1:]) <= PARTS.keys():
+        sys.exit(__doc__)
+    for name in sys.argv[1:] or PARTS:
+        with tempfile.TemporaryDirectory() as folder:
+            for figure in PARTS[name](Path(folder)):
+                print(figure, flush=True)
