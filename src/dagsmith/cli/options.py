@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import click
 
+from dagsmith.cli import completion
 from dagsmith.driver.options import Options
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -104,7 +105,12 @@ def reads_specs(command: Callable[..., None]) -> Callable[..., None]:
         "-p", "--pattern", metavar="REGEX", callback=_regex, help="Only specs whose file name matches."
     )
     @airflow
-    @click.option("--env", metavar="NAME", help="One of the project's environments.")
+    @click.option(
+        "--env",
+        metavar="NAME",
+        shell_complete=completion.environments,
+        help="One of the project's environments.",
+    )
     @click.option(
         "--var", "variables", metavar="NAME=VALUE", multiple=True, callback=_variables, help="Set a variable."
     )

@@ -2,11 +2,12 @@ import re
 
 import click
 
+from dagsmith.cli import completion
 from dagsmith.cli import options as shared
 
 
 @click.command("explain")
-@click.argument("rule", required=False)
+@click.argument("rule", required=False, shell_complete=completion.rules)
 @shared.verbosity
 def command(rule: str | None) -> None:
     """Say why a rule exists, with a bad example and its fix.

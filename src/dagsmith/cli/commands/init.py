@@ -14,9 +14,10 @@ _STARTER = Path(__file__).parents[2] / "configs" / "starter"
 def command(folder: Path) -> None:
     """Write a small working project into FOLDER.
 
-    It overwrites nothing.
+    It overwrites nothing of yours, and adds its schemas to any editor settings that are there.
     """
     from dagsmith.cli import console
+    from dagsmith.cli.editor_files import open_workspace, write_editor_files
 
     sources = sorted(path for path in _STARTER.rglob("*") if path.is_file())
     targets = {folder / source.relative_to(_STARTER): source for source in sources}
@@ -27,4 +28,5 @@ def command(folder: Path) -> None:
     for target, source in targets.items():
         console.write_file(target, source.read_text(encoding="utf-8"))
         console.outcome(f"wrote {target}")
+    write_editor_files(open_workspace(folder))
     console.status(f"Next{'' if folder == Path() else f', in {folder}'}: dagsmith generate --env dev")

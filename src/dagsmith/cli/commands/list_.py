@@ -2,6 +2,7 @@ from pathlib import Path
 
 import click
 
+from dagsmith.cli import completion
 from dagsmith.cli import options as shared
 
 _ORIGINS = ("standard", "third_party", "custom")
@@ -28,7 +29,7 @@ class _SeveralValues(click.Command):
 
 
 @click.command("list", cls=_SeveralValues)
-@click.argument("name", required=False)
+@click.argument("name", required=False, shell_complete=completion.classes)
 @click.option(
     "--origin", "origins", multiple=True, type=click.Choice(_ORIGINS, False), help="One or more origins."
 )

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=.dagsmith/schemas/project.json
 airflow: 3
 specs: [specs]
 output_dir: dags

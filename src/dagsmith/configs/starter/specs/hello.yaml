@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../.dagsmith/schemas/spec.json
 metadata:
   title: A first pipeline
   jira: DATA-1

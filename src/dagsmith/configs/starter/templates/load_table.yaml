@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../.dagsmith/schemas/template.json
 description: Loads one table, and then checks it.
 
 inputs:

@@ -1,0 +1,57 @@
+"""Writing a project's schemas and editor settings."""
+
+import json
+from pathlib import Path
+
+import click
+
+from dagsmith.cli import console
+from dagsmith.diagnostics.secrets import masked
+from dagsmith.diagnostics.text import shown_path
+from dagsmith.driver.options import Options
+from dagsmith.driver.workspace import Workspace, Workspaces
+from dagsmith.json_schema import wiring
+from dagsmith.source.files import Files, absolute
+
+
+def open_workspace(folder: Path, airflow: int | None = None) -> Workspace:
+    workspace = Workspaces(Options(airflow=airflow), Files()).of(absolute(folder))
+    console.show(masked(workspace.report.diagnostics, ()))
+    if workspace.report.failed:
+        raise SystemExit(1)
+    return workspace
+
+
+def write_editor_files(workspace: Workspace) -> None:
+    root = workspace.project.root
+    if root is None:
+        raise click.ClickException("there is no dagsmith.yaml here or above; write one, which may be empty")
+    for name, text in wiring.schema_files(workspace, root).items():
+        _update(root / name, text)
+    path, ours = root / wiring.SETTINGS, wiring.associations(workspace, root)
+    present = _text_of(path)
+    if present is not None and (settings := wiring.with_associations(present, ours)):
+        _update(path, settings)
+    else:
+        console.status(
+            f"{shown_path(path)} is not plain JSON settings, so it is left as it is. Add to it:", -1
+        )
+        console.result(f'"{wiring.SETTING}": {json.dumps(ours, indent=2)}')
+
+
+def _update(path: Path, text: str) -> None:
+    if _text_of(path) == text:
+        console.outcome(f"unchanged {shown_path(path)}", 1)
+    else:
+        console.write_file(path, text)
+        console.outcome(f"wrote {shown_path(path)}")
+
+
+def _text_of(path: Path) -> str | None:
+    """Empty if there is no such file, and None if it cannot be read."""
+    try:
+        return path.read_bytes().decode()
+    except FileNotFoundError:
+        return ""
+    except (OSError, UnicodeDecodeError):
+        return None

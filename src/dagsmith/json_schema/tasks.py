@@ -1,0 +1,165 @@
+"""An item of `tasks`: a task, a group, or a use of a template."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from dagsmith.build.outline import MAKERS
+from dagsmith.build.task import TASK_KEYS
+from dagsmith.build.ties import TIE_KEYS
+from dagsmith.build.tree import GROUP_KEYS
+from dagsmith.diagnostics import Report
+from dagsmith.diagnostics.span import NOWHERE
+from dagsmith.expand.inputs import Input
+from dagsmith.expand.templates import Library, TaskTemplate
+from dagsmith.json_schema.classes import ANY_OPERATOR, Classes
+from dagsmith.json_schema.descriptions import OF_TASKS, keyed
+from dagsmith.json_schema.dispatch import Case, dispatch, has_text
+from dagsmith.json_schema.parts import (
+    Definitions,
+    Schema,
+    closed,
+    described,
+    ref,
+    refused,
+    section,
+    suggesting,
+    texts,
+)
+from dagsmith.json_schema.patterns import REFERENCE, any_case
+from dagsmith.json_schema.values import Values
+from dagsmith.registry.classes import KnownClass, Registry
+from dagsmith.schemas.form import class_form
+from dagsmith.schemas.readers.containers import DATA, DATA_MAP
+from dagsmith.schemas.readers.scalars import BOOLEAN, INTEGER, NUMBER, TEXT, Choice
+from dagsmith.schemas.sections import GroupFields
+from dagsmith.schemas.taskflow import DECORATORS, resolve_decorator
+from dagsmith.source.nodes import BOOLEAN_WORDS, Scalar
+
+_INPUT_READERS = {"string": TEXT, "integer": INTEGER, "number": NUMBER, "boolean": BOOLEAN, "map": DATA_MAP}
+_FALSE = any_case(word for word, meaning in BOOLEAN_WORDS.items() if not meaning)
+_LEFT_OUT = {
+    "required": ["when"],
+    "properties": {"when": {"anyOf": [{"const": False}, {"type": "string", "pattern": _FALSE}]}},
+}
+_UNKNOWN_OPERATOR = (
+    "No operator has this name. If you have just registered it, run `dagsmith schema --write`."
+)
+
+
+@dataclass
+class Tasks:
+    registry: Registry
+    library: Library
+    classes: Classes
+    values: Values
+    definitions: Definitions
+
+    def define(self) -> None:
+        """Defines `tasks` and `operators`."""
+        task: Schema = {
+            "type": ["object", "string"],
+            "pattern": REFERENCE,
+            "patternErrorMessage": "Expected a map with `task_id` and `operator`.",
+            "if": {"type": "object", "not": _LEFT_OUT},  # the compiler does not read what is left out
+            "then": self._member(),
+        }
+        self.definitions.define("tasks", {"items": task, "maxProperties": 0})
+        by_name = {
+            name: schema
+            for known, schema in self._of_classes.items()
+            for name in self.classes.spellings[known]
+            if "." not in name
+        }
+        self.definitions.define("operators", closed(by_name, f"[.:]|{REFERENCE}"))
+
+    def _member(self) -> Schema:
+        member = self._undecided
+        for key, schema in (
+            ("decorator", self._by_decorator()),
+            ("operator", self._by_operator()),
+            ("use", self._by_template()),
+        ):
+            member = {"if": has_text(key), "then": schema, "else": member}
+        return member
+
+    @cached_property
+    def _of_classes(self) -> dict[KnownClass, Schema]:
+        return {known: self.classes.schema(known) for known in self.classes.spellings if known.kind != "util"}
+
+    @cached_property
+    def _structure(self) -> dict[str, Schema]:
+        names = (
+            name
+            for known, spellings in self.classes.spellings.items()
+            for name in spellings
+            if "." not in name and not (known.signature and known.signature.abstract)
+        )
+        return {
+            "operator": self.definitions.shared(suggesting(sorted(names))),
+            "decorator": suggesting(DECORATORS),
+            "use": suggesting(self.library.paths),
+            "when": self.values.of(BOOLEAN),
+            "as_setup": self.values.of(BOOLEAN),
+            "for_each": section(),
+            "kwargs": section(),
+            "depends_on": texts(),
+            "dependencies": texts(),
+            "tasks": ref("tasks"),
+            "default_args": ref("default_args"),
+        }
+
+    def _keys(self, *keys: str) -> dict[str, Schema]:
+        return keyed(keys, OF_TASKS, self._structure)
+
+    @cached_property
+    def _undecided(self) -> Schema:
+        """Its class is not written yet, is not in the catalog, or comes from a variable."""
+        keys = self._keys(*TASK_KEYS, *MAKERS, "use", "group_id")
+        return self.definitions.shared({"properties": keys, "allOf": [self.classes.schema(ANY_OPERATOR)]})
+
+    def _by_operator(self) -> Schema:
+        of_tasks = self.definitions.shared({"properties": self._keys("operator", *TASK_KEYS)})
+        group = self.definitions.shared(closed(self._group_fields() | self._keys(*GROUP_KEYS)))
+        cases = [
+            Case(spellings, group if known.kind == "util" else {"allOf": [of_tasks, self._of_classes[known]]})
+            for known, spellings in self.classes.spellings.items()
+        ]
+        is_a_name = {"if": {"pattern": r"^\w+$"}, "then": refused(_UNKNOWN_OPERATOR)}
+        unknown = self.definitions.shared({"allOf": [self._undecided], "properties": {"operator": is_a_name}})
+        return dispatch("operator", cases, unknown)
+
+    def _by_decorator(self) -> Schema:
+        keys = self.definitions.shared({"properties": self._keys("decorator", *TASK_KEYS)})
+        cases = [
+            Case([name, f"@{name}"], {"allOf": [keys, self.classes.schema(known, decorated=True)]})
+            for name in DECORATORS
+            if (known := resolve_decorator(Scalar(name, NOWHERE), self.registry, Report()))
+        ]
+        return dispatch("decorator", cases, self._undecided)
+
+    def _by_template(self) -> Schema:
+        """A template that was written after this schema takes any input."""
+        keys = (key for key in GROUP_KEYS if key not in ("operator", "tasks", "dependencies"))
+        cases = [Case([name], self._use(self.library.load(name))) for name in self.library.paths]
+        use = closed(self._group_fields() | self._keys("use", "with", *keys))
+        return use | {"allOf": [dispatch("use", cases, {})]}
+
+    def _group_fields(self) -> dict[str, Schema]:
+        signature = self.registry.catalog.core("TaskGroup")
+        form = class_form("TaskGroup", GroupFields, signature, self.registry.target)
+        return self.classes.fields.of(form, signature) | self._keys(*TIE_KEYS)
+
+    def _use(self, template: TaskTemplate) -> Schema:
+        inputs = {name: self._input(each) for name, each in template.inputs.items()}
+        return {"properties": {"with": closed(inputs)}}
+
+    def _input(self, declared: Input) -> Schema:
+        reader = Choice("a word", declared.choices) if declared.choices else _INPUT_READERS.get(declared.type)
+        default = declared.default
+        facts = (
+            declared.description,
+            f"Type: {declared.type or 'any'}.",
+            "Required." * (default is None),
+            f"Default: {default.text}." if isinstance(default, Scalar) and default.text else "",
+        )
+        return described(" ".join(filter(None, facts)), self.values.of(reader or DATA))

@@ -1,0 +1,107 @@
+"""A reader's values as a schema. A reader with no case here is known by the shapes of node that it takes."""
+
+from dataclasses import dataclass, field
+
+from dagsmith.json_schema.parts import SCALARS, Definitions, Schema, closed, one_of, ref, suggesting
+from dagsmith.json_schema.patterns import JINJA, MERGE_KEY, REFERENCE, any_case
+from dagsmith.model.schedule import KEYWORDS, PRESETS
+from dagsmith.registry.targets import Target
+from dagsmith.schemas.params import _KEYWORDS as PARAM_KEYWORDS
+from dagsmith.schemas.params import ParamReader
+from dagsmith.schemas.readers.base import OrTemplate, Reader
+from dagsmith.schemas.readers.by_signature import Shaped
+from dagsmith.schemas.readers.containers import ListOf, MapOf
+from dagsmith.schemas.readers.scalars import BOOLEAN, NUMBER, Boolean, Choice, Number
+from dagsmith.schemas.readers.specials import SPECIAL_KEYS
+from dagsmith.schemas.schedule import ScheduleReader
+from dagsmith.source.nodes import BOOLEAN_WORDS
+
+_NUMBER = r"^\s*[-+]?[0-9_.]+(?:[eE][-+]?[0-9]+)?\s*$"
+_SPECIAL_KEY = rf"^\$|{REFERENCE}|^{MERGE_KEY}$"
+
+
+@dataclass
+class Values:
+    target: Target
+    definitions: Definitions
+    _known: dict[Reader, Schema] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        beside = {
+            key: closed({each: {} for each in (key, *others)})
+            for key, others in SPECIAL_KEYS.items()
+            if key != "$call"  # its other keys are the arguments
+        }
+        self.definitions.define("special", {"dependencies": beside})
+        self.definitions.define("plain", {"propertyNames": {"not": {"pattern": _SPECIAL_KEY}}})
+
+    def of(self, reader: Reader) -> Schema:
+        if reader not in self._known:
+            self._known[reader] = self.definitions.shared(self._schema(reader))
+        return self._known[reader]
+
+    def _schema(self, reader: Reader) -> Schema:
+        """Each keyword holds for one JSON type only, so the three parts do not disturb each other."""
+        if isinstance(reader, OrTemplate):
+            return _or_jinja(self._schema(reader.reader))
+        types = [*SCALARS, "object", *["array"] * _takes(reader, "sequence")]
+        schema = {"type": types, "errorMessage": f"Expected {reader.expected}.", **self._scalar(reader)}
+        if isinstance(reader, ListOf):
+            schema["items"] = self.of(reader.item)
+        return schema | {"if": ref("plain"), "then": self._mapping(reader), "else": ref("special")}
+
+    def _scalar(self, reader: Reader) -> Schema:
+        match reader:
+            case Boolean():
+                return _matching(any_case(BOOLEAN_WORDS), reader)
+            case Number():
+                return _matching(_NUMBER, reader)
+            case Choice() if type(reader) is Choice:
+                return one_of(reader.words(self.target), reader.renamed)
+            case Choice():
+                return suggesting(reader.words(self.target))
+            case ListOf() if type(reader) is ListOf:
+                return _or_jinja(self._scalar(reader.item))
+            case ScheduleReader():
+                return suggesting([*PRESETS, *KEYWORDS])
+            case Shaped():
+                return self._declared_scalar(reader)
+        return {} if _takes(reader, "scalar") else _matching("^$", reader)
+
+    def _declared_scalar(self, reader: Shaped) -> Schema:
+        kinds = reader.shapes.keys()
+        if kinds == {"bool"}:
+            schema = self._scalar(BOOLEAN)
+        elif kinds and kinds <= {"int", "float"} and not reader.in_seconds:
+            schema = self._scalar(NUMBER)
+        elif kinds == {"choice"}:
+            schema = one_of(reader.choices)
+        else:
+            words = [word for shape in reader.shapes.values() for word in shape.choices]
+            schema = suggesting(words) if words else {}
+        return _or_jinja(schema) if reader.templated else schema
+
+    def _mapping(self, reader: Reader) -> Schema:
+        """Of a map that is no special value."""
+        if isinstance(reader, ParamReader):
+            keywords = {name: self.of(each) for name, each in PARAM_KEYWORDS.items()}
+            return {"properties": keywords, "additionalProperties": False}
+        if isinstance(reader, MapOf):
+            return {"additionalProperties": self.of(reader.value)}
+        if type(reader) is ListOf:
+            return self._mapping(reader.item)
+        if _takes(reader, "mapping"):
+            return {}
+        return {"additionalProperties": False, "errorMessage": f"Expected {reader.expected}."}
+
+
+def _takes(reader: Reader, shape: str) -> bool:
+    return getattr(type(reader), shape) is not getattr(Reader, shape) or type(reader).read is not Reader.read
+
+
+def _matching(pattern: str, reader: Reader) -> Schema:
+    return {"pattern": f"{pattern}|{REFERENCE}", "patternErrorMessage": f"Expected {reader.expected}."}
+
+
+def _or_jinja(schema: Schema) -> Schema:
+    return schema | {"pattern": f"{schema['pattern']}|{JINJA}"} if "pattern" in schema else schema
