@@ -52,6 +52,7 @@ SENSOR = HEAD + "  - task_id: b\n    operator: ExternalTaskSensor\n    "
         (BASH + "trigger_rule: §", "all_done one_failed", ""),
         (BASH + "bash_command: |\n      echo\n      §", "", "env"),
         (BASH + "# §", "", "env"),
+        (HEAD + "  - {operator: BigQueryInsertJobOperator, write_disposition: §}", "WRITE_APPEND", ""),
         (SENSOR + "mode: §", "poke reschedule", ""),
         (SENSOR + "allowed_states: [success, §]", "failed", ""),
         (HEAD + "dependencies:\n  - extract >> §", "orders orders.load copy_x", ""),

@@ -23,10 +23,12 @@ def quick_fixes(analysis: Analysis, start: int, end: int, documents: Documents) 
     """For the diagnostics on the lines of a selection."""
     page = analysis.page
     first, last = page.file.position(start)[0], page.file.position(end)[0]
+    offered: set[Edit] = set()
     for found in analysis.diagnostics:
         span = anchor(found, page)
         if span.line <= last and page.file.position(span.end)[0] >= first:
-            for title, edit in _fixes(found):
+            for title, edit in (fix for fix in _fixes(found) if fix[1] not in offered):
+                offered.add(edit)
                 yield types.CodeAction(
                     title=title,
                     kind=types.CodeActionKind.QuickFix,

@@ -8,7 +8,7 @@ from dagsmith.registry.signatures import Signature
 from dagsmith.registry.targets import Target
 from dagsmith.schemas.form import Form
 from dagsmith.schemas.model import Model
-from dagsmith.schemas.readers.base import Reader
+from dagsmith.schemas.readers.base import OrTemplate, Reader
 from dagsmith.schemas.readers.by_signature import Shaped
 from dagsmith.schemas.readers.containers import ListOf
 from dagsmith.schemas.readers.scalars import Boolean, Choice
@@ -48,6 +48,8 @@ def form_fields(form: Form[Model], signature: Signature | None, target: Target) 
 def _choices(reader: Reader, target: Target) -> Collection[str]:
     if isinstance(reader, ListOf):
         return _choices(reader.item, target)
+    if isinstance(reader, OrTemplate):
+        return _choices(reader.reader, target)
     if isinstance(reader, Shaped):
         return dict.fromkeys(_shaped_choices(reader))
     return reader.words(target) if isinstance(reader, Choice) else BOOLEANS * isinstance(reader, Boolean)
