@@ -76,7 +76,9 @@ class Source:
         pulled = [
             id for id in sorted(self.task_ids - {task["task_id"]}) if "xcom_pull" in text and id in text
         ]
-        stand_ins = [{"task_id": id, "operator": "EmptyOperator"} for id in pulled]
+        sides = [task.get(f"follow_task_ids_if_{side}") for side in ("true", "false")]
+        followed = [id for side in sides if not isinstance(side, dict) for id in _texts(side)]
+        stand_ins = [{"task_id": id, "operator": "EmptyOperator"} for id in dict.fromkeys(pulled + followed)]
         task |= {"depends_on": pulled} if pulled else {}
         spec = {"dag": {"start_date": "2026-01-01"}, "tasks": [task | {"operator": path}, *stand_ins]}
         return spec | ({"user_defined_macros": COMPUTED} if self.has_macros else {})

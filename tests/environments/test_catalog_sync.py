@@ -41,6 +41,13 @@ def recorded(project):
     return {path: each["package"] for path, each in classes.items() if not path.startswith("airflow.")}
 
 
+def test_an_operator_with_nothing_to_run_is_told_so(project, environment):
+    project.write({"plugins/idle.py": operator("Idle").replace("execute", "run")})
+    sync(project, environment)
+    project.write(files_of(task("Idle")))
+    assert "`Idle` defines no `execute`" in project.cli("validate", "specs").stderr
+
+
 def test_finds_a_teams_operators_with_no_flags(project, environment):
     team = environment.team
     write(team, {"path/on_path.py": operator("A"), "path/tests/test_it.py": operator("OfATest")})

@@ -8,12 +8,13 @@ from dagsmith.build.dependency_line import Word
 from dagsmith.build.outline import Member
 from dagsmith.diagnostics import Report, rule
 from dagsmith.diagnostics.suggest import listed, quoted
+from dagsmith.expand.handed_names import OUTWARD
 
 UNKNOWN_TASK = rule.error(
     "unknown-task",
     """A name means a task or group of that scope; else a path such as `staging.orders`; else the one nested
     task or group of that name. A group's own lines see only what is inside it; `depends_on` and `$output` look
-    from the task's scope outward.""",
+    from the task's scope outward, and start one group further out for each `../`.""",
     bad="""
     tasks: [{task_id: extract, operator: EmptyOperator}, {task_id: load, operator: EmptyOperator}]
     dependencies: [extrct >> load]
@@ -55,7 +56,11 @@ class Names:
     def find_outward(self, word: Word, asker: str) -> list[str]:
         """As `find`, from a member's own scope outward. Where there is a choice, it does not mean itself."""
         itself = {asker, *self.ancestors[asker]}
-        for scope in reversed(self.ancestors[asker]):
+        scopes = self.ancestors[asker]
+        while word.text.startswith(OUTWARD) and len(scopes) > 1:
+            word = word._replace(text=word.text.removeprefix(OUTWARD), start=word.start + len(OUTWARD))
+            scopes = scopes[:-1]
+        for scope in reversed(scopes):
             if found := [each for each in self._meanings(word, scope) if each[1] not in itself]:
                 return self._chosen(word, found, scope)
         return self._chosen(word, [] if _is_pattern(word) else self._meanings(word, ""), "")

@@ -86,6 +86,9 @@ def _can_run(known: KnownClass, member: Member, report: Report) -> bool:
         if known.kind == "notifier"
         else "`dagsmith list` shows the operators"
     )
+    if known.signature and (method := known.signature.lacks) and "Base" not in known.name:
+        message = f"`{known.name}` defines no `{method}`, so it cannot be a task"
+        advice = f"use a subclass, or define `{method}` and run `dagsmith catalog sync`"
     report.add(UNKNOWN_OPERATOR, member.written.entries[member.maker].value.span, message, advice)
     return False
 

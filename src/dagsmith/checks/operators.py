@@ -1,11 +1,12 @@
 """Traps of particular classes and arguments."""
 
+from dagsmith.build.names import UNKNOWN_TASK
 from dagsmith.checks import dag_check
 from dagsmith.diagnostics import Report, Severity, rule
-from dagsmith.diagnostics.suggest import closest
-from dagsmith.model.dag import Dag
-from dagsmith.model.jinja import blank_tags
-from dagsmith.model.values import Entries, Text, is_given, is_true
+from dagsmith.diagnostics.suggest import closest, listed, quoted
+from dagsmith.model.dag import Dag, Task
+from dagsmith.model.jinja import blank_tags, has_jinja
+from dagsmith.model.values import Entries, Text, is_given, is_true, items_of
 from dagsmith.source.shapes import INVALID_VALUE
 
 _TRIGGER = "tasks: [{task_id: start_next, operator: TriggerDagRunOperator, trigger_dag_id: next, %s}]"
@@ -46,6 +47,7 @@ UNKNOWN_EXECUTOR = rule.warning(
     good="default_args: {queue: big}",
 )
 
+_FOLLOWED = ("follow_task_ids_if_true", "follow_task_ids_if_false")
 _EXECUTORS = (
     *("LocalExecutor", "CeleryExecutor", "KubernetesExecutor", "EdgeExecutor"),
     *("AwsEcsExecutor", "AwsBatchExecutor", "AwsLambdaExecutor"),
@@ -81,6 +83,25 @@ def arguments_have_effect(dag: Dag, report: Report) -> None:
         if isinstance(given.get("env"), Entries) and "append_env" not in given and task.is_a("BashOperator"):
             message = "`env` replaces the worker's environment"
             report.add(ENV_REPLACES, given["env"].span, message, "set `append_env: true` to add to it")
+        if "follow_task_ids_if_true" in given and task.is_branch:
+            _check_followed(task, dag, report)
+
+
+def _check_followed(task: Task, dag: Dag, report: Report) -> None:
+    if not dag.graph.complete or dag.has_unseen_tasks:
+        return
+    ids = [member.id for member in dag.root.members()]
+    for name in (each for side in _FOLLOWED for each in items_of(task.get(side))):
+        if isinstance(name, Text) and name.text not in ids and not has_jinja(name.text):
+            message = f"this DAG has no task {quoted(name.text)} to follow"
+            if grouped := [id for id in ids if id.endswith(f".{name.text}")]:
+                report.add(
+                    UNKNOWN_TASK, name.span, message, f"write {listed(grouped)}, with the group's prefix"
+                )
+            else:
+                report.unknown(
+                    UNKNOWN_TASK, name.span, message, name.text, ids, "name a task that comes next"
+                )
 
 
 @dag_check

@@ -3,8 +3,8 @@
 from dagsmith.build.mapping_sources import INVALID_MAPPING
 from dagsmith.checks import dag_check
 from dagsmith.diagnostics import Note, Report, rule
-from dagsmith.model.dag import Dag, Group, Role
-from dagsmith.model.values import Entries, Output, is_given, parts, text_of
+from dagsmith.model.dag import Dag, Group, Role, Task
+from dagsmith.model.values import Entries, Literal, Output, is_given, parts, text_of
 
 _EXAMPLE = """
     tasks:
@@ -48,6 +48,10 @@ def mapped_tasks_can_load(dag: Dag, report: Report) -> None:
         if (sla := task.get("sla")) and is_given(sla) and not dag.target.maps_with_sla:
             message, notes = f"on {dag.target} a mapped task cannot have an SLA", [Note("mapped", task.span)]
             report.add(INVALID_MAPPING, sla.span, message, "set `sla: null` on this task", notes=notes)
+        for source in task.mapping.sources():
+            giver = dag.tasks.get(source.task) if isinstance(source, Output) else None
+            if giver and (problem := _gives_no_list(giver)):
+                report.add(INVALID_MAPPING, source.span, *problem, notes=[Note("that task", giver.span)])
         outputs = (
             each for source in task.mapping.sources() for each in parts(source) if isinstance(each, Output)
         )
@@ -71,3 +75,19 @@ def mapped_functions_take_the_defaults(dag: Dag, report: Report) -> None:
                     message = f"on {dag.target} a mapped function fails on a default that it does not take"
                     advice, notes = f"set `{name}` on the tasks that take it", [Note("mapped", task.span)]
                     report.add(INVALID_MAPPING, handed.entries[name].span, message, advice, notes=notes)
+
+
+def _gives_no_list(task: Task) -> tuple[str, str] | None:
+    """The message and the help."""
+    if task.get("do_xcom_push") == Literal(False):
+        return f"`{task.name}` pushes no output to map over", "set its `do_xcom_push: true`"
+    name = task.signature.name if task.signature and task.maker == "operator" else ""
+    if name == "EmptyOperator":
+        return (
+            f"`{task.name}` does nothing, so it has no output to map over",
+            "name a task that returns a list",
+        )
+    if name == "BashOperator" and not (task.mapping or task.get("output_processor")):
+        message = f"the output of `{task.name}` is a line of text, which cannot be mapped over"
+        return message, "have it print JSON, and give it `output_processor: json.loads`"
+    return None

@@ -71,7 +71,9 @@ def filters_exist(dag: Dag, report: Report) -> None:
 def _report_unknown(
     what: str, name: str, line: int, known: tuple[str, ...], each: Rendered, report: Report
 ) -> None:
-    span = locate(each.template, line, rf"(?:\||\b(?:filter|is|not)\s)\s*(?P<word>{re.escape(name)})\b")
+    span = locate(
+        each.template, line, rf"(?:\||\b(?:filter|is|not)\s|[(,]\s*['\"])\s*(?P<word>{re.escape(name)})\b"
+    )
     advice = "define it under `user_defined_filters`" if what == "filter" else "use one of Jinja's"
     message, fixable = f"there is no {what} `{name}`", span.text == name
     report.unknown(UNKNOWN_FILTER, span, message, name, known, advice, severity=each.doubt, fixable=fixable)

@@ -71,8 +71,20 @@ def _judge(tie: Tie, own: Summary, other: Summary) -> tuple[str, str] | None:
         )
         return message, "link them with an asset or a trigger, or pick the run with `execution_date_fn`"
     first = max([date.today(), *(each.start.date() for each in (own, other) if each.start)])
+    if other.end and other.end.date() < min(first, _LAST_DAY) + YEAR and _outlasts(tie, own, other.end):
+        message = (
+            f"`{other.id}` has no runs after its `end_date`, {other.end:%Y-%m-%d}, and this sensor goes on"
+        )
+        return message, "end this DAG or the sensor then too, or move that `end_date`"
     clocks = (_Clock(each.schedule.cron, each.timezone, each.schedule.data_interval) for each in (own, other))
     return _compare(*clocks, int(tie.delta or 0), tie.timeout, other.id, min(first, _LAST_DAY))
+
+
+def _outlasts(tie: Tie, own: Summary, other_end: datetime) -> bool:
+    ends = [each.timestamp() for each in (tie.end, own.end) if each]
+    return (
+        not ends or min(ends) - (tie.delta or 0) - other_end.timestamp() >= timedelta(days=1).total_seconds()
+    )
 
 
 @lru_cache(maxsize=1024)

@@ -1,12 +1,14 @@
-"""Waits on other DAGs that can never end. A DAG outside the project is not judged."""
+"""Waits on other DAGs that never end, and triggers that they refuse. A DAG outside the project is not judged."""
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterator, Sequence
 
 from dagsmith.checks import Reports, project_check
-from dagsmith.diagnostics import Note, Report, rule
+from dagsmith.diagnostics import Note, Report, Severity, rule
+from dagsmith.model.jinja import has_jinja
 from dagsmith.model.summary import Summary, Tie
-from dagsmith.model.values import Text
+from dagsmith.model.values import Call, Entries, Import, Text, Value, parts
+from dagsmith.schemas.params import INVALID_PARAM, check_default
 
 _EXAMPLE = """
     tasks:
@@ -126,3 +128,27 @@ def _circle(start: Tie, held_by: dict[Tie, list[Tie]]) -> list[Tie]:
                 seen.add((tie, delta))
                 queue.append(([*path, tie], delta + (tie.delta or 0)))
     return []
+
+
+@project_check
+def confs_fit_their_params(summaries: Sequence[Summary], reports: Reports) -> None:
+    dags = by_id(summaries)
+    for summary in summaries:
+        for tie in summary.ties:
+            other = dags.get(tie.dag.text)
+            for conf in tie.confs:
+                if other and isinstance(other.params, Entries) and isinstance(conf, Entries):
+                    for name, value in conf.entries.items():
+                        _check_conf(value, other.params.entries.get(name), other, reports(summary))
+
+
+def _check_conf(value: Value, param: Value | None, other: Summary, report: Report) -> None:
+    if not (isinstance(param, Call) and param.callee == Import(*other.target.locate("Param"))):
+        return
+    if any(isinstance(part, Text) and has_jinja(part.text) for part in parts(value)):
+        return
+    trial = Report()
+    check_default({**param.kwargs, "default": value}, param.span, trial)
+    for misfit in (each for each in trial.diagnostics if each.span == value.span):
+        advice, notes = f"change the value, or the Param of `{other.id}`", [Note("the Param", param.span)]
+        report.add(INVALID_PARAM, value.span, misfit.message, advice, notes=notes, severity=Severity.WARNING)

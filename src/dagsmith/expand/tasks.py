@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from dagsmith.diagnostics import Note, Report, rule
 from dagsmith.expand.carrying import carried
+from dagsmith.expand.handed_names import uncaptured
 from dagsmith.expand.inputs import bind
 from dagsmith.expand.loops import repetitions
 from dagsmith.expand.stubs import nothing, stub
@@ -155,9 +156,9 @@ class Unroller:
         unroller = Unroller(
             self.library, inner, self.depth + 2, (*self.using, name.text), left_out=self.left_out
         )
-        return _with_tasks(
-            inner.mapping(body.without("tasks"), self.depth), Entry(key, unroller.tasks(tasks))
-        )
+        rest = inner.mapping(body.without("tasks"), self.depth)
+        unrolled = _with_tasks(rest, Entry(key, unroller.tasks(tasks)))
+        return uncaptured(unrolled, given) if given else unrolled
 
 
 def _as_group(use: Mapping, name: Scalar) -> Mapping:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from dagsmith.harvest.branches import last_name
 from dagsmith.harvest.constants import NotConstantError, evaluate
 from dagsmith.harvest.initializers import Initializer, Parameter, own_initializer
+from dagsmith.harvest.narrowing import narrowed
 from dagsmith.harvest.resolver import Ancestor, Resolver
 from dagsmith.harvest.shapes import ANY, ShapeReader, shapes_of_default
 from dagsmith.harvest.symbols import Class, Expression, External
@@ -23,6 +24,14 @@ class Accepted:
     positional: Sequence[str] = ()
     initializers: list[Initializer] = field(default_factory=list)  # all that run, bar the core ones
     handed_up: list[tuple[str, ast.expr]] = field(default_factory=list)  # a parent's argument, its value
+
+    @property
+    def discards_unknown_keys(self) -> bool:
+        """It takes them only because some `__init__` never looks at its `**kwargs`."""
+        keeping = [each for each in self.initializers if _keeps_unknown_keys(each)]
+        return bool(keeping) and all(
+            each.nodes and not any(map(each.is_kwargs, each.nodes)) for each in keeping
+        )
 
 
 class ArgumentMerger:
@@ -57,6 +66,7 @@ class ArgumentMerger:
         accepted = Accepted(positional=initializer.positional, initializers=[] if is_core else [initializer])
         inherited = self._inherit(cls, initializer, rest, accepted)
         own = {each.name: self._argument(each) for each in initializer.parameters}
+        own |= {} if is_core else narrowed(self._resolver, cls, initializer, own)
         for key in initializer.read_keys:
             if key not in inherited and not key.startswith("_"):
                 own.setdefault(key, Argument(key, ANY))

@@ -4,8 +4,9 @@ from dataclasses import replace
 
 from dagsmith.harvest.arguments import Accepted, ArgumentMerger
 from dagsmith.harvest.environment import Environment, HarvestError
+from dagsmith.harvest.narrowing import with_text_items
 from dagsmith.harvest.resolver import Resolver
-from dagsmith.harvest.status import is_abstract, successor_of
+from dagsmith.harvest.status import is_abstract, missing_entry_point, successor_of
 from dagsmith.harvest.symbols import Class
 from dagsmith.harvest.templating import declared_names, templated_arguments
 from dagsmith.registry.catalog import CORE_NAMES
@@ -68,15 +69,18 @@ class Describer:
             package=package,
             version=self._environment.versions.get(package, ""),
             arguments={
-                name: replace(each, templated=True) if name in templated else each
+                name: with_text_items(
+                    replace(each, templated=True) if name in templated else each, (cls, *ancestors)
+                )
                 for name, each in accepted.arguments.items()
             },
             template_fields=fields or (),
             template_ext=declared_names(self._resolver, cls, "template_ext") or (),
             ancestors=tuple(self.path_of(each) for each in ancestors if not self._is_internal(each)),
             deprecated=successor_of(self._resolver, cls),
-            open=accepted.open,
+            open=accepted.open and not (kind == "notifier" and accepted.discards_unknown_keys),
             abstract=is_abstract(self._resolver, cls, kind, self._framework),
+            lacks=missing_entry_point(self._resolver, cls, kind, self._framework),
         )
 
     def _templated(self, cls: Class, accepted: Accepted, fields: tuple[str, ...] | None) -> set[str]:

@@ -9,6 +9,7 @@ from dagsmith.harvest.branches import parse_version
 from dagsmith.harvest.describer import Describer
 from dagsmith.harvest.discovery import airflow_modules, exported_classes, moved_classes
 from dagsmith.harvest.environment import AIRFLOW, Environment, HarvestError, environment_of
+from dagsmith.harvest.models import harvest_models
 from dagsmith.harvest.records import encode
 from dagsmith.harvest.resolver import Resolver
 from dagsmith.harvest.sources import Sources
@@ -66,14 +67,19 @@ def harvest_environment(
         for path, cls in classes.items()
         if cls in signatures and path != signatures[cls].path
     }
+    models = harvest_models(resolver, environment, signatures.values())
     return {
         "format": FORMAT_VERSION,
         "airflow_version": environment.airflow_version,
-        "packages": _packages(environment, signatures.values()),
+        "packages": _packages(
+            environment,
+            [*(each.package for each in signatures.values()), *(each["package"] for each in models.values())],
+        ),
         "core": {name: each.path for name, each in core.items()},
         "aliases": dict(sorted(aliases.items())),
         "unreadable": sorted(sources.unreadable.intersection(wanted)),
         "classes": {each.path: encode(each, _base_of(each, core)) for each in signatures.values()},
+        "models": models,
     }
 
 
@@ -101,9 +107,9 @@ def _describe_all(describer: Describer, classes: Iterable[Class]) -> dict[Class,
     return {cls: describer.describe(cls, kind) for cls in ordered if (kind := describer.kind_of(cls))}
 
 
-def _packages(environment: Environment, signatures: Iterable[Signature]) -> dict[str, str]:
+def _packages(environment: Environment, used: Iterable[str]) -> dict[str, str]:
     """Providers count even with no class of their own: a SQL task needs its database's provider."""
-    owners = {AIRFLOW, *(each.package for each in signatures)}
+    owners = {AIRFLOW, *used}
     return {
         name: version
         for name, version in sorted(environment.versions.items())

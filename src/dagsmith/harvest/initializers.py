@@ -19,12 +19,15 @@ class Parameter:
     annotation: ast.expr | None
     default: ast.expr | None
     owner: Class
+    keyword_only: bool = False  # known only of a generated `__init__`
 
 
 @dataclass
 class Initializer:
     parameters: list[Parameter]
     positional: list[str] = field(default_factory=list)
+    variadic: str | None = None  # the name of its `*` parameter
+    statements: list[ast.stmt] = field(default_factory=list)  # the outermost of its body
     nodes: list[ast.AST] = field(default_factory=list)  # everything in its body that can run
     kwargs: str | None = None  # the name of its `**` parameter
     parent_calls: list[ast.Call] = field(default_factory=list)
@@ -78,7 +81,8 @@ def own_initializer(resolver: Resolver, cls: Class) -> Initializer | None:
     if _has_generated_initializer(cls):
         owners = filter(_has_generated_initializer, reversed(resolver.lineage(cls)))
         fields = {each.name: each for owner in owners for each in _fields(owner, resolver.version)}
-        return Initializer(list(fields.values()), positional=list(fields))
+        positional = [name for name, each in fields.items() if not each.keyword_only]
+        return Initializer(list(fields.values()), positional)
     return None
 
 
@@ -91,6 +95,8 @@ def _written(cls: Class, function: FunctionNode, version: Version) -> Initialize
     initializer = Initializer(
         parameters=[Parameter(each.arg, each.annotation, default, cls) for each, default in pairs],
         positional=[each.arg for each in positional[1:]],
+        variadic=declared.vararg.arg if declared.vararg else None,
+        statements=function.body,
         nodes=[node for statement in function.body for node in live_nodes(statement, version)],
         kwargs=declared.kwarg.arg if declared.kwarg else None,
     )
@@ -146,18 +152,24 @@ def _opts_out(call: ast.expr) -> bool:
     return isinstance(option, ast.Constant) and option.value is False
 
 
+def _is_keyword_only(call: ast.expr | None) -> bool:
+    option = _options(call).get("kw_only")
+    return isinstance(option, ast.Constant) and option.value is True
+
+
 def _fields(cls: Class, version: Version) -> Iterator[Parameter]:
     """The parameters that attrs or dataclasses make from a class body."""
     for statement in live_statements(cls.node.body, version):
         match statement:
             case ast.AnnAssign(target=ast.Name(id=name), annotation=annotation, value=value):
+                by_name = any(map(_is_keyword_only, (value, *cls.node.decorator_list)))
                 if last_name(annotation) in ("ClassVar", "KW_ONLY"):
                     continue
                 if not isinstance(value, ast.Call) or last_name(value) not in _FIELD_FUNCTIONS:
-                    yield Parameter(name, annotation, value, cls)
+                    yield Parameter(name, annotation, value, cls, by_name)
                 elif not _opts_out(value):
                     alias = text_of(_options(value).get("alias")) or name.lstrip("_")
-                    yield Parameter(alias, annotation, _field_default(cls, name, value), cls)
+                    yield Parameter(alias, annotation, _field_default(cls, name, value), cls, by_name)
 
 
 def _field_default(cls: Class, name: str, call: ast.Call) -> ast.expr | None:

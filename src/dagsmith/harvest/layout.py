@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from dagsmith.registry.catalog import INDEX_FILE, Json
+from dagsmith.registry.catalog import INDEX_FILE, MODELS_FILE, Json
 
 
 def document_text(document: Json) -> str:
@@ -12,7 +12,7 @@ def document_text(document: Json) -> str:
 
 
 def shipped_files(document: Json) -> dict[str, str]:
-    """An index, and a file for each package, by file name."""
+    """An index, a file for each package and one for the models, by file name."""
     modules: Json = {}
     records: Json = {}
     for path, record in document["classes"].items():
@@ -21,8 +21,9 @@ def shipped_files(document: Json) -> dict[str, str]:
         modules.setdefault(package, {}).setdefault(module, {})[name] = record["kind"]
         unindexed = {key: value for key, value in record.items() if key not in ("kind", "package")}
         records.setdefault(package, {})[path] = unindexed
-    header = {key: value for key, value in document.items() if key not in ("classes", "unreadable")}
+    header = {key: value for key, value in document.items() if key not in ("classes", "models", "unreadable")}
     files = {f"{package}.json": _spread(classes, depth=1) + "\n" for package, classes in records.items()}
+    files[MODELS_FILE] = _spread(document["models"], depth=1) + "\n"
     return {INDEX_FILE: _spread({**header, "modules": modules}, depth=3) + "\n", **files}
 
 

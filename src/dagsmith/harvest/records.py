@@ -17,6 +17,9 @@ def encode(signature: Signature, base: Signature | None) -> Json:
         "ancestors": list(signature.ancestors),
         "open": signature.open,
         "abstract": signature.abstract,
+        "lacks": signature.lacks,
+        "positional": list(signature.positional),
+        "spellings": dict(signature.spellings),
     }
     own = [each for name, each in signature.arguments.items() if shared.get(name) != each]
     return {

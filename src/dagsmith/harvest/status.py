@@ -12,7 +12,7 @@ from dagsmith.registry.signatures import ClassKind
 
 _CLASS_NAME = re.compile(r"\b[A-Z]\w*(?:Operator|Sensor|Notifier)\w*")
 _DEPRECATION_CATEGORY = re.compile(r"Deprecat|RemovedIn")
-_ENTRY_POINTS = {"operator": ("execute", "aexecute"), "sensor": ("execute", "poke")}
+_ENTRY_POINTS = {"operator": ("execute", "aexecute"), "sensor": ("poke", "execute")}
 
 
 def successor_of(resolver: Resolver, cls: Class) -> str | None:
@@ -53,10 +53,16 @@ def is_abstract(resolver: Resolver, cls: Class, kind: ClassKind, framework: Coll
         for each in reversed(lineage)
         for name, bindings in resolver.members(each).items()
     }
-    if any(map(_is_abstract_method, definitions.values())):
-        return True
-    definers = {resolver.definer(cls, name) for name in _ENTRY_POINTS.get(kind, ())}
-    return bool(definers) and all(each is None or each in framework for each in definers)
+    lacks = missing_entry_point(resolver, cls, kind, framework)
+    return bool(lacks) or any(map(_is_abstract_method, definitions.values()))
+
+
+def missing_entry_point(resolver: Resolver, cls: Class, kind: ClassKind, framework: Collection[Class]) -> str:
+    """The method that the class would have to define to do any work; empty if it has one, or may have."""
+    if kind not in _ENTRY_POINTS or len(resolver.lineage(cls)) < len(resolver.resolution_order(cls)):
+        return ""
+    definers = (resolver.definer(cls, name) for name in _ENTRY_POINTS[kind])
+    return _ENTRY_POINTS[kind][0] if all(each is None or each in framework for each in definers) else ""
 
 
 def _is_abstract_method(definition: object) -> bool:

@@ -29,6 +29,8 @@ class Tie:
     delta: float | None = 0  # how many seconds earlier the other run's date is; None if that is computed
     delta_span: Span | None = None
     timeout: float | None = None
+    end: datetime | None = None  # the task's own `end_date`
+    confs: tuple[Value, ...] = ()  # what a trigger hands over
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,10 +47,11 @@ class Summary:
     complete: bool  # it has no tasks but these
     ties: tuple[Tie, ...]
     outlets: tuple[Asset, ...]
+    end: datetime | None = None
+    params: Value | None = None
 
     @classmethod
     def of(cls, dag: Dag) -> "Summary":
-        start = dag.setting("start_date")
         return cls(
             id=dag.id,
             span=dag.span,
@@ -57,7 +60,9 @@ class Summary:
             outlets=tuple(asset for task in dag.tasks.values() for asset in assets_in(task.get("outlets"))),
             schedule=dag.schedule,
             timezone=dag.timezone,
-            start=start.value if isinstance(start, Literal) and isinstance(start.value, datetime) else None,
+            start=_moment(dag.setting("start_date")),
+            end=_moment(dag.setting("end_date")),
+            params=dag.arguments.get("params"),
             tasks=tuple(dag.tasks),
             groups={
                 each.id: tuple(task.id for task in each.tasks())
@@ -77,10 +82,13 @@ def _tie(task: Task, dag: Dag) -> Tie | None:
     given = task.arguments
     if task.is_a("TriggerDagRunOperator") and (other := _fixed(given.get("trigger_dag_id"))):
         waits = is_true(given.get("wait_for_completion")) and _awaits_the_end(task)
-        return Tie(task.id, task.span, other, True, waits, _held_up(task, dag))
+        return Tie(
+            task.id, task.span, other, True, waits, _held_up(task, dag), confs=tuple(task.every("conf"))
+        )
     if not task.is_a("ExternalTaskSensor") or not (other := _fixed(given.get("external_dag_id"))):
         return None
-    named = (*items_of(given.get("external_task_id")), *items_of(given.get("external_task_ids")))
+    written = (*task.every("external_task_id"), *task.every("external_task_ids"))
+    named = [name for each in written for name in items_of(each)]
     delta, group = given.get("execution_delta"), given.get("external_task_group_id")
     computed = is_given(given.get("execution_date_fn")) or task.mapping is not None
     return Tie(
@@ -96,6 +104,7 @@ def _tie(task: Task, dag: Dag) -> Tie | None:
         delta=None if computed else seconds_of(delta) if is_given(delta) else 0,
         delta_span=delta.span if delta else None,
         timeout=seconds_of(given.get("timeout")),
+        end=_moment(task.get("end_date")),
     )
 
 
@@ -115,6 +124,10 @@ def _held_up(task: Task, dag: Dag) -> frozenset[str]:
                 held.add(after)
                 queue.append(after)
     return frozenset(held)
+
+
+def _moment(value: Value | None) -> datetime | None:
+    return value.value if isinstance(value, Literal) and isinstance(value.value, datetime) else None
 
 
 def _fixed(value: Value | None) -> Text | None:

@@ -5,6 +5,8 @@ from jinja2 import TemplateSyntaxError, nodes
 from dagsmith.model.jinja import parse
 from dagsmith.model.template_facts import Facts, Named, Use
 
+# Filters that take the name of a filter or a test, and at which position.
+_NAMES_ANOTHER = {"map": 0, "select": 0, "reject": 0, "selectattr": 1, "rejectattr": 1}
 _DEFAULTS = ("default", "d")
 _PRESENCE_TESTS = ("defined", "undefined")
 
@@ -76,6 +78,8 @@ def _note(node: nodes.Node, facts: Facts) -> None:
         (facts.filters if isinstance(node, nodes.Filter) else facts.tests).append(
             Named(node.name, node.lineno)
         )
+        if node.name in _NAMES_ANOTHER:
+            _note_named(node, facts)
         if node.name in (*_DEFAULTS, *_PRESENCE_TESTS) and (use := _use(node.node)):
             facts.guarded.add(use.path)
     elif isinstance(node, nodes.Compare) and node.ops[0].op in ("in", "notin"):
@@ -83,6 +87,12 @@ def _note(node: nodes.Node, facts: Facts) -> None:
             facts.guarded.add((*use.path, key))
     elif isinstance(node, nodes.Call) and (callee := _use(node.node)):
         _note_call(callee.path, node, facts)
+
+
+def _note_named(node: nodes.Filter | nodes.Test, facts: Facts) -> None:
+    for argument in node.args[_NAMES_ANOTHER[node.name] :][:1]:
+        if name := _text(argument):
+            (facts.filters if node.name == "map" else facts.tests).append(Named(name, argument.lineno))
 
 
 def _note_call(callee: tuple[str, ...], call: nodes.Call, facts: Facts) -> None:

@@ -3,6 +3,7 @@
 A class is stored as a record, decoded when first asked for. Its `arguments` are rows of
 `[name, shapes, flags]` or `[name, shapes, flags, default]`. Those of BaseOperator and BaseSensorOperator
 are stored once: a record names its `base`, and lists under `without` the ones that it doesn't take.
+The models, which only `$call` builds, are kept apart, so that no listing or suggestion has them.
 """
 
 import json
@@ -12,11 +13,12 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, get_args
 
-from dagsmith.registry.signatures import Argument, ClassKind, Shape, ShapeKind, Signature
+from dagsmith.registry.signatures import KUBERNETES_CLIENT, Argument, ClassKind, Shape, ShapeKind, Signature
 
 FORMAT_VERSION = 1
 SHIPPED_FOLDER = Path(__file__).parent.parent / "configs" / "catalog"
 INDEX_FILE = "index.json"
+MODELS_FILE = "models.json"
 CORE_NAMES = ("DAG", "TaskGroup", "Param", "BaseOperator", "BaseSensorOperator")
 REQUIRED_FLAG, TEMPLATED_FLAG, CORE_FLAG = "r", "t", "c"
 
@@ -42,7 +44,11 @@ class Catalog:
     """The classes of one Airflow environment."""
 
     def __init__(
-        self, header: Json, entries: Iterable[CatalogEntry], read_record: Callable[[CatalogEntry], Json]
+        self,
+        header: Json,
+        entries: Iterable[CatalogEntry],
+        read_record: Callable[[CatalogEntry], Json],
+        read_models: Callable[[], Json],
     ) -> None:
         self.airflow_version: str = _expect(header["airflow_version"], str)
         self.packages: Mapping[str, str] = _text_mapping(header["packages"])
@@ -50,6 +56,7 @@ class Catalog:
         self._aliases = _text_mapping(header["aliases"])
         self._entries = {entry.path: entry for entry in entries}
         self._read_record = read_record
+        self._read_models = read_models
         self._signatures: dict[str, Signature] = {}
 
     @classmethod
@@ -59,7 +66,7 @@ class Catalog:
         try:
             records = _expect(checked["classes"], dict)
             entries = [_entry_of(path, record) for path, record in records.items()]
-            catalog = cls(checked, entries, lambda entry: records[entry.path])
+            catalog = cls(checked, entries, lambda entry: records[entry.path], lambda: _models_of(checked))
             catalog._decode_everything()
         except KeyError as error:
             raise ValueError(f"the catalog is malformed: {error} is missing") from error
@@ -73,6 +80,20 @@ class Catalog:
         """The class at `module.Class`, which may be a re-export or a path that Airflow has moved."""
         entry = self._entries.get(self._aliases.get(path, path))
         return None if entry is None else self._signature(entry)
+
+    def model(self, module: str, name: str) -> Signature | None:
+        """A timetable, a model of the Kubernetes client under any of its paths, or the provider's Secret."""
+        path = f"{KUBERNETES_CLIENT if module.startswith(f'{KUBERNETES_CLIENT}.models') else module}.{name}"
+        if not path.startswith(("airflow.", KUBERNETES_CLIENT)) or path not in self.models:
+            return None
+        if path not in self._signatures:
+            self._signatures[path] = self._decode(_entry_of(path, self.models[path]), self.models[path])
+        return self._signatures[path]
+
+    @cached_property
+    def models(self) -> Json:
+        """Their records, by path."""
+        return dict(_expect(self._read_models(), dict))
 
     def paths(self, name: str) -> tuple[str, ...]:
         """The dotted paths of the classes with this bare name or, failing that, known by it as an alias."""
@@ -98,6 +119,8 @@ class Catalog:
             raise ValueError("its DAG has no `schedule`, as Airflow's has had since 2.4")
         for entry in self.entries():
             self._signature(entry)
+        for path in self.models:
+            self.model(*path.rpartition(".")[::2])
         for alias, path in self._aliases.items():
             if path not in self._entries:
                 raise ValueError(f"'{alias}' stands for '{path}', which is missing")
@@ -121,6 +144,9 @@ class Catalog:
             deprecated=_expect(record["deprecated"], str) if "deprecated" in record else None,
             open=_expect(record.get("open", False), bool),
             abstract=_expect(record.get("abstract", False), bool),
+            lacks=_expect(record.get("lacks", ""), str),
+            positional=_texts(record.get("positional", [])),
+            spellings=_text_mapping(record.get("spellings", {})),
         )
 
     def _merged_arguments(self, record: Json) -> dict[str, Argument]:
@@ -152,7 +178,19 @@ def shipped_catalog(major: int) -> Catalog:
     def records_of(package: str) -> Any:
         return json.loads((folder / f"{package}.json").read_bytes())
 
-    return Catalog(index, entries, lambda entry: records_of(entry.package)[entry.path])
+    return Catalog(
+        index,
+        entries,
+        lambda entry: records_of(entry.package)[entry.path],
+        lambda: json.loads((folder / MODELS_FILE).read_bytes()),
+    )
+
+
+def _models_of(document: Json) -> Any:
+    """A file that was synced before there were models has the shipped ones."""
+    if "models" in document:
+        return document["models"]
+    return shipped_catalog(2 if document["airflow_version"].startswith("2.") else 3).models
 
 
 def _grouped(pairs: Iterable[tuple[str, str]]) -> dict[str, tuple[str, ...]]:

@@ -1,7 +1,7 @@
 """What the catalog knows about one class."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
@@ -10,6 +10,7 @@ ShapeKind = Literal[
     "callable", "list", "set", "tuple", "dict", "choice", "enum", "object",
 ]  # fmt: skip
 ClassKind = Literal["operator", "sensor", "notifier", "util", "model"]
+KUBERNETES_CLIENT = "kubernetes.client"
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +48,9 @@ class Signature:
     deprecated: str | None = None  # None if current; else the successor's name, or "" if it has none
     open: bool = False  # it may take arguments that are not listed
     abstract: bool = False  # a base class: it cannot be built, or has nothing to run
+    lacks: str = ""  # `execute` or `poke`, if it has nothing to run
+    positional: tuple[str, ...] = ()  # only of a model; a last `*name` takes all the rest
+    spellings: Mapping[str, str] = field(default_factory=dict)  # other names of its arguments
 
     @property
     def path(self) -> str:

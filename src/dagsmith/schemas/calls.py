@@ -6,24 +6,11 @@ from dagsmith.model.values import Call, Import, Invalid, Value
 from dagsmith.registry.signatures import Signature
 from dagsmith.schemas.form import Given, class_form
 from dagsmith.schemas.model import Model
-from dagsmith.schemas.readers.base import Reader, Reading
-from dagsmith.schemas.readers.containers import DATA, ListOf
-from dagsmith.schemas.readers.times import DATE, DURATION, POSITIVE_DURATION, TIME_ZONE
-from dagsmith.source.nodes import Mapping, Node, Sequence
+from dagsmith.schemas.objects import is_absent_timetable, read_model
+from dagsmith.schemas.readers.base import Reading
+from dagsmith.schemas.readers.containers import DATA
+from dagsmith.source.nodes import Mapping, items_of
 from dagsmith.source.shapes import UNKNOWN_FIELD
-
-# The catalog has no timetables. These are the arguments of Airflow's own that plain data cannot stand for.
-_OF_TIMETABLES: dict[str, Reader] = {
-    "timezone": TIME_ZONE,
-    "interval": DURATION,
-    "delta": POSITIVE_DURATION,
-    "event_dates": ListOf(DATE),
-}
-_FIRST_POSITIONAL = {
-    "DeltaTriggerTimetable": "delta",
-    "DeltaDataIntervalTimetable": "delta",
-    "EventsTimetable": "event_dates",
-}
 
 
 def read_call(callee: Import, node: Mapping, reading: Reading) -> Value:
@@ -33,24 +20,18 @@ def read_call(callee: Import, node: Mapping, reading: Reading) -> Value:
             message = f"`$call` has no `{name}`"
             reading.report.unknown(UNKNOWN_FIELD, key.span, message, name, ["$args"], "remove it")
             return Invalid(span=node.span)
-    is_timetable = callee.module.startswith("airflow.") and callee.attribute.endswith("Timetable")
-    readers = _OF_TIMETABLES if is_timetable else {}
-    args = _positional(
-        node.get("$args"), readers.get(_FIRST_POSITIONAL.get(callee.attribute, ""), DATA), reading
-    )
-    signature = reading.registry.catalog.find(callee.path)
+    catalog = reading.registry.catalog
+    signature = catalog.find(callee.path)
+    if not signature and (model := catalog.model(callee.module, callee.attribute)):
+        return read_model(callee, model, node, reading)
+    if is_absent_timetable(callee, reading):
+        return Invalid(span=node.span)
+    args = tuple(DATA.read(each, reading) for each in items_of(node.get("$args")))
     if signature and signature.kind not in ("model", "util"):
         kwargs = _checked(keywords, signature, callee, reading, partly=bool(args))
         return Call(callee, args, kwargs, signature, span=node.span)
-    kwargs = {
-        name: readers.get(name, DATA).read(each.value, reading) for name, each in keywords.entries.items()
-    }
+    kwargs = {name: DATA.read(each.value, reading) for name, each in keywords.entries.items()}
     return Call(callee, args, kwargs, span=node.span)
-
-
-def _positional(written: Node | None, first: Reader, reading: Reading) -> tuple[Value, ...]:
-    nodes = written.items if isinstance(written, Sequence) else [written] if written else []
-    return tuple((DATA if place else first).read(each, reading) for place, each in enumerate(nodes))
 
 
 def _checked(

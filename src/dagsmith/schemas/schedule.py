@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import cache
 
-from dagsmith.diagnostics import rule
+from dagsmith.diagnostics import Report, Span, rule
 from dagsmith.diagnostics.suggest import quoted
 from dagsmith.model.schedule import DAILY, KEYWORDS, PRESETS, Schedule
 from dagsmith.model.values import Env, Invalid, Literal, Value, parts
@@ -47,9 +47,7 @@ class ScheduleReader(Reader):
             reading.report.unknown(
                 INVALID_SCHEDULE, node.span, message, text, [*PRESETS, *KEYWORDS], _CRON_ADVICE
             )
-        elif problem := _cron_problem(text):
-            reading.report.add(INVALID_SCHEDULE, node.span, f"{quoted(text)} {problem}", _CRON_ADVICE)
-        else:
+        elif check_cron(text, node.span, reading.report):
             return Schedule(cron=text, span=node.span)
         return Invalid(span=node.span)
 
@@ -79,6 +77,12 @@ class ScheduleReader(Reader):
 
     def from_env(self, env: Env, default: Node | None, reading: Reading) -> Value:
         return env  # refused with any other `$env` in a schedule
+
+
+def check_cron(text: str, span: Span, report: Report) -> bool:
+    if problem := _cron_problem(text):
+        report.add(INVALID_SCHEDULE, span, f"{quoted(text)} {problem}", _CRON_ADVICE)
+    return problem is None
 
 
 @cache

@@ -6,13 +6,23 @@ Annotations are often narrower than what works, so a value is refused only where
 from dataclasses import replace
 from functools import cache
 
-from dagsmith.diagnostics import Report
+from dagsmith.diagnostics import Report, Severity
+from dagsmith.diagnostics.suggest import certain, is_only_a_slip, listed, quoted
 from dagsmith.model.jinja import has_jinja, sole_expression
 from dagsmith.model.values import Env, Import, Items, Literal, Text, Value
 from dagsmith.registry.signatures import Argument, Shape, ShapeKind
 from dagsmith.schemas.readers.base import Reader, Reading
 from dagsmith.schemas.readers.containers import DATA, ListOf, MapOf, core_value
-from dagsmith.schemas.readers.scalars import BOOLEAN, CALLABLE, INTEGER, NUMBER, TEXT, Choice, number_in
+from dagsmith.schemas.readers.scalars import (
+    BOOLEAN,
+    CALLABLE,
+    INTEGER,
+    NUMBER,
+    TEXT,
+    Choice,
+    TextReader,
+    number_in,
+)
 from dagsmith.schemas.readers.times import (
     DATE,
     SECONDS,
@@ -22,6 +32,7 @@ from dagsmith.schemas.readers.times import (
     moment_in,
 )
 from dagsmith.source.nodes import BOOLEAN_WORDS, Mapping, Node, Scalar, Sequence
+from dagsmith.source.shapes import INVALID_VALUE
 
 _DURATIONS_IN_SECONDS = ("timeout", "poke_interval", "max_wait")
 _COLLECTIONS = ("list", "set", "tuple")
@@ -75,6 +86,33 @@ def _accepts(reader: Reader, node: Scalar, reading: Reading) -> bool:
     return not trial.report.failed
 
 
+class _LikelyMember(TextReader):
+    """For `str | SomeEnum`. The class may take other text too, so only a slip of a member is refused."""
+
+    def __init__(self, enum: Shape) -> None:
+        super().__init__()
+        self.name = enum.path.rpartition(":")[2]
+        self.words = enum.values or enum.choices
+        self.known = {word.lower() for word in (*enum.values, *enum.choices)}
+
+    def scalar(self, node: Scalar, reading: Reading) -> Value:
+        text = node.text
+        if (
+            self.words
+            and text
+            and text.lower() not in self.known
+            and number_in(text) is None
+            and not has_jinja(text)
+        ):
+            meant = certain(text, self.words)
+            severity = None if meant and is_only_a_slip(text, meant) else Severity.WARNING
+            message, advice = f"{quoted(text)} is not a member of {self.name}", f"use {listed(self.words)}"
+            reading.report.unknown(
+                INVALID_VALUE, node.span, message, text, self.words, advice, severity=severity
+            )
+        return super().scalar(node, reading)
+
+
 class Shaped(Reader):
     def __init__(self, shapes: tuple[Shape, ...], templated: bool, in_seconds: bool, exact: bool) -> None:
         self.shapes = {shape.kind: shape for shape in shapes if shape.kind != "none"}
@@ -126,7 +164,7 @@ class Shaped(Reader):
         if "datetime" in kinds and ("-" in text or not self.takes_text) and moment_in(text, reading.timezone):
             return DATE
         if self.takes_text:
-            return TEXT
+            return _LikelyMember(kinds["enum"]) if "enum" in kinds else TEXT
         if "enum" in kinds:
             return None
         if self.choices:

@@ -3,8 +3,8 @@
 import re
 from typing import TYPE_CHECKING
 
-from dagsmith.diagnostics import Report
-from dagsmith.diagnostics.suggest import certain, quoted
+from dagsmith.diagnostics import Edit, Report
+from dagsmith.diagnostics.suggest import certain, is_only_a_slip, quoted
 from dagsmith.model.values import Env, Import, Invalid, Output, Text, Value
 from dagsmith.registry.paths import split_path
 from dagsmith.source.nodes import Mapping, Scalar
@@ -36,15 +36,20 @@ def data_key(key: str) -> str:
 
 
 def _meant(word: str) -> str | None:
+    """One letter makes another word of a short one, as in `$all` and `$end`; so those keep their letters."""
     key = f"${word}"
-    return key if key in SPECIAL_KEYS else certain(key, SPECIAL_KEYS)
+    meant = key if key in SPECIAL_KEYS else certain(key, SPECIAL_KEYS)
+    is_short = meant in ("$call", "$env")
+    return None if is_short and set(key.lower().removesuffix("s")) != set(meant or "") else meant
 
 
 def is_near_miss(node: Mapping, report: Report) -> bool:
     for name, (key, _) in node.entries.items():
         if name[:1] == "$" and name[:2] != "$$" and (meant := _meant(name[1:])):
-            advice = f"did you mean `{meant}`? As plain data, write `${name}`"
-            report.unknown(UNKNOWN_FIELD, key.span, f"`{name}` is not a special value", name, [meant], advice)
+            advice = f"did you mean `{meant}`? To keep the key as data, write `${name}`"
+            is_sure = is_only_a_slip(name, meant) and key.span.text.count(name) == 1
+            fix = Edit(key.span.find(name), meant) if is_sure else None
+            report.add(UNKNOWN_FIELD, key.span, f"`{name}` is not a special value", advice, fix=fix)
             return True
     return False
 

@@ -1,0 +1,122 @@
+"""The classes that a spec builds with `$call`: timetables, and what Kubernetes tasks are given."""
+
+import ast
+import re
+from collections.abc import Iterable, Iterator
+
+from dagsmith.harvest.arguments import ArgumentMerger
+from dagsmith.harvest.constants import NotConstantError, evaluate
+from dagsmith.harvest.discovery import exported_classes
+from dagsmith.harvest.environment import Environment
+from dagsmith.harvest.initializers import own_initializer
+from dagsmith.harvest.records import encode
+from dagsmith.harvest.resolver import Resolver
+from dagsmith.harvest.shapes import ANY
+from dagsmith.harvest.symbols import Class, Expression
+from dagsmith.registry.catalog import Json
+from dagsmith.registry.signatures import KUBERNETES_CLIENT, Argument, Shape, ShapeKind, Signature
+
+_TIMETABLE_PACKAGES = ("airflow.timetables", "airflow.sdk.definitions.timetables")
+_TIMETABLE_BASES = {"Timetable", "BaseTimetable"}
+_SECRET = "airflow.providers.cncf.kubernetes.secret.Secret"
+_SCALARS: dict[str, ShapeKind] = {
+    "str": "str", "int": "int", "float": "float", "bool": "bool", "datetime": "datetime",
+}  # fmt: skip
+_CONTAINER = re.compile(r"(?i:list)\[(?P<list>.+)\]|(?i:dict)[\[(]str, (?P<dict>.+)[\])]")
+
+
+def harvest_models(resolver: Resolver, environment: Environment, users: Iterable[Signature]) -> Json:
+    """Records by path. Of the Kubernetes client's hundreds of models, those that `users` can lead to."""
+    merger = ArgumentMerger(resolver, ())
+    signatures = [_of_airflow(resolver, merger, environment, path, cls) for path, cls in _airflows(resolver)]
+    wanted, seen = ["V1Pod", *(name for each in users for name in _models_used(each))], set()
+    for name in wanted:
+        if name not in seen:
+            seen.add(name)
+            if signature := _of_kubernetes(resolver, environment, name):
+                signatures.append(signature)
+                wanted += _models_used(signature)
+    return {each.path: encode(each, None) for each in sorted(signatures, key=lambda each: each.path)}
+
+
+def _airflows(resolver: Resolver) -> Iterator[tuple[str, Class]]:
+    names = (name for package in _TIMETABLE_PACKAGES for name in resolver.sources.modules_under(package))
+    for module in filter(None, map(resolver.module, names)):
+        for path, cls in exported_classes(resolver, module):
+            if _TIMETABLE_BASES.intersection(each.name for each in resolver.lineage(cls)):
+                yield path, cls
+                if module.name.startswith("airflow.sdk.") and resolver.find(f"airflow.sdk.{cls.name}") == cls:
+                    yield f"airflow.sdk.{cls.name}", cls
+    if isinstance(secret := resolver.find(_SECRET), Class):
+        yield _SECRET, secret
+
+
+def _of_airflow(
+    resolver: Resolver, merger: ArgumentMerger, environment: Environment, path: str, cls: Class
+) -> Signature:
+    module, _, name = path.rpartition(".")
+    accepted, package = merger.accepted_by(cls), environment.owner(cls.module.file)
+    rest = [f"*{each.variadic}" for each in accepted.initializers[:1] if each.variadic]
+    positional = (*accepted.positional, *rest)
+    return Signature(
+        name, module, "model", package, "", accepted.arguments, open=accepted.open, positional=positional
+    )
+
+
+def _models_used(signature: Signature) -> Iterator[str]:
+    shapes = [shape for argument in signature.arguments.values() for shape in argument.shapes]
+    for shape in shapes:
+        shapes += shape.items
+        if shape.kind == "object" and shape.path.startswith(KUBERNETES_CLIENT):
+            yield shape.path.rpartition(":")[2]
+
+
+def _of_kubernetes(resolver: Resolver, environment: Environment, name: str) -> Signature | None:
+    """Every generation of the client lists a model's fields in `openapi_types`."""
+    cls = resolver.find(f"{KUBERNETES_CLIENT}.models.{name}")
+    if not isinstance(cls, Class) or not (types := _table(resolver, cls, "openapi_types")):
+        return None
+    required, initializer = set(_required_fields(cls)), own_initializer(resolver, cls)
+    arguments = {
+        field: Argument(
+            field, _shapes(written) + (Shape("none"),) * (field not in required), field in required
+        )
+        for field, written in types.items()
+    }
+    in_manifests = _table(resolver, cls, "attribute_map")
+    return Signature(
+        name,
+        KUBERNETES_CLIENT,
+        "model",
+        environment.owner(cls.module.file),
+        "",
+        arguments,
+        positional=tuple(initializer.positional) if initializer else (),
+        spellings={other: field for field, other in in_manifests.items() if other not in arguments},
+    )
+
+
+def _table(resolver: Resolver, cls: Class, name: str) -> dict[str, str]:
+    member = resolver.member(cls, name)
+    try:
+        return dict(evaluate(resolver, member)) if isinstance(member, Expression) else {}
+    except NotConstantError:
+        return {}
+
+
+def _required_fields(cls: Class) -> Iterator[str]:
+    for statement in cls.node.body:
+        match statement:
+            case ast.AnnAssign(target=ast.Name(id=name), value=None):
+                yield name
+            case ast.AnnAssign(target=ast.Name(id=name), value=ast.Call(keywords=keywords)):
+                if all(each.arg != "default" for each in keywords):
+                    yield name
+
+
+def _shapes(written: str) -> tuple[Shape, ...]:
+    if found := _CONTAINER.fullmatch(written):
+        return (Shape("list" if found["list"] else "dict", _shapes(found["list"] or found["dict"])),)
+    if written[:1].isupper():
+        return (Shape("object", path=f"{KUBERNETES_CLIENT}:{written}"),)
+    return (Shape(_SCALARS[written]),) if written in _SCALARS else ANY
