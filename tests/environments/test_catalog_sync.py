@@ -8,6 +8,7 @@ from catalog.miniature import CORE, Miniature, write
 from support.environments import ensure_environment
 from support.spec_tables import assert_reported, files_of, generate, task
 
+from dagsmith.harvest.records import encode
 from dagsmith.registry.catalog import shipped_catalog
 
 CATALOG = "dagsmith-catalog-airflow3.json"
@@ -44,7 +45,10 @@ def recorded(project):
 def test_an_operator_with_nothing_to_run_is_told_so(project, environment):
     project.write({"plugins/idle.py": operator("Idle").replace("execute", "run")})
     sync(project, environment)
-    project.write(files_of(task("Idle")))
+    # The miniature's DAG takes too few arguments to compile a spec, so it borrows the real one's.
+    document = json.loads((project.path / CATALOG).read_text())
+    document["classes"]["airflow.sdk.DAG"] = encode(shipped_catalog(3).core("DAG"), None)
+    project.write({CATALOG: json.dumps(document), **files_of(task("Idle"))})
     assert "`Idle` defines no `execute`" in project.cli("validate", "specs").stderr
 
 

@@ -3,7 +3,7 @@
 import pytest
 from support.spec_tables import assert_reported, file, meanings, refusals, task
 
-SOURCE = "{task_id: s, operator: BashOperator, bash_command: ls}"
+SOURCE = "{task_id: s, operator: BashOperator, bash_command: ls, output_processor: json.loads}"
 QUERY = "BigQueryInsertJobOperator"
 LABELS = {
     "dag_id": "DAG",
