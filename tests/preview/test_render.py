@@ -101,7 +101,7 @@ def test_special_values_and_lists_of_a_run(project):
         "op_kwargs": {"a": {"$env": "A"}},
         "expand": {"b": {"$output": "t"}},
     }
-    write(project, bash("true"), call)
+    write(project, bash("true") | {"output_processor": "json.loads"}, call)
     assert render(project, "call").stdout == "a: '«{$env: A}»'\nb: '«an item of {$output: t}»'\n"
 
 
