@@ -1,0 +1,1 @@
+"""Other tools' DAGs to specs: a reader for each format makes drafts, and `writing` makes a project of them."""

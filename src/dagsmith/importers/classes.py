@@ -1,0 +1,152 @@
+"""Old class paths to today's classes."""
+
+from dataclasses import dataclass, field
+
+from dagsmith.diagnostics import Report
+from dagsmith.diagnostics.span import NOWHERE
+from dagsmith.importers.draft import Value
+from dagsmith.registry.classes import KnownClass, Registry
+from dagsmith.registry.paths import split_path
+
+
+@dataclass(frozen=True)
+class Successor:
+    name: str
+    renamed: dict[str, str] = field(default_factory=dict)  # these also leave `default_args` for the task
+    defaults: dict[str, Value] = field(default_factory=dict)  # the old class's, by the new names
+    hook_params: tuple[str, ...] = ()
+
+
+def _sql(database: str, *hook_params: str, **defaults: Value) -> Successor:
+    defaults = {"conn_id": f"{database}_default"} | defaults
+    return Successor("SQLExecuteQueryOperator", {f"{database}_conn_id": "conn_id"}, defaults, hook_params)
+
+
+_GOOGLE = {"bigquery_conn_id": "gcp_conn_id", "google_cloud_storage_conn_id": "gcp_conn_id"}
+_OF_THE_JOB = (
+    *(
+        "sql",
+        "use_legacy_sql",
+        "labels",
+        "destination_dataset_table",
+        "write_disposition",
+        "create_disposition",
+    ),
+    *("maximum_bytes_billed", "query_params", "flatten_results", "allow_large_results"),
+)
+_QUERY = Successor(
+    "BigQueryInsertJobOperator", _GOOGLE | {"bql": "sql"} | {name: name for name in _OF_THE_JOB}
+)
+_SNOWFLAKE = ("warehouse", "database", "role", "schema", "authenticator", "session_parameters")
+_SUCCESSORS = {
+    "DummyOperator": Successor("EmptyOperator"),
+    "SimpleHttpOperator": Successor("HttpOperator", {"xcom_push": "do_xcom_push"}),
+    "PostgresOperator": _sql("postgres"),
+    "MySqlOperator": _sql("mysql"),
+    "MsSqlOperator": _sql("mssql"),
+    "OracleOperator": _sql("oracle"),
+    "SqliteOperator": _sql("sqlite"),
+    "JdbcOperator": _sql("jdbc"),
+    "TrinoOperator": _sql("trino"),
+    "VerticaOperator": _sql("vertica"),
+    "ExasolOperator": _sql("exasol", "schema"),
+    "DrillOperator": _sql("drill"),
+    "RedshiftSQLOperator": _sql("redshift", autocommit=True),
+    "SnowflakeOperator": _sql("snowflake", *_SNOWFLAKE),
+    "BigQueryOperator": _QUERY,
+    "BigQueryExecuteQueryOperator": _QUERY,
+    **{
+        old: Successor(new, _GOOGLE)
+        for old, new in {
+            "BigQueryCheckOperator": "BigQueryCheckOperator",
+            "BigQueryValueCheckOperator": "BigQueryValueCheckOperator",
+            "BigQueryTableSensor": "BigQueryTableExistenceSensor",
+            "BigQueryTableDeleteOperator": "BigQueryDeleteTableOperator",
+            "BigQueryToCloudStorageOperator": "BigQueryToGCSOperator",
+            "FileToGoogleCloudStorageOperator": "LocalFilesystemToGCSOperator",
+            "GoogleCloudStorageToBigQueryOperator": "GCSToBigQueryOperator",
+            "GoogleCloudStorageToGoogleCloudStorageOperator": "GCSToGCSOperator",
+            "GoogleCloudStorageToS3Operator": "GCSToS3Operator",
+            "GoogleCloudStorageDeleteOperator": "GCSDeleteObjectsOperator",
+            "GoogleCloudStorageListOperator": "GCSListObjectsOperator",
+            "GoogleCloudStorageDownloadOperator": "GCSToLocalFilesystemOperator",
+            "GoogleCloudStorageCreateBucketOperator": "GCSCreateBucketOperator",
+            "GoogleCloudStorageObjectSensor": "GCSObjectExistenceSensor",
+            "GoogleCloudStoragePrefixSensor": "GCSObjectsWithPrefixExistenceSensor",
+            "GCSObjectsWtihPrefixExistenceSensor": "GCSObjectsWithPrefixExistenceSensor",
+            "MySqlToGoogleCloudStorageOperator": "MySQLToGCSOperator",
+            "PostgresToGoogleCloudStorageOperator": "PostgresToGCSOperator",
+            "S3ToGoogleCloudStorageOperator": "S3ToGCSOperator",
+        }.items()
+    },
+    "SlackWebhookOperator": Successor("SlackWebhookOperator", {"http_conn_id": "slack_webhook_conn_id"}),
+    "KubernetesPodOperator": Successor(
+        "KubernetesPodOperator", {"xcom_push": "do_xcom_push", "node_selectors": "node_selector"}
+    ),
+    "CheckOperator": Successor("SQLCheckOperator"),
+    "ValueCheckOperator": Successor("SQLValueCheckOperator"),
+    "IntervalCheckOperator": Successor("SQLIntervalCheckOperator"),
+    "ThresholdCheckOperator": Successor("SQLThresholdCheckOperator"),
+    "BranchSqlOperator": Successor("BranchSQLOperator"),
+    "AWSAthenaOperator": Successor("AthenaOperator"),
+    "AwsGlueJobOperator": Successor("GlueJobOperator"),
+    "AwsGlueJobSensor": Successor("GlueJobSensor"),
+    "AwsBatchOperator": Successor("BatchOperator"),
+    "AWSBatchOperator": Successor("BatchOperator"),
+    "ECSOperator": Successor("EcsRunTaskOperator"),
+    "EcsOperator": Successor("EcsRunTaskOperator"),
+    "S3ToRedshiftTransfer": Successor("S3ToRedshiftOperator"),
+    "RedshiftToS3Transfer": Successor("RedshiftToS3Operator"),
+    "GKEPodOperator": Successor("GKEStartPodOperator"),
+}
+_OUTSIDE_THE_CATALOG = {
+    name: f"airflow.providers.{module}"
+    for name, module in {
+        "HiveOperator": "apache.hive.operators.hive",
+        "HivePartitionSensor": "apache.hive.sensors.hive_partition",
+        "NamedHivePartitionSensor": "apache.hive.sensors.named_hive_partition",
+        "WebHdfsSensor": "apache.hdfs.sensors.web_hdfs",
+        "PigOperator": "apache.pig.operators.pig",
+        "DruidOperator": "apache.druid.operators.druid",
+        "PapermillOperator": "papermill.operators.papermill",
+        "MongoSensor": "mongo.sensors.mongo",
+        "RedisKeySensor": "redis.sensors.redis_key",
+    }.items()
+}
+_BEFORE_PROVIDERS = ("airflow.operators", "airflow.sensors", "airflow.contrib")
+_RENAMED_EVERYWHERE = {"xcom_push": "do_xcom_push"}
+
+
+def current_class(path: str, registry: Registry) -> tuple[KnownClass | None, Successor]:
+    """None for a class of Airflow's own that is gone, with nothing in its place."""
+    module, _, name = path.rpartition(".")
+    if signature := registry.catalog.find(path):
+        return KnownClass.of(signature), Successor(name, _RENAMED_EVERYWHERE)
+    if not module.startswith("airflow."):
+        return KnownClass(module, name, "operator"), Successor(name)
+    successor = _SUCCESSORS.get(name, Successor(name, _RENAMED_EVERYWHERE))
+    was_bundled = module.startswith(_BEFORE_PROVIDERS)
+    if name in _SUCCESSORS or was_bundled or registry.package_of(module) or ".standard." in module:
+        if known := _named(successor.name, registry):
+            return known, successor
+        if was_bundled:
+            moved = _OUTSIDE_THE_CATALOG.get(name)
+            return KnownClass(moved, name, "operator") if moved else None, Successor(name)
+    return KnownClass(module, name, "operator"), Successor(name)
+
+
+def short_name(known: KnownClass, registry: Registry) -> str:
+    if known.signature and _named(known.name, registry) == known:
+        return known.name
+    return spec_path(f"{known.module}.{known.name}")
+
+
+def spec_path(path: str) -> str:
+    """A path whose module ends at its last dot, as a spec writes it."""
+    module, _, name = path.rpartition(".")
+    return path if ":" in path or split_path(path) in (None, (module, name)) else f"{module}:{name}"
+
+
+def _named(name: str, registry: Registry) -> KnownClass | None:
+    is_listed = name in registry.registered or registry.catalog.paths(name)
+    return registry.resolve(name, NOWHERE, Report()) if is_listed else None

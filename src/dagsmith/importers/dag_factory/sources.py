@@ -1,0 +1,97 @@
+"""The files to import, and where each stands among the others."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from dagsmith.diagnostics import Report, Span
+from dagsmith.diagnostics.text import shown_path
+from dagsmith.importers.findings import CHECK, NOT_CARRIED
+from dagsmith.source.files import Files, is_yaml, real
+
+DEFAULTS_FILES = ("defaults.yml", "defaults.yaml")
+_UNSEEN_ARGUMENTS = ("defaults_config_dict", "default_args_config_dict", "config_dict=")
+
+
+@dataclass(frozen=True)
+class Source:
+    path: Path
+    root: Path  # the DAGs folder that it is in
+    is_named: bool  # and not only found in a folder
+
+    @property
+    def folders(self) -> list[Path]:
+        """From its own up to the DAGs folder."""
+        return [each for each in self.path.parents if each.is_relative_to(self.root)] or [
+            self.path.parent,
+            self.root,
+        ]
+
+    @property
+    def surroundings(self) -> tuple[Path, ...]:
+        """Where its SQL and Python may be: a repository keeps `include` and `plugins` beside `dags`."""
+        parent = self.root.parent
+        is_project = self.root.name == "dags" or parent.is_relative_to(Path.cwd())
+        return (*self.folders, parent) if is_project and parent != parent.parent else tuple(self.folders)
+
+
+def find(
+    paths: list[Path], dags_folder: Path | None, output: Path, files: Files, report: Report
+) -> list[Source]:
+    found: dict[Path, Source] = {}
+    folders = sorted(filter(files.is_folder, paths), key=lambda each: len(each.parts))
+    for path in paths:
+        top = next((each for each in folders if path.is_relative_to(each)), path.parent)
+        if not os.path.lexists(path):
+            report.add(NOT_CARRIED, None, f"there is no {shown_path(path)}", "check the path")
+            continue
+        for each in _inside(path, output, files, report) if path in folders else [path]:
+            root = dags_folder or _dags_folder(top)
+            if each.name not in DEFAULTS_FILES:
+                found.setdefault(real(each), Source(each, root, is_named=each == path))
+    for root in dict.fromkeys(each.root for each in found.values()) if dags_folder is None else ():
+        _report_defaults_above(root, files, report)
+    return list(found.values())
+
+
+def defaults_file(folder: Path, files: Files) -> Path | None:
+    return next((folder / name for name in DEFAULTS_FILES if files.is_file(folder / name)), None)
+
+
+def _dags_folder(top: Path) -> Path:
+    return next((each for each in (top, *top.parents) if each.name == "dags"), top)
+
+
+def _inside(folder: Path, output: Path, files: Files, report: Report) -> Iterator[Path]:
+    for path in files.walk(folder, report):
+        if path.is_relative_to(output) and not folder.is_relative_to(output):
+            continue
+        if is_yaml(path) and files.is_file(path):
+            yield path
+        elif path.suffix == ".py" and files.is_file(path):
+            _report_loader(path, files, report)
+
+
+def _report_loader(path: Path, files: Files, report: Report) -> None:
+    file = files.read(path, Report())
+    if (
+        file
+        and "dagfactory" in file.text
+        and (name := next((each for each in _UNSEEN_ARGUMENTS if each in file.text), None))
+    ):
+        span: Span = file.whole.find(name)
+        message = f"this loader passes `{name.rstrip('=')}`, which the import cannot see"
+        report.add(
+            CHECK,
+            span,
+            message,
+            "write those values in a YAML file and import again, or add them to the project",
+        )
+
+
+def _report_defaults_above(root: Path, files: Files, report: Report) -> None:
+    for folder in root.parents[:2] if root.name != "dags" else ():
+        if (path := defaults_file(folder, files)) and (file := files.read(path, Report())):
+            advice = f"if it applies, import again with --dags-folder {shown_path(folder)}"
+            report.add(CHECK, file.start, "this file is above those imported, so it was not read", advice)

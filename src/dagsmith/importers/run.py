@@ -1,0 +1,28 @@
+"""Whole imports, from paths to a project's files. Nothing is written."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from dagsmith.diagnostics import Report
+from dagsmith.importers.dag_factory import sources
+from dagsmith.importers.dag_factory.reader import Reader
+from dagsmith.importers.writing.project import Imported, project_of
+from dagsmith.registry.catalog import shipped_catalog
+from dagsmith.registry.classes import Registry
+from dagsmith.registry.targets import TARGETS
+from dagsmith.source.files import Files, absolute
+
+
+def import_dag_factory(
+    paths: Iterable[Path],
+    output: Path,
+    *,
+    airflow: int = 3,
+    from_airflow: int | None = None,
+    dags_folder: Path | None = None,
+) -> Imported:
+    files, report = Files(), Report()
+    registry = Registry.load(TARGETS[airflow], shipped_catalog(airflow), (), files, report)
+    root = absolute(dags_folder) if dags_folder else None
+    found = sources.find(list(map(absolute, paths)), root, absolute(output), files, report)
+    return project_of(Reader(registry, files, report, from_airflow).read(found), registry, report)

@@ -1,0 +1,1 @@
+"""Drafts to the files of a project."""
