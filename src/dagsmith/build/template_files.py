@@ -238,7 +238,7 @@ class TemplateFiles:
             if meant
             else f"put it under {searched}; if it is not a file, write `{{$literal: ...}}`"
         )
-        self.report.add(MISSING_FILE, span, f"there is no file {quoted(name)}", advice)
+        self.report.add(MISSING_FILE, span, f"there is no file {quoted(name)}", advice, suggestion=meant)
 
 
 def _is_absolute(entry: Text) -> bool:

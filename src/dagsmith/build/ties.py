@@ -16,6 +16,7 @@ from dagsmith.source.nodes import Mapping, Node, Scalar
 from dagsmith.source.shapes import CONFLICTING_FIELDS, as_items, as_scalars, mismatch, only_keys
 
 TIE_KEYS = ("depends_on", "as_setup", "as_teardown")
+TEARDOWN_KEYS = ("setups", "on_failure_fail_dagrun")
 Line = tuple[str, list[Link]]
 """Links that were written together, with the id of their group."""
 
@@ -75,9 +76,7 @@ class Ties:
     def _read_role(self, member: Member, reading: Reading) -> None:
         setup, teardown = member.written.get("as_setup"), member.written.get("as_teardown")
         if isinstance(teardown, Mapping):
-            fields = only_keys(
-                teardown, ("setups", "on_failure_fail_dagrun"), "`as_teardown`", reading.report
-            )
+            fields = only_keys(teardown, TEARDOWN_KEYS, "`as_teardown`", reading.report)
             fails_run = _is_on(fields.get("on_failure_fail_dagrun"), reading)
             self._cast(member.id, Role.DECISIVE_TEARDOWN if fails_run else Role.TEARDOWN, teardown.span)
             for id in self._link_to(member, fields.get("setups"), "`setups`"):

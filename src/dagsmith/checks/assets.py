@@ -39,5 +39,10 @@ def awaited_assets_are_updated(summaries: Sequence[Summary], reports: Reports) -
                     [Note("this one is updated", near.span)],
                 )
                 reports(summary).add(
-                    ASSET_MISMATCH, asset.span, message, f"did you mean `{spelt}`?", notes=notes
+                    ASSET_MISMATCH,
+                    asset.span,
+                    message,
+                    f"did you mean `{spelt}`?",
+                    notes=notes,
+                    suggestion=spelt if spelt == near.uri else None,
                 )

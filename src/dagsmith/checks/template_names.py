@@ -82,7 +82,9 @@ def _report_name(each: Rendered, use: "Use", macros: set[str], dag: Dag, report:
     name, context = use.path[0], dag.target.context
     span, message = each.place(use), f"a template has no `{name}`"
     if meant := _qualified(name, each, dag):
-        report.add(UNKNOWN_NAME, span, message, f"did you mean `{meant}`?", severity=each.doubt)
+        report.add(
+            UNKNOWN_NAME, span, message, f"did you mean `{meant}`?", severity=each.doubt, suggestion=meant
+        )
         return
     advice = "define it under `user_defined_macros`, or put the text in `{% raw %}...{% endraw %}`"
     known = sorted(context.names - context.deprecated.keys() | macros)

@@ -24,6 +24,7 @@ class Diagnostic:
     notes: tuple[Note, ...] = ()
     fix: Edit | None = None  # only where the fix is certain
     aside: str = ""  # such as the provider version that it was checked against
+    suggestion: str = ""  # what was probably meant in place of some of the marked text
 
     @property
     def is_error(self) -> bool:
@@ -45,12 +46,15 @@ class Report:
         fix: Edit | None = None,
         severity: Severity | None = None,
         aside: str = "",
+        suggestion: str | None = None,
     ) -> None:
         # Where a reference got its value matters only if the reference is part of what is marked.
         via = [note for note in span.via if not note.source or "${" in span.text] if span else []
         trail = (*notes, *via)
         self.diagnostics.append(
-            Diagnostic(rule, severity or rule.severity, message, span, help, trail, fix, aside)
+            Diagnostic(
+                rule, severity or rule.severity, message, span, help, trail, fix, aside, suggestion or ""
+            )
         )
 
     def unknown(
@@ -73,7 +77,7 @@ class Report:
         fixable = fixable and (severity or rule.severity) is Severity.ERROR and span.text.count(word) == 1
         fix = Edit(span.find(word), sure) if sure and fixable and is_only_a_slip(word, sure) else None
         advice = f"did you mean `{meant}`?" if meant else otherwise
-        self.add(rule, span, message, advice, fix=fix, severity=severity, aside=aside)
+        self.add(rule, span, message, advice, fix=fix, severity=severity, aside=aside, suggestion=meant)
         return meant
 
     @property

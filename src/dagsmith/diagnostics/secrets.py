@@ -173,4 +173,6 @@ def _masked(
         each = replace(each, message=clean(each.message), help=clean(each.help))
     notes = tuple(Note(clean(note.label, loosely=False), without(note.span)) for note in each.notes)
     fix = each.fix if each.fix and not touched and mask(each.fix.text, secrets) == each.fix.text else None
-    return replace(each, span=without(each.span) if each.span else None, notes=notes, fix=fix)
+    suggestion = each.suggestion if clean(each.suggestion) == each.suggestion else ""
+    span = without(each.span) if each.span else None
+    return replace(each, span=span, notes=notes, fix=fix, suggestion=suggestion)

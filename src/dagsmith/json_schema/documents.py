@@ -27,8 +27,7 @@ from dagsmith.json_schema.parts import (
 from dagsmith.json_schema.patterns import MERGE_KEY
 from dagsmith.json_schema.tasks import Tasks
 from dagsmith.json_schema.values import Values
-from dagsmith.registry.registry_file import _REQUIRED as ENTRY_KEYS
-from dagsmith.registry.registry_file import CLASSES_KEY, LABELS_KEY, ORIGINS, TYPES
+from dagsmith.registry.registry_file import CLASSES_KEY, ENTRY_KEYS, LABELS_KEY, ORIGINS, REQUIRED_KEYS, TYPES
 from dagsmith.registry.targets import TARGETS
 from dagsmith.schemas.form import class_form, section_form
 from dagsmith.schemas.sections import DagSection, GcpSection
@@ -123,7 +122,7 @@ def _inputs() -> Schema:
 
 
 def _registry() -> dict[str, Schema]:
-    fields = keyed((*ENTRY_KEYS, "alias"), OF_REGISTRIES, {"type": one_of(TYPES), "alias": texts()})
-    entries = section(additionalProperties=closed(fields) | {"required": list(ENTRY_KEYS)})
+    fields = keyed(ENTRY_KEYS, OF_REGISTRIES, {"type": one_of(TYPES), "alias": texts()})
+    entries = section(additionalProperties=closed(fields) | {"required": list(REQUIRED_KEYS)})
     sections = {CLASSES_KEY: closed(dict.fromkeys(ORIGINS, entries)), LABELS_KEY: section()}
     return keyed(sections, OF_REGISTRIES, sections)

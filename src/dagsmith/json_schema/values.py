@@ -6,8 +6,7 @@ from dagsmith.json_schema.parts import SCALARS, Definitions, Schema, closed, one
 from dagsmith.json_schema.patterns import JINJA, MERGE_KEY, REFERENCE, any_case
 from dagsmith.model.schedule import KEYWORDS, PRESETS
 from dagsmith.registry.targets import Target
-from dagsmith.schemas.params import _KEYWORDS as PARAM_KEYWORDS
-from dagsmith.schemas.params import ParamReader
+from dagsmith.schemas.params import PARAM_KEYWORDS, ParamReader
 from dagsmith.schemas.readers.base import OrTemplate, Reader
 from dagsmith.schemas.readers.by_signature import Shaped
 from dagsmith.schemas.readers.containers import ListOf, MapOf

@@ -14,7 +14,6 @@ from dagsmith.lsp.session import Analysis
 from dagsmith.source.files import is_yaml
 from dagsmith.source.parse import parse
 
-_MEANT = re.compile(r"did you mean `([^`]+)`")
 _IGNORE = re.compile(r"(?:#|--)\s*dagsmith:\s*ignore\[[^\]]*(?=\])")
 _BLOCK_HEADER = re.compile(r"(?:[&!]\S+\s+)*[|>]")
 
@@ -50,16 +49,16 @@ def _fixes(found: Diagnostic) -> Iterator[tuple[str, Edit]]:
 
 def _suggestion(found: Diagnostic, span: Span) -> Edit | None:
     """Replaces the part of the marked text that is most like the suggested word."""
-    meant = _MEANT.search(found.help)
-    if meant is None or "****" in meant[1] + span.text:
+    meant = found.suggestion
+    if not meant or "****" in span.text:
         return None
     patterns = (*map(re.escape, re.findall("`([^`]+)`", found.message)), r"[\w./:@-]+", r"[\w-]+")
     parts = [part for pattern in patterns for part in re.finditer(pattern, span.text[:2000])]
-    likeness = {part: SequenceMatcher(None, part[0].lower(), meant[1].lower()).ratio() for part in parts}
+    likeness = {part: SequenceMatcher(None, part[0].lower(), meant.lower()).ratio() for part in parts}
     best = max(likeness, key=likeness.__getitem__, default=None)
-    if best is None or likeness[best] < 0.5 or best[0] == meant[1] or meant[1].startswith("{"):
+    if best is None or likeness[best] < 0.5 or best[0] == meant:
         return None
-    return Edit(Span(span.file, span.start + best.start(), span.start + best.end()), meant[1])
+    return Edit(Span(span.file, span.start + best.start(), span.start + best.end()), meant)
 
 
 def _silencer(span: Span, rule: str) -> Edit | None:

@@ -157,6 +157,7 @@ class Registry:
     def at(self, module: str, name: str, kind: str) -> KnownClass:
         """The class at a path; an old path, or the other target's, leads to the target's own."""
         signature = self.catalog.find(f"{module}.{name}") or self._moved(module, name)
+        signature = signature or self.catalog.model(module, name)
         return KnownClass.of(signature) if signature else KnownClass(module, name, kind)
 
     def base_of(self, known: KnownClass) -> Signature:

@@ -16,7 +16,8 @@ BUNDLED = Path(__file__).parent.parent / "configs" / "airflow_registry.yaml"
 CLASSES_KEY, LABELS_KEY = "airflow_class_registry", "finops_labels"
 ORIGINS = ("standard", "third_party", "custom")
 TYPES = ("operator", "sensor", "util", "model")
-_REQUIRED = ("module", "class", "type")
+REQUIRED_KEYS = ("module", "class", "type")
+ENTRY_KEYS = (*REQUIRED_KEYS, "alias")
 
 
 @dataclass(frozen=True)
@@ -62,11 +63,13 @@ def _classes(sections: Mapping, bundled: bool, report: Report) -> Iterator[tuple
 def _class(entry: Entry, origin: str, report: Report) -> Registered | None:
     name = entry.key.text
     fields = as_mapping(entry.value, f"`{name}`", report)
-    fields = only_keys(fields, (*_REQUIRED, "alias"), "a registry entry", report)
-    if missing := [key for key in _REQUIRED if fields.get(key) is None]:
+    fields = only_keys(fields, ENTRY_KEYS, "a registry entry", report)
+    if missing := [key for key in REQUIRED_KEYS if fields.get(key) is None]:
         advice = "an entry has `module`, `class` and `type`"
         report.add(MISSING_FIELD, entry.key.span, f"`{name}` needs {listed(missing, 'and')}", advice)
-    module, attribute, kind = (as_scalar(fields.get(key), f"text for `{key}`", report) for key in _REQUIRED)
+    module, attribute, kind = (
+        as_scalar(fields.get(key), f"text for `{key}`", report) for key in REQUIRED_KEYS
+    )
     if not (module and attribute and kind):
         return None
     if (kind_name := kind.text.strip().lower()) not in TYPES:

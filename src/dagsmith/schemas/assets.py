@@ -20,6 +20,8 @@ INVALID_ASSET = rule.error(
     good='tasks: [{task_id: load, operator: EmptyOperator, outlets: ["bigquery://acme/mart/orders"]}]',
 )
 
+ASSET_KEYS = ("uri", "name", "extra")
+JOINING_KEYS = ("any", "all")
 _LONGEST = 1500
 _EXACT_FORMS = {
     "bigquery": "project/dataset/table",
@@ -51,8 +53,8 @@ class AssetReader(Reader):
         return Call(reading.airflow("Asset"), (text_from_env(env, default, reading),), span=env.span)
 
     def mapping(self, node: Mapping, reading: Reading) -> Value:
-        fields = only_keys(node, ("uri", "name", "extra"), "an asset", reading.report)
-        uri, name, extra = map(fields.get, ("uri", "name", "extra"))
+        fields = only_keys(node, ASSET_KEYS, "an asset", reading.report)
+        uri, name, extra = map(fields.get, ASSET_KEYS)
         if name and not reading.target.assets_have_names:
             reading.report.add(
                 INVALID_ASSET, name.span, f"a dataset of {reading.target} has no name", "remove it"
@@ -118,10 +120,10 @@ class Condition(AssetReader):
         return self._joined("AssetAll", node, reading)
 
     def mapping(self, node: Mapping, reading: Reading) -> Value:
-        kind = next((key for key in ("any", "all") if key in node.entries), None)
+        kind = next((key for key in JOINING_KEYS if key in node.entries), None)
         if kind is None and not node.entries.keys().isdisjoint(("uri", "name")):
             return super().mapping(node, reading)
-        only_keys(node, (kind,) if kind else ("any", "all", "uri"), "a condition", reading.report)
+        only_keys(node, (kind,) if kind else (*JOINING_KEYS, "uri"), "a condition", reading.report)
         if kind is None:
             return Invalid(span=node.span) if node.entries else self.refuse(node, reading)
         return self._joined(f"Asset{kind.capitalize()}", node.entries[kind].value, reading)

@@ -99,7 +99,7 @@ class Form(Generic[M]):
         severity = Severity.ERROR if len(key) >= _SURELY_A_SLIP else Severity.WARNING
         message = f"{quoted(key)} is one letter from `{meant}`"
         advice = f"did you mean `{meant}`? If the class does take it, put it under the task's `kwargs`"
-        report.add(UNKNOWN_FIELD, entry.key.span, message, advice, severity=severity)
+        report.add(UNKNOWN_FIELD, entry.key.span, message, advice, severity=severity, suggestion=meant)
         return severity is Severity.ERROR
 
     def _report_unknown(

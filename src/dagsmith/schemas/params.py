@@ -32,7 +32,7 @@ class _Types(ListOf):
 
 
 _TYPE = _TypeName("a JSON type", ("string", "integer", "number", "boolean", "array", "object", "null"))
-_KEYWORDS: dict[str, Reader] = {
+PARAM_KEYWORDS: dict[str, Reader] = {
     "type": _Types(_TYPE, or_single=True, empty=False),
     "enum": ListOf(DATA, empty=False),
     "examples": ListOf(DATA),
@@ -64,12 +64,12 @@ class ParamReader(FreeData):
     def mapping(self, node: Mapping, reading: Reading) -> Value:
         keywords = {}
         for name, (key, value) in node.entries.items():
-            if name in _KEYWORDS:
-                keywords[name] = _KEYWORDS[name].read(value, reading)
+            if name in PARAM_KEYWORDS:
+                keywords[name] = PARAM_KEYWORDS[name].read(value, reading)
             else:
                 advice = "a map here describes a Param; for a value that is a map, write `{default: {...}}`"
                 message = f"a Param has no keyword {quoted(name)}"
-                reading.report.unknown(UNKNOWN_FIELD, key.span, message, name, _KEYWORDS, advice)
+                reading.report.unknown(UNKNOWN_FIELD, key.span, message, name, PARAM_KEYWORDS, advice)
         if len(keywords) < len(node.entries):
             return Invalid(span=node.span)
         check_default(keywords, node.span, reading.report)

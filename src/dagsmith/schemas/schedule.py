@@ -21,6 +21,7 @@ INVALID_SCHEDULE = rule.error(
     good="dag: {dag_id: orders, schedule: 30 6 * * *, start_date: 2026-01-01}",
 )
 
+SCHEDULE_KEYS = ("cron", "every", "assets")
 _CRON_ADVICE = "write minute (0-59), hour (0-23), day, month and weekday, as in `30 6 * * 1-5`"
 _FIELDS = ("minute", "hour", "day of the month", "month", "day of the week")
 
@@ -55,8 +56,8 @@ class ScheduleReader(Reader):
         return reading.refuse(node, "a schedule is not a list", "to run on assets, write `{assets: [...]}`")
 
     def mapping(self, node: Mapping, reading: Reading) -> Value:
-        fields = only_keys(node, ("cron", "every", "assets"), "a schedule", reading.report)
-        cron, every, assets = map(fields.get, ("cron", "every", "assets"))
+        fields = only_keys(node, SCHEDULE_KEYS, "a schedule", reading.report)
+        cron, every, assets = map(fields.get, SCHEDULE_KEYS)
         if cron and every:
             return reading.refuse(every, "`cron` and `every` exclude each other", "keep one of them")
         clock = (

@@ -41,10 +41,13 @@ class Link(TextReader):
 class JinjaOptions(MapOf):
     """Not the delimiters: generated templates, such as the labels, are written with the usual ones."""
 
+    keys = (
+        *("trim_blocks", "lstrip_blocks", "keep_trailing_newline", "newline_sequence", "extensions"),
+        *("autoescape", "undefined", "finalize", "optimized", "cache_size", "auto_reload"),
+    )
+
     def mapping(self, node: Mapping, reading: Reading) -> Value:
-        known = ("trim_blocks", "lstrip_blocks", "keep_trailing_newline", "newline_sequence", "extensions")
-        known_too = ("autoescape", "undefined", "finalize", "optimized", "cache_size", "auto_reload")
-        options = only_keys(node, known + known_too, "`jinja_environment_kwargs`", reading.report)
+        options = only_keys(node, self.keys, "`jinja_environment_kwargs`", reading.report)
         return super().mapping(options, reading)
 
 

@@ -102,12 +102,11 @@ class Pool(TextReader):
 
 
 class Resources(Reader):
+    keys = ("cpus", "ram", "disk", "gpus")
     expected, advice = "a map", "write it as in `{cpus: 2, ram: 512}`"
 
     def mapping(self, node: nodes.Mapping, reading: Reading) -> Value:
-        return DATA_MAP.read(
-            only_keys(node, ("cpus", "ram", "disk", "gpus"), "`resources`", reading.report), reading
-        )
+        return DATA_MAP.read(only_keys(node, self.keys, "`resources`", reading.report), reading)
 
 
 TRIGGER_RULE = Choice("a trigger rule", lambda target: target.trigger_rules, RENAMED_TRIGGER_RULES)

@@ -49,7 +49,9 @@ def is_near_miss(node: Mapping, report: Report) -> bool:
             advice = f"did you mean `{meant}`? To keep the key as data, write `${name}`"
             is_sure = is_only_a_slip(name, meant) and key.span.text.count(name) == 1
             fix = Edit(key.span.find(name), meant) if is_sure else None
-            report.add(UNKNOWN_FIELD, key.span, f"`{name}` is not a special value", advice, fix=fix)
+            report.add(
+                UNKNOWN_FIELD, key.span, f"`{name}` is not a special value", advice, fix=fix, suggestion=meant
+            )
             return True
     return False
 

@@ -133,19 +133,23 @@ class TimeZone(Reader):
     advice = "write its name, as in `Europe/Berlin` or `UTC`"
 
     def scalar(self, node: Scalar, reading: Reading) -> Value:
-        typed, zones = node.text.strip(), _zones()
+        typed, zones = node.text.strip(), time_zones()
         if name := zones.get(typed.lower()):
             return Text(name, span=node.span)
         city = "/" + typed.lower().replace(" ", "_")
         known = [name for folded, name in zones.items() if folded.endswith(city)]
-        advice = f"did you mean `{known[0]}`?" if known else self.advice
         message = f"{quoted(typed)} is not {self.expected}"
-        reading.report.unknown(INVALID_VALUE, node.span, message, typed, known or zones.values(), advice)
+        if known:
+            reading.report.add(
+                INVALID_VALUE, node.span, message, f"did you mean `{known[0]}`?", suggestion=known[0]
+            )
+        else:
+            reading.report.unknown(INVALID_VALUE, node.span, message, typed, zones.values(), self.advice)
         return Invalid(span=node.span)
 
 
 @cache
-def _zones() -> dict[str, str]:
+def time_zones() -> dict[str, str]:
     """From the tzdata package, so that every machine accepts the same names."""
     return {name.lower(): name for name in files("tzdata").joinpath("zones").read_text("utf-8").split()}
 
