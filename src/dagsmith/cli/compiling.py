@@ -1,4 +1,4 @@
-"""Compiling a batch from the command line, with a progress bar on a terminal."""
+"""The ways in which commands start the compiler."""
 
 import os
 import sys
@@ -8,11 +8,14 @@ from pathlib import Path
 import click
 
 from dagsmith.cli import console
+from dagsmith.diagnostics.secrets import masked
+from dagsmith.diagnostics.text import shown_path
 from dagsmith.driver.batch import LARGE_BATCH
 from dagsmith.driver.compile import Compilation, compile_paths
 from dagsmith.driver.options import Options
 from dagsmith.driver.spec import Keep
-from dagsmith.source.files import Files
+from dagsmith.driver.workspace import Workspace, Workspaces
+from dagsmith.source.files import Files, absolute, real
 
 
 def compile_batch(
@@ -30,3 +33,39 @@ def compile_batch(
                 each.update(1)
 
         return compile_paths(targets, options, files, keep=keep, progress=advance if is_watched else None)
+
+
+def show_errors(compilation: Compilation) -> None:
+    console.show(each for each in compilation.diagnostics if each.is_error)
+
+
+def stop_on_errors(compilation: Compilation) -> None:
+    """An answer for only some of the DAGs would pass for the whole."""
+    show_errors(compilation)
+    if not compilation.ok:
+        raise SystemExit(1)
+
+
+def tell_checked(compilation: Compilation) -> None:
+    for spec in compilation.specs:
+        console.status(f"checked {shown_path(spec.path)}", console.VERBOSE)
+
+
+def sound_compilation(targets: tuple[Path, ...], options: Options) -> Compilation:
+    compilation = compile_paths(targets, options)
+    stop_on_errors(compilation)
+    tell_checked(compilation)
+    return compilation
+
+
+def refuse_an_input(output: Path, files: Files) -> None:
+    if output.exists() and real(output) in map(real, files.touched):
+        raise click.UsageError(f"{output} is one of the inputs; name another file.")
+
+
+def open_workspace(folder: Path, airflow: int | None = None) -> Workspace:
+    workspace = Workspaces(Options(airflow=airflow), Files()).of(absolute(folder))
+    console.show(masked(workspace.report.diagnostics, ()))
+    if workspace.report.failed:
+        raise SystemExit(1)
+    return workspace

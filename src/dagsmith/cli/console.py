@@ -14,6 +14,7 @@ from dagsmith.diagnostics.suggest import counted
 from dagsmith.diagnostics.text import printable, render
 from dagsmith.source.files import real
 
+ALWAYS, USUAL, VERBOSE = -1, 0, 1  # the least verbosity at which a line is printed
 _COLOURS = {"error": "red", "warning": "yellow", "hint": "cyan", "frame": "blue", "good": "green"}
 
 
@@ -31,13 +32,13 @@ def result(text: str, *, end: str = "\n") -> None:
     click.echo((text + end).encode(errors="replace"), nl=False)  # UTF-8 whatever the locale, as files are
 
 
-def outcome(text: str, level: int = 0) -> None:
+def outcome(text: str, level: int = USUAL) -> None:
     """A line about what was done, which -q leaves out."""
     if verbosity() >= level:
         result(printable(text))
 
 
-def status(text: str, level: int = 0) -> None:
+def status(text: str, level: int = USUAL) -> None:
     if verbosity() >= level:
         click.echo(printable(text), err=True)
 

@@ -6,20 +6,9 @@ from pathlib import Path
 import click
 
 from dagsmith.cli import console
-from dagsmith.diagnostics.secrets import masked
 from dagsmith.diagnostics.text import shown_path
-from dagsmith.driver.options import Options
-from dagsmith.driver.workspace import Workspace, Workspaces
+from dagsmith.driver.workspace import Workspace
 from dagsmith.json_schema import wiring
-from dagsmith.source.files import Files, absolute
-
-
-def open_workspace(folder: Path, airflow: int | None = None) -> Workspace:
-    workspace = Workspaces(Options(airflow=airflow), Files()).of(absolute(folder))
-    console.show(masked(workspace.report.diagnostics, ()))
-    if workspace.report.failed:
-        raise SystemExit(1)
-    return workspace
 
 
 def write_editor_files(workspace: Workspace) -> None:
@@ -34,14 +23,15 @@ def write_editor_files(workspace: Workspace) -> None:
         _update(path, settings)
     else:
         console.status(
-            f"{shown_path(path)} is not plain JSON settings, so it is left as it is. Add to it:", -1
+            f"{shown_path(path)} is not plain JSON settings, so it is left as it is. Add to it:",
+            console.ALWAYS,
         )
         console.result(f'"{wiring.SETTING}": {json.dumps(ours, indent=2)}')
 
 
 def _update(path: Path, text: str) -> None:
     if _text_of(path) == text:
-        console.outcome(f"unchanged {shown_path(path)}", 1)
+        console.outcome(f"unchanged {shown_path(path)}", console.VERBOSE)
     else:
         console.write_file(path, text)
         console.outcome(f"wrote {shown_path(path)}")

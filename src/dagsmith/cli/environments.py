@@ -1,29 +1,16 @@
 """What `catalog sync`, `requirements` and `doctor` print."""
 
 from collections import Counter
-from pathlib import Path
 
 from dagsmith.cli import console
 from dagsmith.diagnostics.secrets import mask
 from dagsmith.diagnostics.suggest import counted
 from dagsmith.diagnostics.text import shown_path
-from dagsmith.driver.compile import Compilation, compile_paths
-from dagsmith.driver.options import Options
+from dagsmith.driver.compile import Compilation
 from dagsmith.harvest.environment import AIRFLOW
 from dagsmith.local.doctor import Examination
 from dagsmith.local.needs import PROVIDER
 from dagsmith.local.sync import Synced
-
-
-def sound_compilation(targets: tuple[Path, ...], options: Options) -> Compilation:
-    """Exits on an error: an answer for only some of the DAGs would pass for the whole."""
-    compilation = compile_paths(targets, options)
-    console.show(each for each in compilation.diagnostics if each.is_error)
-    if not compilation.ok:
-        raise SystemExit(1)
-    for spec in compilation.specs:
-        console.status(f"checked {shown_path(spec.path)}", 1)
-    return compilation
 
 
 def tell_synced(synced: Synced) -> None:
@@ -40,7 +27,7 @@ def tell_synced(synced: Synced) -> None:
     ):
         console.outcome(f"  {source}: {number}")
     for path in own:
-        console.status(f"recorded {path}", 1)
+        console.status(f"recorded {path}", console.VERBOSE)
     for module in document["unreadable"]:
         console.status(f"warning: cannot parse `{module}`, so its classes are not recorded")
     for path in synced.not_found:
@@ -58,7 +45,7 @@ def tell_examined(examination: Examination, compilation: Compilation) -> None:
             if each.span
             else []
         )
-        level = -1 if each.severity == "error" else 0
+        level = console.ALWAYS if each.severity == "error" else console.USUAL
         for line in (f"{each.severity}: {each.message}", *place, f"   = help: {each.advice}", ""):
             console.status(mask(line, compilation.secrets), level)
     counts = Counter(each.severity for each in examination.findings)

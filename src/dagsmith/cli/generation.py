@@ -76,9 +76,9 @@ class Generation:
         def shown(path: str) -> str:
             return shown_path(plan.folder / path)
 
-        level = -1 if self.check else 0
+        level = console.ALWAYS if self.check else console.USUAL
         for path in plan.unchanged:
-            console.outcome(f"unchanged {shown(path)}", 1)
+            console.outcome(f"unchanged {shown(path)}", console.VERBOSE)
         for path in plan.writes:
             console.outcome(
                 f"{'wrote' if self.writes else 'stale' if self.check else 'would write'} {shown(path)}", level

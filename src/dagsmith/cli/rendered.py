@@ -50,9 +50,9 @@ def _what_it_runs(fields: list[Field]) -> list[Field]:
 def _warn(fields: list[Field]) -> None:
     """Even under -q, since the text may be about to be run."""
     if any(each.has_placeholder for each in fields):
-        console.status("note: « » marks what only a run can know", -1)
+        console.status("note: « » marks what only a run can know", console.ALWAYS)
     if any(each.has_secret for each in fields):
-        console.status("note: what looks like a secret is masked", -1)
+        console.status("note: what looks like a secret is masked", console.ALWAYS)
 
 
 def _about(dag: Dag, run: Run) -> Iterator[str]:

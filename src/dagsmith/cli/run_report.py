@@ -48,7 +48,7 @@ class RunReport:
 
     def tell_problem(self, text: str) -> None:
         for line in self._masked(f"error: {text}").splitlines():
-            console.status(line, -1)
+            console.status(line, console.ALWAYS)
 
     def tell_end(self, run: Run, outcome: Outcome) -> None:
         for event in outcome.tasks.values():

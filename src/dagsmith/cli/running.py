@@ -12,7 +12,7 @@ from pathlib import Path
 import click
 
 from dagsmith.cli import console
-from dagsmith.cli.environments import sound_compilation
+from dagsmith.cli.compiling import sound_compilation
 from dagsmith.cli.run_report import RunReport
 from dagsmith.diagnostics.secrets import mask, secrets_in
 from dagsmith.diagnostics.text import printable
@@ -63,7 +63,7 @@ class Request:
             report.tell_problem(str(problem))
             return 1
         except _Interrupted as interruption:
-            console.status("interrupted; the run's processes were ended", -1)
+            console.status("interrupted; the run's processes were ended", console.ALWAYS)
             return 128 + interruption.number
         report.tell_end(run, outcome)
         return 0 if outcome.ok else 1
@@ -102,12 +102,15 @@ class Request:
         """Where it cannot be, goes on only with consent."""
         reason = session.why_not_isolated()
         if reason and (code := own_code(dag, needs_of(compilation))):
-            console.status(f"warning: this system cannot cut the run off from the network ({reason}).", -1)
             console.status(
-                "These get an empty home and none of your variables, but can reach the network:", -1
+                f"warning: this system cannot cut the run off from the network ({reason}).", console.ALWAYS
+            )
+            console.status(
+                "These get an empty home and none of your variables, but can reach the network:",
+                console.ALWAYS,
             )
             for each in code:
-                console.status(f"  {each}", -1)
+                console.status(f"  {each}", console.ALWAYS)
             if not (self.yes or sys.stdin.isatty()):
                 raise CannotRun("there is no terminal to ask on; pass --yes to run them")
             if not (self.yes or click.confirm("Run them?", err=True)):

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from dagsmith import __version__
 from dagsmith.cli import console
-from dagsmith.cli.compiling import compile_batch
+from dagsmith.cli.compiling import compile_batch, tell_checked
 from dagsmith.diagnostics.formats import FORMATS
 from dagsmith.diagnostics.suggest import counted
 from dagsmith.diagnostics.text import shown_path
@@ -33,8 +33,7 @@ def compile_and_fix(targets: tuple[Path, ...], options: Options, hints: bool) ->
 
 def tell(compilation: Compilation, form: str, *, hints: bool, strict: bool) -> None:
     diagnostics = compilation.of_severity(console.severities(hints=hints, strict=strict))
-    for spec in compilation.specs:
-        console.status(f"checked {shown_path(spec.path)}", 1)
+    tell_checked(compilation)
     summary = (
         f"{counted(len(compilation.specs), 'spec')}: {', '.join(console.tally(diagnostics)) or 'no problems'}"
     )

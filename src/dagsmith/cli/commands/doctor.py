@@ -26,7 +26,8 @@ def command(targets: tuple[Path, ...], options: Options, python: Path, timeout: 
 
     This imports the modules that the specs name. It runs no task.
     """
-    from dagsmith.cli.environments import sound_compilation, tell_examined
+    from dagsmith.cli.compiling import sound_compilation
+    from dagsmith.cli.environments import tell_examined
     from dagsmith.diagnostics.secrets import mask
     from dagsmith.harvest import HarvestError
     from dagsmith.local.doctor import examine

@@ -30,18 +30,17 @@ def command(
 ) -> None:
     """Draw a DAG's tasks, or the links between several DAGs."""
     from dagsmith.cli import console
+    from dagsmith.cli.compiling import refuse_an_input, stop_on_errors
     from dagsmith.driver.compile import compile_paths
     from dagsmith.driver.workspace import Workspaces
     from dagsmith.preview.graph.drawing import draw
-    from dagsmith.source.files import Files, real
+    from dagsmith.source.files import Files
 
     form, files = form or _form_of(output), Files()
     compilation = compile_paths(targets, options, files)
-    console.show(each for each in compilation.diagnostics if each.is_error)
-    if not compilation.ok:
-        raise SystemExit(1)
-    if output and output.exists() and real(output) in map(real, files.touched):
-        raise click.UsageError(f"{output} is one of the inputs; name another file.")
+    stop_on_errors(compilation)
+    if output:
+        refuse_an_input(output, files)
     dags = _chosen(compilation.dags, dag_id)
     text = draw(dags, compilation, Workspaces(options, files), form, datetime.now(UTC))
     if output:

@@ -17,7 +17,8 @@ def command(folder: Path) -> None:
     It overwrites nothing of yours, and adds its schemas to any editor settings that are there.
     """
     from dagsmith.cli import console
-    from dagsmith.cli.editor_files import open_workspace, write_editor_files
+    from dagsmith.cli.compiling import open_workspace
+    from dagsmith.cli.editor_files import write_editor_files
 
     sources = sorted(path for path in _STARTER.rglob("*") if path.is_file())
     targets = {folder / source.relative_to(_STARTER): source for source in sources}

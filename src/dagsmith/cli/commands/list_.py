@@ -44,17 +44,10 @@ def command(
 
     With a NAME: that class's fields, or the classes whose name or module contains it.
     """
-    from dagsmith.cli import console, listing
-    from dagsmith.diagnostics.secrets import masked
-    from dagsmith.driver.options import Options
-    from dagsmith.driver.workspace import Workspaces
-    from dagsmith.source.files import Files
+    from dagsmith.cli import listing
+    from dagsmith.cli.compiling import open_workspace
 
-    workspace = Workspaces(Options(airflow=airflow), Files()).of(Path.cwd())
-    console.show(masked(workspace.report.diagnostics, ()))
-    if workspace.report.failed:
-        raise SystemExit(1)
-    registry = workspace.registry
+    registry = open_workspace(Path.cwd(), airflow).registry
     entries = [
         entry
         for entry in registry.listing()

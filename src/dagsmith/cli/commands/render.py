@@ -36,7 +36,7 @@ def command(
 
     What only a run can know stands between « and ». Piped, a TASK gives its SQL or command alone.
     """
-    from dagsmith.cli import console
+    from dagsmith.cli.compiling import stop_on_errors
     from dagsmith.cli.rendered import show
     from dagsmith.diagnostics.secrets import mask
     from dagsmith.diagnostics.text import printable
@@ -45,9 +45,7 @@ def command(
     from dagsmith.preview.render.run import BadRequest
 
     compilation = compile_paths([spec], options)
-    if not compilation.ok:
-        console.show(each for each in compilation.diagnostics if each.is_error)
-        raise SystemExit(1)
+    stop_on_errors(compilation)
     request = Request(
         dag=dag,
         task=task,

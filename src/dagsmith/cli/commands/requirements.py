@@ -13,7 +13,7 @@ from dagsmith.driver.options import Options
 def command(targets: tuple[Path, ...], options: Options) -> None:
     """Print the packages that the DAGs need, as a requirements file."""
     from dagsmith.cli import console
-    from dagsmith.cli.environments import sound_compilation
+    from dagsmith.cli.compiling import sound_compilation
     from dagsmith.local.requirements import MixedCatalogs, requirements_text
 
     try:

@@ -18,19 +18,20 @@ def command(targets: tuple[Path, ...], options: Options, output: Path | None, or
     What it prints is itself a valid spec; several are separated by `---`.
     """
     from dagsmith.cli import console
+    from dagsmith.cli.compiling import refuse_an_input, show_errors
     from dagsmith.driver.compile import compile_paths
     from dagsmith.driver.resolve import resolved_text
-    from dagsmith.source.files import Files, absolute, real
+    from dagsmith.source.files import Files, absolute
 
     files = Files()
     compilation = compile_paths(targets, options, files)
-    console.show(each for each in compilation.diagnostics if each.is_error)
+    show_errors(compilation)
     text = resolved_text(compilation, origins=origins, home=absolute(output).parent if output else None)
     if output is None:
         console.result(text, end="")
-    elif output.exists() and real(output) in map(real, files.touched):
-        raise click.UsageError(f"{output} is one of the inputs; name another file.")
-    elif compilation.ok:
-        console.write_file(output, text)
+    else:
+        refuse_an_input(output, files)
+        if compilation.ok:
+            console.write_file(output, text)
     if not compilation.ok:
         raise SystemExit(1)

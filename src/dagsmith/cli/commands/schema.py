@@ -18,7 +18,8 @@ def command(kind: str | None, write: bool, airflow: int | None) -> None:
     In a project, it has the project's own operators and templates.
     """
     from dagsmith.cli import console
-    from dagsmith.cli.editor_files import open_workspace, write_editor_files
+    from dagsmith.cli.compiling import open_workspace
+    from dagsmith.cli.editor_files import write_editor_files
     from dagsmith.json_schema.documents import definitions_for, schema_text
 
     if kind and write:
