@@ -6,6 +6,8 @@ A page is a function that yields its paragraphs, with a line in `PAGES`.
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
+import yaml
+
 from dagsmith.diagnostics import Report, Severity
 from dagsmith.diagnostics.span import NOWHERE
 from dagsmith.driver.rules import all_rules
@@ -31,7 +33,9 @@ A field in bold is required, and a second name is an alias. "Jinja" marks the fi
 
 def operators() -> Iterator[str]:
     registry = Registry.load(TARGETS[3], shipped_catalog(3), (), Files(), Report())
-    names = [name for name in registry.registered if name in builtin_models()]
+    names = [
+        name for name in dict.fromkeys((*registry.registered, *builtin_models())) if name in builtin_models()
+    ]
     yield "# Operators"
     yield OPERATORS_INTRO
     headings = ["Every task", "Every sensor", *names]
@@ -73,12 +77,18 @@ def _operator(name: str, registry: Registry) -> Iterator[str]:
     ]
     yield f"## {name}"
     yield info.doc
-    if aliases := registry.registered[name].aliases:
+    yield _example(name)
+    if name in registry.registered and (aliases := registry.registered[name].aliases):
         yield f"Also named {_names(aliases)}."
     if known.kind == "sensor":
         needs = any(field.name == "timeout" and field.required for field in info.arguments)
         yield f"It has the fields of [every sensor](#every-sensor){', so it needs a **`timeout`**' * needs}."
     yield from _fields(fields, builtin_models()[name], name)
+
+
+def _example(name: str) -> str:
+    task = {"task_id": "example", "operator": name, **(yaml.safe_load(builtin_models()[name].example) or {})}
+    return f"```yaml\n{yaml.safe_dump([task], sort_keys=False)}```"
 
 
 def _fields(fields: Sequence[FieldInfo], model: type[Task], owner: str) -> Iterator[str]:

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+import yaml
 
 from dagsmith.schemas.builtins import builtin_models
 from dagsmith.schemas.model import settings_of
@@ -10,22 +11,9 @@ from dagsmith.schemas.sections import DagSection, GcpSection
 from dagsmith.schemas.task import Sensor, Task
 
 BUILTINS = {
-    "BashOperator": {"bash_command": "ls"},
-    "PythonOperator": {"python_callable": "json.dumps"},
-    "TriggerDagRunOperator": {"trigger_dag_id": "other"},
-    "ExternalTaskSensor": {"external_dag_id": "other", "timeout": 60},
-    "BigQueryInsertJobOperator": {"sql": "SELECT 1"},
-    "BigQueryCheckOperator": {"sql": "SELECT 1"},
-    "BigQueryValueCheckOperator": {"sql": "SELECT 1", "pass_value": 1},
-    "BigQueryTableExistenceSensor": {"project_id": "p", "dataset_id": "d", "table_id": "t", "timeout": 60},
-    "GCSToBigQueryOperator": {
-        "bucket": "b",
-        "source_objects": ["a"],
-        "destination_project_dataset_table": "d.t",
-    },
-    "GCSToGCSOperator": {"source_bucket": "a", "source_object": "a", "destination_bucket": "b"},
-    "GCSDeleteObjectsOperator": {"bucket_name": "b", "prefix": "a/"},
-    "GCSObjectsWithPrefixExistenceSensor": {"bucket": "b", "prefix": "a/"},
+    name: yaml.safe_load(model.example) or {}
+    for name, model in builtin_models().items()
+    if settings_of(model) != settings_of(model.__base__)  # it has fields of its own
 }
 REPLACES = {"configuration": "sql", "objects": "prefix", "source_objects": "source_object"}
 SOURCE = {"task_id": "s", "operator": "BashOperator", "bash_command": "ls"}

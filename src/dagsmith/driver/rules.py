@@ -8,6 +8,7 @@ from functools import cache
 from dagsmith.diagnostics import Rule
 from dagsmith.diagnostics.rule import DECLARED
 
+# What lies above the driver is slow to import, so the rules that it reports are declared in `checks`.
 _STAGES = ("diagnostics", "source", "registry", "expand", "schemas", "build", "checks", "emit", "driver")
 
 

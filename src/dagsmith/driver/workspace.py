@@ -21,7 +21,7 @@ from dagsmith.registry.catalog import shipped_catalog
 from dagsmith.registry.classes import Registry, extra_registries
 from dagsmith.registry.synced import load_synced, synced_name
 from dagsmith.registry.targets import TARGETS
-from dagsmith.schemas.bigquery.labels import check_finops_labels
+from dagsmith.schemas.operators.bigquery.labels import check_finops_labels
 from dagsmith.source.files import Files, absolute
 from dagsmith.source.nodes import Scalar
 

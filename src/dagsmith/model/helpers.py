@@ -53,4 +53,4 @@ def as_seconds(text: str) -> float:
     return -seconds if "-" in text else seconds
 
 
-NAMES = ("bigquery_label", "narrower_than", "prefix_guard", "as_boolean", "as_seconds")
+NAMES = tuple(name for name in globals() if not name.startswith("_"))

@@ -159,6 +159,14 @@ def text_of(value: Value | None) -> str | None:
     return value.text if isinstance(value, Text) else None
 
 
+def number_of(value: Value | None) -> float | None:
+    return value.value if isinstance(value, Literal) and isinstance(value.value, int | float) else None
+
+
+def moment_of(value: Value | None) -> datetime | None:
+    return value.value if isinstance(value, Literal) and isinstance(value.value, datetime) else None
+
+
 def seconds_of(value: Value | None) -> float | None:
     held = value.value if isinstance(value, Literal) else None
     if isinstance(held, timedelta):

@@ -1,4 +1,4 @@
-"""Finds the built-in operators: each model in the packages below that is named after an Airflow class."""
+"""Finds the built-in operators, and picks the form that reads a task."""
 
 import importlib
 import pkgutil
@@ -7,7 +7,7 @@ from functools import cache
 
 from dagsmith.registry.classes import KnownClass, Registry
 from dagsmith.registry.targets import AIRFLOW_3
-from dagsmith.schemas import bigquery, gcs, standard
+from dagsmith.schemas import operators
 from dagsmith.schemas.form import Form, class_form
 from dagsmith.schemas.model import Model, settings_of
 from dagsmith.schemas.sections import DagSection, GcpSection
@@ -37,12 +37,13 @@ def field_spellings() -> Mapping[str, str]:
 
 @cache
 def builtin_models() -> Mapping[str, type[Task]]:
+    """By the name of the Airflow class. A base that several share has a name that starts with `_`."""
     return {
         name: model
-        for package in (standard, bigquery, gcs)
-        for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}.")
+        for module in pkgutil.walk_packages(operators.__path__, f"{operators.__name__}.")
         for name, model in vars(importlib.import_module(module.name)).items()
-        if name.endswith(("Operator", "Sensor")) and model.__module__ == module.name
+        if isinstance(model, type) and model.__module__ == module.name
+        if issubclass(model, Task) and not name.startswith("_")
     }
 
 

@@ -120,6 +120,7 @@ class Task(Model):
 
     shared_fields = ("email", "params", "resources", "mode", "max_wait", "sla", "pool")
     lowered_into: ClassVar[str] = ""  # the argument that its own fields become part of
+    example: ClassVar[str] = ""  # the least that a task needs, as YAML, for the manual and the tests
 
     trigger_rule: Annotated[Value | None, Setting(TRIGGER_RULE, "Which upstream states start it.")] = None
     retries: Annotated[Value | None, Setting(COUNT, "How often it is tried again.")] = None

@@ -9,6 +9,7 @@ from dagsmith.schemas.task import Sensor
 class BigQueryTableExistenceSensor(Sensor):
     """Waits until a table exists."""
 
+    example = "{project_id: acme, dataset_id: raw, table_id: orders, timeout: 60}"
     withheld = ("polling_interval",)
 
     project_id: Annotated[Value, Setting(NAME, "The table's project, here or under `gcp`.")]

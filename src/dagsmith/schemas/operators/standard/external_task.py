@@ -15,6 +15,8 @@ _STATES = ListOf(Choice("a state", lambda target: target.task_states))
 class ExternalTaskSensor(Sensor):
     """Waits for the run of another DAG that has the same logical date, or for some of its tasks."""
 
+    example = "{external_dag_id: other, timeout: 60}"
+
     external_dag_id: Annotated[Value, Setting(NAME, "The DAG to wait for.")]
     external_task_id: Annotated[Value | None, Setting(NAME, "Wait for this task only.")] = None
     external_task_ids: Annotated[Value | None, Setting(ListOf(NAME), "Or for all of these.")] = None

@@ -2,9 +2,9 @@ from typing import Annotated
 
 from dagsmith.model.jinja import has_jinja
 from dagsmith.model.values import Entries, Literal, Text, Value, is_given, items_of
-from dagsmith.schemas.bigquery.common import CREATE_DISPOSITION, WRITE_DISPOSITION, table_parts
-from dagsmith.schemas.bigquery.labels import LABELS
 from dagsmith.schemas.model import Setting
+from dagsmith.schemas.operators.bigquery.common import CREATE_DISPOSITION, WRITE_DISPOSITION, table_parts
+from dagsmith.schemas.operators.bigquery.labels import LABELS
 from dagsmith.schemas.readers.base import OrTemplate
 from dagsmith.schemas.readers.containers import DATA_MAP, NAMES, ListOf
 from dagsmith.schemas.readers.scalars import BOOLEAN, COUNT, NAME, Choice
@@ -19,6 +19,8 @@ _SCHEMA_UPDATES = ListOf(Choice("a schema update option", ("ALLOW_FIELD_ADDITION
 
 class GCSToBigQueryOperator(Task):
     """Loads files into a table. By default it replaces the table's rows."""
+
+    example = "{bucket: acme, source_objects: [orders.json], destination_project_dataset_table: raw.orders}"
 
     bucket: Annotated[Value, Setting(NAME, "The bucket that holds the files.")]
     source_objects: Annotated[Value, Setting(ListOf(NAME, empty=False), "Their names; each may hold a `*`.")]

@@ -1,9 +1,9 @@
 from typing import Annotated
 
 from dagsmith.model.values import Value
-from dagsmith.schemas.bigquery.common import LABELS_DOC, SQL_DOC, IncludeFinops
-from dagsmith.schemas.bigquery.labels import LABELS, job_labels
 from dagsmith.schemas.model import Setting
+from dagsmith.schemas.operators.bigquery.common import LABELS_DOC, SQL_DOC, IncludeFinops
+from dagsmith.schemas.operators.bigquery.labels import LABELS, job_labels
 from dagsmith.schemas.readers.containers import DATA
 from dagsmith.schemas.readers.scalars import BOOLEAN, NAME, Number
 from dagsmith.schemas.task import Arguments, Lowering, Task
@@ -12,6 +12,7 @@ from dagsmith.schemas.task import Arguments, Lowering, Task
 class BigQueryCheckOperator(Task):
     """Runs a query, and fails unless every cell of its first row is true: not false, 0, empty or null."""
 
+    example = "{sql: SELECT 1}"
     lowered_into = "labels"
 
     sql: Annotated[Value, Setting(NAME, SQL_DOC, ("query",))]
@@ -28,6 +29,8 @@ class BigQueryCheckOperator(Task):
 
 class BigQueryValueCheckOperator(BigQueryCheckOperator):
     """Runs a query, and fails unless every cell of its first row equals `pass_value`."""
+
+    example = "{sql: SELECT 1, pass_value: 1}"
 
     pass_value: Annotated[Value, Setting(DATA, "The expected value.")]
     tolerance: Annotated[

@@ -10,6 +10,8 @@ from dagsmith.schemas.task import MODE, Sensor
 class GCSObjectsWithPrefixExistenceSensor(Sensor):
     """Waits until some object's name starts with a prefix."""
 
+    example = "{bucket: acme, prefix: orders/}"
+
     bucket: Annotated[Value, Setting(NAME, "The bucket.")]
     prefix: Annotated[Value, Setting(TEXT, "The start of the name.")]
     poke_interval: Annotated[

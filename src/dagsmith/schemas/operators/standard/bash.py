@@ -10,6 +10,8 @@ from dagsmith.schemas.task import Task
 class BashOperator(Task):
     """Runs a shell command. Only the last command's exit status counts, unless you `set -e`."""
 
+    example = "{bash_command: ls}"
+
     bash_command: Annotated[Value, Setting(NAME, "The command, or the relative path of a `.sh` file.")]
     env: Annotated[
         Value | None, Setting(MapOf(TEXT), "Replaces the worker's environment. Values become text.")

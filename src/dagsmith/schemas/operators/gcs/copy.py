@@ -2,8 +2,8 @@ from typing import Annotated
 
 from dagsmith.model.jinja import blank_tags
 from dagsmith.model.values import Literal, Text, Value, is_given, items_of, text_of
-from dagsmith.schemas.gcs.guard import guarded, is_late, late_guard
 from dagsmith.schemas.model import Setting
+from dagsmith.schemas.operators.gcs.guard import guarded, is_late, late_guard
 from dagsmith.schemas.readers.containers import ListOf
 from dagsmith.schemas.readers.scalars import BOOLEAN, NAME, TEXT
 from dagsmith.schemas.task import Arguments, Lowering, Task
@@ -16,6 +16,8 @@ class GCSToGCSOperator(Task):
     A source is a prefix: `a.csv` also takes `a.csv.bak`, unless `exact_match` is set. No match is a success,
     unless `source_object_required` is set. A move's source is guarded as a delete's prefix is.
     """
+
+    example = "{source_bucket: acme, source_object: orders/, destination_bucket: archive}"
 
     source_bucket: Annotated[Value, Setting(NAME, "The bucket to copy from.")]
     source_object: Annotated[Value | None, Setting(TEXT, "The prefix to copy; it may hold one `*`.")] = None

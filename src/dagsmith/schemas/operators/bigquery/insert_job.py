@@ -3,7 +3,8 @@ from typing import Annotated
 
 from dagsmith.diagnostics import rule
 from dagsmith.model.values import Entries, Invalid, Key, Literal, Text, Value, is_given, is_true
-from dagsmith.schemas.bigquery.common import (
+from dagsmith.schemas.model import Setting
+from dagsmith.schemas.operators.bigquery.common import (
     CREATE_DISPOSITION,
     LABELS_DOC,
     SQL_DOC,
@@ -11,8 +12,7 @@ from dagsmith.schemas.bigquery.common import (
     IncludeFinops,
     table_parts,
 )
-from dagsmith.schemas.bigquery.labels import LABELS, job_labels
-from dagsmith.schemas.model import Setting
+from dagsmith.schemas.operators.bigquery.labels import LABELS, job_labels
 from dagsmith.schemas.readers.base import OrTemplate, Reader, Reading
 from dagsmith.schemas.readers.containers import DATA, DATA_MAP, ListOf
 from dagsmith.schemas.readers.scalars import BOOLEAN, NAME, POSITIVE_COUNT
@@ -73,6 +73,7 @@ def _ours(reader: Reader, doc: str, *aliases: str) -> Setting:
 class BigQueryInsertJobOperator(Task):
     """Runs a BigQuery job: a query from `sql`, or any job from `configuration`."""
 
+    example = "{sql: SELECT 1}"
     lowered_into = "configuration"
 
     sql: Annotated[Value | None, _ours(NAME, SQL_DOC, "query")] = None

@@ -15,6 +15,8 @@ _STATES = ListOf(Choice("a state of a DAG run", DAG_STATES))
 class TriggerDagRunOperator(Task):
     """Starts a run of another DAG, and can wait for it."""
 
+    example = "{trigger_dag_id: other}"
+
     trigger_dag_id: Annotated[Value, Setting(NAME, "The DAG to start.")]
     conf: Annotated[Value | None, Setting(OrTemplate(DATA_MAP), "The new run's configuration.")] = None
     logical_date: Annotated[

@@ -1,8 +1,8 @@
 from typing import Annotated
 
 from dagsmith.model.values import Items, Value, is_given
-from dagsmith.schemas.gcs.guard import guarded, is_late, late_guard
 from dagsmith.schemas.model import Setting
+from dagsmith.schemas.operators.gcs.guard import guarded, is_late, late_guard
 from dagsmith.schemas.readers.containers import ListOf
 from dagsmith.schemas.readers.scalars import NAME, TEXT
 from dagsmith.schemas.task import Arguments, Lowering, Task
@@ -14,6 +14,8 @@ class GCSDeleteObjectsOperator(Task):
     If a templated prefix comes out empty, or as no more than the text before its first template, the task
     fails and deletes nothing.
     """
+
+    example = "{bucket_name: acme, prefix: staging/}"
 
     bucket_name: Annotated[Value, Setting(NAME, "The bucket.")]
     prefix: Annotated[

@@ -10,6 +10,7 @@ from dagsmith.schemas.task import Task
 class PythonOperator(Task):
     """Calls a function. What it returns becomes the task's XCom."""
 
+    example = "{python_callable: json.dumps}"
     withheld = ("provide_context",)
 
     python_callable: Annotated[Value, Setting(CALLABLE, "The function, as `package.module.function`.")]
