@@ -54,7 +54,7 @@ class TakenIds:
         if first is None:
             self.places[full_id] = span
             return True
-        repeated = first[:3] == span[:3]
+        repeated = first.place == span.place
         advice = (
             "put a `${each...}` value in the id, and list each item once"
             if repeated

@@ -170,5 +170,5 @@ def _rows(variants: list[Task], names: list[str]) -> Items:
 def _with(variants: list[Task], expansion: Expansion, in_rows: Iterable[str] = ()) -> Task:
     task, mapped = variants[0], {*expansion.lists, *in_rows}
     arguments = {name: value for name, value in task.arguments.items() if name not in mapped}
-    templates = {(each.text, each.span[:3]): each for variant in variants for each in variant.templates}
+    templates = {(each.text, each.span.place): each for variant in variants for each in variant.templates}
     return replace(task, arguments=arguments, mapping=expansion, templates=tuple(templates.values()))

@@ -146,7 +146,7 @@ class _Layers(NamedTuple):
 
 def _as_constant(name: str, inherited: Value) -> Value:
     """A text that was written once for many tasks is emitted once."""
-    if isinstance(inherited, Text) and inherited.span.end and not inherited.constant:
+    if isinstance(inherited, Text) and inherited.span.is_written and not inherited.constant:
         return replace(inherited, constant=name.upper())
     return inherited
 

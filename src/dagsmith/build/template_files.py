@@ -212,7 +212,7 @@ class TemplateFiles:
 
     def _report_missing(self, name: str, span: Span, beside: Path) -> None:
         folders = self._folders(beside)
-        named = [entry for entry in self._entries if entry.span.end and _is_absolute(entry)]
+        named = [entry for entry in self._entries if entry.span.is_written and _is_absolute(entry)]
         if absent := [entry.text for entry in named if not self.files.is_folder(Path(entry.text))]:
             advice = f"make sure that it is in {listed(absent)} where Airflow runs"
             self.report.add(

@@ -230,7 +230,7 @@ class _Fields:
         return self._protected(text, value, argument) if self.signature else text
 
     def _beside(self, value: Text) -> Path:
-        return value.span.folder if value.span.end else self.shared.files.places.spec.parent
+        return value.span.folder if value.span.is_written else self.shared.files.places.spec.parent
 
     def _is_sure(self, argument: str) -> bool:
         return self.signature is not None and argument in self.signature.template_fields
@@ -272,7 +272,12 @@ class _Fields:
         used = self.shared.files.use(name, value.span, beside, argument)
         self._record(used.templates, argument)
         extensions = self.written_extensions
-        if argument in ("op_args", "op_kwargs") and extensions and not extensions.span.end and used.templates:
+        if (
+            argument in ("op_args", "op_kwargs")
+            and extensions
+            and not extensions.span.is_written
+            and used.templates
+        ):
             message = f"the function will get the text of {quoted(name)}, not its name"
             advice = "set `templates_exts: [.sql]` for the text, or `templates_exts: []` for the name"
             self.shared.files.report.add(VALUE_BECOMES_FILE, value.span, message, advice)

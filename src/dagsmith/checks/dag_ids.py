@@ -47,7 +47,7 @@ def ids_are_distinct(summaries: Sequence[Summary], reports: Reports) -> None:
         for summary in alike if len(alike) > 1 else ():
             twin = next((each for each in alike if each is not summary and each.id == summary.id), None)
             other = twin or next(each for each in alike if each is not summary)
-            looped = other.span[:3] == summary.span[:3]
+            looped = other.span.place == summary.span.place
             reports(summary).add(
                 DUPLICATE_DAG_ID,
                 summary.span,
@@ -63,6 +63,6 @@ def ids_are_distinct(summaries: Sequence[Summary], reports: Reports) -> None:
 @dag_check
 def file_hides_no_module(dag: Dag, report: Report) -> None:
     for name in dag.parts_of_kind(Import):
-        if name.module == dag.id and name.span.end:
+        if name.module == dag.id and name.span.is_written:
             message = f"the generated `{dag.id}.py` may be imported in place of this module"
             report.add(DAG_HIDES_MODULE, name.span, message, "rename the DAG or the module")

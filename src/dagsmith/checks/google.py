@@ -1,11 +1,10 @@
 """What BigQuery and Cloud Storage tasks may cost or catch."""
 
 import re
-from collections.abc import Iterator
 
 from dagsmith.checks import dag_check
 from dagsmith.diagnostics import Report, rule
-from dagsmith.model.dag import Dag, Task
+from dagsmith.model.dag import Dag
 from dagsmith.model.jinja import blank_tags, has_jinja
 from dagsmith.model.values import Entries, Text, is_given, is_true, items_of
 
@@ -37,8 +36,8 @@ NO_BYTE_LIMIT = rule.hint(
 
 @dag_check
 def deletes_are_narrow(dag: Dag, report: Report) -> None:
-    for task in (task for task in dag.tasks.values() if task.is_a("GCSDeleteObjectsOperator")):
-        for prefix in _texts(task, "prefix"):
+    for task in dag.tasks_of("GCSDeleteObjectsOperator"):
+        for prefix in task.texts("prefix"):
             text, fixed = prefix.as_written, blank_tags(prefix.as_written, " ")
             if has_jinja(text) and not fixed.strip(" \n/"):
                 advice = "start it with a fixed folder, as in `staging/{{ ... }}/`"
@@ -52,22 +51,17 @@ def deletes_are_narrow(dag: Dag, report: Report) -> None:
 
 @dag_check
 def moves_are_narrow(dag: Dag, report: Report) -> None:
-    for task in dag.tasks.values():
-        is_move = task.is_a("GCSToGCSOperator") and is_true(task.arguments.get("move_object"))
-        for source in _texts(task, "source_object", "source_objects") if is_move else ():
+    moves = (task for task in dag.tasks_of("GCSToGCSOperator") if is_true(task.arguments.get("move_object")))
+    for task in moves:
+        for source in task.texts("source_object", "source_objects"):
             if source.as_written.startswith("*"):
                 message = "this moves objects out of every folder of the bucket"
                 report.add(BROAD_PREFIX, source.span, message, "start it with a folder, as in `staging/`")
 
 
-def _texts(task: Task, *names: str) -> Iterator[Text]:
-    values = (each for name in names for value in task.every(name) for each in items_of(value))
-    return (each for each in values if isinstance(each, Text))
-
-
 @dag_check
 def copies_take_what_is_meant(dag: Dag, report: Report) -> None:
-    for task in (task for task in dag.tasks.values() if task.is_a("GCSToGCSOperator")):
+    for task in dag.tasks_of("GCSToGCSOperator"):
         given = task.arguments
         for source in (*items_of(given.get("source_object")), *items_of(given.get("source_objects"))):
             fixed = blank_tags(source.as_written) if isinstance(source, Text) else ""

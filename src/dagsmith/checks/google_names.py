@@ -7,7 +7,7 @@ from dagsmith.checks import dag_check
 from dagsmith.diagnostics import Report, rule
 from dagsmith.model.dag import Dag, Task
 from dagsmith.model.jinja import blank_tags
-from dagsmith.model.values import Text, items_of
+from dagsmith.model.values import Text
 
 _SENSOR = "tasks: [{task_id: wait_for_files, operator: GCSObjectsWithPrefixExistenceSensor, bucket: %s, prefix: %s}]"
 _LOAD = """
@@ -46,8 +46,7 @@ _FORMATS = {"csv": "CSV", "tsv": "CSV", "parquet": "PARQUET", "avro": "AVRO", "o
 
 def _fixed(task: Task, *names: str) -> Iterator[tuple[Text, str]]:
     """Each text with its Jinja blanked out."""
-    values = (each for name in names for value in task.every(name) for each in items_of(value))
-    return ((each, blank_tags(each.as_written)) for each in values if isinstance(each, Text))
+    return ((each, blank_tags(each.as_written)) for each in task.texts(*names))
 
 
 @dag_check
@@ -56,19 +55,21 @@ def names_are_bare(dag: Dag, report: Report) -> None:
         class_name = task.signature.name if task.signature else ""
         if class_name in _STORAGE:
             _check_storage(task, report)
-        for name, text in (
-            _fixed(task, "dataset_id", "table_id") if class_name == "BigQueryTableExistenceSensor" else ()
-        ):
-            if "." in text:
-                advice = "give `project_id`, `dataset_id` and `table_id` one part each"
-                report.add(IMPOSSIBLE_NAME, name.span, "a dataset's or a table's own name has no dot", advice)
+        elif class_name == "BigQueryTableExistenceSensor":
+            _check_table(task, report)
+
+
+def _check_table(task: Task, report: Report) -> None:
+    for name, text in _fixed(task, "dataset_id", "table_id"):
+        if "." in text:
+            advice = "give `project_id`, `dataset_id` and `table_id` one part each"
+            report.add(IMPOSSIBLE_NAME, name.span, "a dataset's or a table's own name has no dot", advice)
 
 
 def _check_storage(task: Task, report: Report) -> None:
     for bucket, text in _fixed(task, *_BUCKETS):
-        if "/" in text and not (
-            task.is_a("GCSToBigQueryOperator") and "://" not in text
-        ):  # a load joins the two
+        is_folder_of_a_load = task.is_a("GCSToBigQueryOperator") and "://" not in text  # it joins the two
+        if "/" in text and not is_folder_of_a_load:
             report.add(
                 IMPOSSIBLE_NAME,
                 bucket.span,
@@ -91,12 +92,13 @@ def _check_storage(task: Task, report: Report) -> None:
 
 @dag_check
 def loads_name_their_format(dag: Dag, report: Report) -> None:
-    for task in (task for task in dag.tasks.values() if task.is_a("GCSToBigQueryOperator")):
-        written = task.arguments.get("source_format")
-        for name, text in _fixed(task, "source_objects") if written and not written.span.end else ():
-            if (ending := re.search(r"\.(\w+)(?:\.gz)?$", text)) and (
-                likely := _FORMATS.get(ending[1].lower())
-            ):
+    for task in dag.tasks_of("GCSToBigQueryOperator"):
+        source_format = task.arguments.get("source_format")
+        if source_format is None or source_format.span.is_written:
+            continue
+        for name, text in _fixed(task, "source_objects"):
+            ending = re.search(r"\.(\w+)(?:\.gz)?$", text)
+            if ending and (likely := _FORMATS.get(ending[1].lower())):
                 message = f"this `.{ending[1]}` file would be read as JSON"
                 report.add(FORMAT_MISMATCH, name.span, message, f"set `source_format: {likely}`")
                 break

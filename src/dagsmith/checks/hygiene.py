@@ -62,8 +62,10 @@ def tasks_retry(dag: Dag, report: Report) -> None:
 
 @dag_check
 def tasks_are_connected(dag: Dag, report: Report) -> None:
+    if not dag.graph.complete or len(dag.tasks) < 2:
+        return
     connected = {id for edge in dag.edges for id in edge}
-    for task in dag.tasks.values() if dag.graph.complete and len(dag.tasks) > 1 else ():
+    for task in dag.tasks.values():
         if task.id not in connected:
             report.add(
                 ISOLATED_TASK, task.span, f"`{task.name}` has no edge to any task", "add it to `dependencies`"

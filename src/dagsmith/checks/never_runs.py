@@ -10,7 +10,7 @@ from dagsmith.diagnostics import Note, Report, Severity, rule
 from dagsmith.diagnostics.suggest import quoted
 from dagsmith.model.dag import Dag
 from dagsmith.model.jinja import blank_tags
-from dagsmith.model.values import Literal, Text, seconds_of
+from dagsmith.model.values import Literal, Text, number_of
 from dagsmith.schemas.schedule import INVALID_SCHEDULE
 from dagsmith.source.shapes import INVALID_VALUE
 
@@ -28,7 +28,7 @@ _LIMITS = ("max_active_runs", "max_active_tasks", "max_active_tis_per_dag", "max
 def limits_and_dates_let_tasks_run(dag: Dag, report: Report) -> None:
     for holder in (dag.arguments, *(task.arguments for task in dag.tasks.values())):
         for name in holder.keys() & _LIMITS:
-            if seconds_of(holder[name]) == 0:
+            if number_of(holder[name]) == 0:
                 report.add(
                     NEVER_RUNS,
                     holder[name].span,
@@ -61,9 +61,8 @@ def names_can_exist(dag: Dag, report: Report) -> None:
         if isinstance(other, Text) and not _may_be_an_id(other.as_written):
             advice = "write the other DAG's `dag_id`, which holds letters, digits, `_`, `-` and `.`"
             report.add(INVALID_ID, other.span, f"no DAG can have the id {quoted(other.as_written)}", advice)
-        if isinstance(encoding := task.arguments.get("output_encoding"), Text) and not _is_codec(
-            encoding.text
-        ):
+        encoding = task.arguments.get("output_encoding")
+        if isinstance(encoding, Text) and not _is_codec(encoding.text):
             report.add(
                 INVALID_VALUE,
                 encoding.span,

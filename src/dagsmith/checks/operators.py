@@ -106,8 +106,10 @@ def _check_followed(task: Task, dag: Dag, report: Report) -> None:
 
 @dag_check
 def run_ids_are_accepted(dag: Dag, report: Report) -> None:
-    for task in () if dag.target.run_ids_take_two_dots else dag.tasks.values():
-        for run_id in task.every("trigger_run_id") if task.is_a("TriggerDagRunOperator") else ():
+    if dag.target.run_ids_take_two_dots:
+        return
+    for task in dag.tasks_of("TriggerDagRunOperator"):
+        for run_id in task.every("trigger_run_id"):
             if isinstance(run_id, Text) and ".." in blank_tags(run_id.as_written):
                 report.add(
                     INVALID_VALUE, run_id.span, f"{dag.target} refuses `..` in a run id", "use one dot"
@@ -118,10 +120,8 @@ def run_ids_are_accepted(dag: Dag, report: Report) -> None:
 def executors_may_exist(dag: Dag, report: Report) -> None:
     for executor in (task.get("executor") for task in dag.tasks.values()):
         if isinstance(executor, Text):
-            name, message = (
-                executor.text,
-                f"the DAG will not load unless the site has the executor `{executor.text}`",
-            )
+            name = executor.text
+            message = f"the DAG will not load unless the site has the executor `{name}`"
             advice = "make sure that `[core] executor` lists it"
             if name in _EXECUTORS or "." in name:
                 report.add(UNKNOWN_EXECUTOR, executor.span, message, advice, severity=Severity.HINT)

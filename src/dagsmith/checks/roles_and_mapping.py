@@ -2,9 +2,9 @@
 
 from dagsmith.build.mapping_sources import INVALID_MAPPING
 from dagsmith.checks import dag_check
-from dagsmith.diagnostics import Note, Report, rule
+from dagsmith.diagnostics import Note, Problem, Report, rule
 from dagsmith.model.dag import Dag, Group, Role, Task
-from dagsmith.model.values import Entries, Literal, Output, is_given, parts, text_of
+from dagsmith.model.values import Literal, Output, Value, entries_of, is_given, parts, text_of
 
 _EXAMPLE = """
     tasks:
@@ -28,9 +28,9 @@ def roles_keep_their_trigger_rules(dag: Dag, report: Report) -> None:
             report.add(
                 SETUP_TRIGGER_RULE, own.span, "Airflow replaces a teardown's trigger rule", "remove it"
             )
-        for after in map(
-            dag.tasks.__getitem__, dag.graph.below.get(task.id, ()) if task.role is Role.SETUP else ()
-        ):
+        if task.role is not Role.SETUP:
+            continue
+        for after in (dag.tasks[id] for id in dag.graph.below.get(task.id, ())):
             written = after.get("trigger_rule")
             if written and not after.role.is_teardown and after.trigger_rule not in (None, "all_success"):
                 message = f"`{after.name}` follows a setup, so its trigger rule must be `all_success`"
@@ -65,29 +65,33 @@ def mapped_tasks_can_load(dag: Dag, report: Report) -> None:
 @dag_check
 def mapped_functions_take_the_defaults(dag: Dag, report: Report) -> None:
     """`default_args` keeps a class's own argument only for the sake of a class that the catalog lacks."""
-    for scope in (dag.root, *dag.root.members()) if dag.target.mapped_functions_get_all_defaults else ():
-        handed = (dag if scope is dag.root else scope).arguments.get("default_args")
-        if isinstance(scope, Group) and isinstance(handed, Entries):
-            for task in (task for task in scope.tasks() if task.is_mapped_function and task.signature):
-                for name in (
-                    name for name in handed.entries if task.signature and name not in task.signature.arguments
-                ):
-                    message = f"on {dag.target} a mapped function fails on a default that it does not take"
-                    advice, notes = f"set `{name}` on the tasks that take it", [Note("mapped", task.span)]
-                    report.add(INVALID_MAPPING, handed.entries[name].span, message, advice, notes=notes)
+    if not dag.target.mapped_functions_get_all_defaults:
+        return
+    groups = [each for each in dag.root.members() if isinstance(each, Group)]
+    for scope, arguments in ((dag.root, dag.arguments), *((each, each.arguments) for each in groups)):
+        for task in scope.tasks():
+            if task.is_mapped_function:
+                _check_defaults(task, arguments.get("default_args"), dag, report)
 
 
-def _gives_no_list(task: Task) -> tuple[str, str] | None:
-    """The message and the help."""
+def _check_defaults(task: Task, defaults: Value | None, dag: Dag, report: Report) -> None:
+    for name, value in entries_of(defaults).items():
+        if task.signature and name not in task.signature.arguments:
+            message = f"on {dag.target} a mapped function fails on a default that it does not take"
+            advice, notes = f"set `{name}` on the tasks that take it", [Note("mapped", task.span)]
+            report.add(INVALID_MAPPING, value.span, message, advice, notes=notes)
+
+
+def _gives_no_list(task: Task) -> Problem | None:
     if task.get("do_xcom_push") == Literal(False):
-        return f"`{task.name}` pushes no output to map over", "set its `do_xcom_push: true`"
+        return Problem(f"`{task.name}` pushes no output to map over", "set its `do_xcom_push: true`")
     name = task.signature.name if task.signature and task.maker == "operator" else ""
     if name == "EmptyOperator":
-        return (
+        return Problem(
             f"`{task.name}` does nothing, so it has no output to map over",
             "name a task that returns a list",
         )
     if name == "BashOperator" and not (task.mapping or task.get("output_processor")):
         message = f"the output of `{task.name}` is a line of text, which cannot be mapped over"
-        return message, "have it print JSON, and give it `output_processor: json.loads`"
+        return Problem(message, "have it print JSON, and give it `output_processor: json.loads`")
     return None

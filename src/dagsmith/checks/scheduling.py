@@ -5,8 +5,18 @@ from datetime import datetime
 from dagsmith.checks import dag_check
 from dagsmith.diagnostics import Note, Report, rule
 from dagsmith.model.dag import Dag
-from dagsmith.model.values import Call, Entries, Import, Invalid, Items, Literal, Text, is_true, seconds_of
-from dagsmith.schemas.params import INVALID_PARAM, check_default
+from dagsmith.model.values import (
+    Call,
+    Import,
+    Invalid,
+    Items,
+    Literal,
+    Text,
+    entries_of,
+    is_true,
+    number_of,
+)
+from dagsmith.schemas.params import INVALID_PARAM, check_override
 from dagsmith.source.shapes import CONFLICTING_FIELDS
 
 MISSING_START_DATE = rule.error(
@@ -46,16 +56,15 @@ def ends_after_start(dag: Dag, report: Report) -> None:
 @dag_check
 def continuous_runs_singly(dag: Dag, report: Report) -> None:
     limit = dag.arguments["max_active_runs"]
-    if dag.schedule.keyword == "@continuous" and (seconds_of(limit) or 0) > 1:
+    if dag.schedule.keyword == "@continuous" and (number_of(limit) or 0) > 1:
         report.add(CONFLICTING_FIELDS, limit.span, "a `@continuous` DAG has one run at a time", "set it to 1")
 
 
 @dag_check
 def scheduled_params_have_defaults(dag: Dag, report: Report) -> None:
-    params = dag.arguments.get("params")
-    for name, param in (
-        params.entries.items() if isinstance(params, Entries) and not dag.schedule.is_manual else ()
-    ):
+    if dag.schedule.is_manual:
+        return
+    for name, param in entries_of(dag.arguments.get("params")).items():
         match param:
             case Call(Import(attribute="Param"), (), keywords) if "default" not in keywords:
                 message = f"the param `{name}` has no default, and this DAG has a schedule"
@@ -64,14 +73,10 @@ def scheduled_params_have_defaults(dag: Dag, report: Report) -> None:
 
 @dag_check
 def task_params_fit_the_dags(dag: Dag, report: Report) -> None:
-    declared = dag.arguments.get("params")
+    declared = entries_of(dag.arguments.get("params"))
     for params in (each for task in dag.tasks.values() for each in task.every("params")):
-        for name, value in (
-            params.entries.items() if isinstance(params, Entries) and isinstance(declared, Entries) else ()
-        ):
-            param = declared.entries.get(name) if isinstance(declared, Entries) else None
-            if isinstance(param, Call) and param.callee == Import(*dag.target.locate("Param")):
-                check_default({**param.kwargs, "default": value}, param.span, report)
+        for name, value in entries_of(params).items():
+            check_override(declared.get(name), value, dag.target, report)
 
 
 @dag_check
@@ -87,7 +92,9 @@ def run_types_fit_the_schedule(dag: Dag, report: Report) -> None:
 @dag_check
 def fail_fast_allows_trigger_rules(dag: Dag, report: Report) -> None:
     for name in ("fail_fast", "fail_stop"):
-        for task in dag.tasks.values() if is_true(dag.arguments.get(name)) else ():
+        if not is_true(dag.arguments.get(name)):
+            continue
+        for task in dag.tasks.values():
             trigger_rule = task.get("trigger_rule")
             if isinstance(trigger_rule, Text) and trigger_rule.text not in _RULES_THAT_FAIL_FAST:
                 message = f"a DAG that fails fast cannot have the trigger rule `{trigger_rule.text}`"

@@ -73,9 +73,9 @@ def sensors_wait_well(dag: Dag, report: Report) -> None:
 
 @dag_check
 def external_waits_end_early(dag: Dag, report: Report) -> None:
-    for task in (task for task in dag.tasks.values() if task.is_a("ExternalTaskSensor")):
+    for task in dag.tasks_of("ExternalTaskSensor"):
         check = task.arguments.get("check_existence")
-        if check and check.span.end and is_true(check) and not dag.target.checks_existence:
+        if check and check.span.is_written and is_true(check) and not dag.target.checks_existence:
             report.add(
                 IGNORED_CHECK_EXISTENCE, check.span, f"{dag.target} ignores `check_existence`", "remove it"
             )

@@ -19,7 +19,7 @@ NOT_RENDERED = rule.error(
 )
 
 _OF_THE_DAG = ("params", "user_defined_macros", "tags", "dag_display_name")
-_MAY_HOLD_JINJA = (
+MAY_HOLD_JINJA = (
     "map_index_template",
     "description",
     "tooltip",
@@ -36,7 +36,7 @@ def jinja_is_rendered(dag: Dag, report: Report) -> None:
     for name, value in _unrendered(dag):
         if isinstance(value, Literal) or (isinstance(value, Text) and "{" not in value.text):
             continue
-        for text in () if name in _MAY_HOLD_JINJA else _texts(value, deep=name == "params"):
+        for text in () if name in MAY_HOLD_JINJA else _texts(value, deep=name == "params"):
             if not text.verbatim and _is_airflows(text.text, _names(dag)):
                 is_data = name in ("params", "user_defined_macros")
                 advice = "move the Jinja to the template that uses this" if is_data else "write a fixed value"

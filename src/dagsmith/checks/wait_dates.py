@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 from dagsmith.checks import Reports, project_check
 from dagsmith.checks.waits import by_id
-from dagsmith.diagnostics import Note, rule
+from dagsmith.diagnostics import Note, Problem, rule
 from dagsmith.model.calendar import YEAR, fire_times
 from dagsmith.model.schedule import duration_in_words
 from dagsmith.model.summary import Summary, Tie
@@ -50,13 +50,14 @@ def awaited_runs_exist(summaries: Sequence[Summary], reports: Reports) -> None:
                 span = tie.delta_span or tie.dag.span
                 places = {"the sensor": tie.span, "the other DAG's schedule": other.schedule.span}
                 notes = [
-                    Note(*each) for each in places.items() if each[1].end and not each[1].same_line(span)
+                    Note(label, at)
+                    for label, at in places.items()
+                    if at.is_written and not at.same_line(span)
                 ]
                 reports(summary).add(DATES_DO_NOT_MATCH, span, *finding, notes=notes)
 
 
-def _judge(tie: Tie, own: Summary, other: Summary) -> tuple[str, str] | None:
-    """The message and the help, if something is wrong."""
+def _judge(tie: Tie, own: Summary, other: Summary) -> Problem | None:
     mine, theirs = own.schedule, other.schedule
     if (
         not (mine.known and theirs.known)
@@ -69,13 +70,15 @@ def _judge(tie: Tie, own: Summary, other: Summary) -> tuple[str, str] | None:
         message = (
             f"`{untimed.id}` does not run by the clock, so the two DAGs' dates will hardly ever be equal"
         )
-        return message, "link them with an asset or a trigger, or pick the run with `execution_date_fn`"
+        return Problem(
+            message, "link them with an asset or a trigger, or pick the run with `execution_date_fn`"
+        )
     first = max([date.today(), *(each.start.date() for each in (own, other) if each.start)])
     if other.end and other.end.date() < min(first, _LAST_DAY) + YEAR and _outlasts(tie, own, other.end):
         message = (
             f"`{other.id}` has no runs after its `end_date`, {other.end:%Y-%m-%d}, and this sensor goes on"
         )
-        return message, "end this DAG or the sensor then too, or move that `end_date`"
+        return Problem(message, "end this DAG or the sensor then too, or move that `end_date`")
     clocks = (_Clock(each.schedule.cron, each.timezone, each.schedule.data_interval) for each in (own, other))
     return _compare(*clocks, int(tie.delta or 0), tie.timeout, other.id, min(first, _LAST_DAY))
 
@@ -90,7 +93,7 @@ def _outlasts(tie: Tie, own: Summary, other_end: datetime) -> bool:
 @lru_cache(maxsize=1024)
 def _compare(
     own: _Clock, other: _Clock, delta: int, timeout: float | None, name: str, first: date
-) -> tuple[str, str] | None:
+) -> Problem | None:
     if own == other and not delta:
         return None
     margin = YEAR * (1 + abs(delta) // int(YEAR.total_seconds()) + bool(delta))
@@ -109,7 +112,7 @@ def _compare(
         message = (
             f"`{name}` only sometimes has a run of the date that this sensor looks for; not for {example}"
         )
-    return message, _advice(mine, theirs, exist, same_zone=own.zone == other.zone)
+    return Problem(message, _advice(mine, theirs, exist, same_zone=own.zone == other.zone))
 
 
 def _advice(mine: tuple[int, ...], theirs: tuple[int, ...], exist: set[int], *, same_zone: bool) -> str:
@@ -130,7 +133,7 @@ def _too_late(
     delta: int,
     timeout: float | None,
     name: str,
-) -> tuple[str, str] | None:
+) -> Problem | None:
     """A run that is dated by its period starts only when the period ends."""
     starts = zip(mine, mine[own.data_interval :], strict=False)
     their_starts = dict(zip(theirs, theirs[other.data_interval :], strict=False))
@@ -140,7 +143,7 @@ def _too_late(
     message = (
         f"that run of `{name}` starts up to {duration_in_words(lag)} after this one, so the sensor times out"
     )
-    return (
+    return Problem(
         message,
         "wait for an earlier run with `execution_delta`, or give both DAGs the same `data_interval`",
     )

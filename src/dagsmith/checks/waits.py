@@ -7,8 +7,8 @@ from dagsmith.checks import Reports, project_check
 from dagsmith.diagnostics import Note, Report, Severity, rule
 from dagsmith.model.jinja import has_jinja
 from dagsmith.model.summary import Summary, Tie
-from dagsmith.model.values import Call, Entries, Import, Text, Value, parts
-from dagsmith.schemas.params import INVALID_PARAM, check_default
+from dagsmith.model.values import Text, Value, entries_of, parts
+from dagsmith.schemas.params import INVALID_PARAM, check_override
 
 _EXAMPLE = """
     tasks:
@@ -135,20 +135,16 @@ def confs_fit_their_params(summaries: Sequence[Summary], reports: Reports) -> No
     dags = by_id(summaries)
     for summary in summaries:
         for tie in summary.ties:
-            other = dags.get(tie.dag.text)
-            for conf in tie.confs:
-                if other and isinstance(other.params, Entries) and isinstance(conf, Entries):
-                    for name, value in conf.entries.items():
-                        _check_conf(value, other.params.entries.get(name), other, reports(summary))
+            if other := dags.get(tie.dag.text):
+                for name, value in (each for conf in tie.confs for each in entries_of(conf).items()):
+                    _check_conf(value, entries_of(other.params).get(name), other, reports(summary))
 
 
 def _check_conf(value: Value, param: Value | None, other: Summary, report: Report) -> None:
-    if not (isinstance(param, Call) and param.callee == Import(*other.target.locate("Param"))):
-        return
-    if any(isinstance(part, Text) and has_jinja(part.text) for part in parts(value)):
+    if param is None or any(isinstance(part, Text) and has_jinja(part.text) for part in parts(value)):
         return
     trial = Report()
-    check_default({**param.kwargs, "default": value}, param.span, trial)
+    check_override(param, value, other.target, trial)
     for misfit in (each for each in trial.diagnostics if each.span == value.span):
         advice, notes = f"change the value, or the Param of `{other.id}`", [Note("the Param", param.span)]
         report.add(INVALID_PARAM, value.span, misfit.message, advice, notes=notes, severity=Severity.WARNING)

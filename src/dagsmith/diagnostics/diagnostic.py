@@ -14,6 +14,13 @@ class Edit(NamedTuple):
     text: str
 
 
+class Problem(NamedTuple):
+    """A diagnostic's words, for whoever knows its rule and its place."""
+
+    message: str
+    help: str
+
+
 @dataclass(frozen=True)
 class Diagnostic:
     rule: Rule

@@ -67,6 +67,16 @@ class Span(NamedTuple):
     def column(self) -> int:
         return self.file.position(self.start)[1]
 
+    @property
+    def is_written(self) -> bool:
+        """False for the place of a value that the compiler supplies."""
+        return self.end > 0
+
+    @property
+    def place(self) -> tuple[SourceFile, int, int]:
+        """The same for every use of one text, however it got there."""
+        return self.file, self.start, self.end
+
     def same_line(self, other: "Span") -> bool:
         return self.file.path == other.file.path and self.line == other.line
 

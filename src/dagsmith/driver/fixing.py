@@ -48,7 +48,8 @@ def _refused_words(file: SourceFile) -> Counter[str]:
 
 def _uncontested(proposed: list[Edit]) -> list[Edit]:
     """Two DAGs that share a file may want different things of one word."""
-    edits = [edit for _, edit in sorted({(*edit.span[1:3], edit.text): edit for edit in proposed}.items())]
+    distinct = {(edit.span.start, edit.span.end, edit.text): edit for edit in proposed}
+    edits = [distinct[key] for key in sorted(distinct)]
     before, after = [None, *edits], [*edits[1:], None]
     return [
         edit

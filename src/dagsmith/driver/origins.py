@@ -16,7 +16,7 @@ def with_origins(text: str, spec: Mapping) -> str:
     """A comment beside each value of the spec's text, which stays a valid spec."""
     printed = parse(SourceFile(Path(), text), Report())
     pairs = zip(_leaves(spec), _leaves(printed), strict=True)
-    origins = {copy.span.line: _origin(node.span) for node, copy in pairs if node.span.end}
+    origins = {copy.span.line: _origin(node.span) for node, copy in pairs if node.span.is_written}
     lines = text.split("\n")
     width = min(_FARTHEST_COLUMN, max(len(lines[number - 1]) for number in origins))
     return "\n".join(

@@ -39,7 +39,7 @@ class _Mover:
     def _node(self, node: Node) -> Node:
         if isinstance(node, Sequence):
             return Sequence([self._node(item) for item in node.items], node.span)
-        if isinstance(node, Scalar) and node.span.end and node.span.folder != self.home:
+        if isinstance(node, Scalar) and node.span.is_written and node.span.folder != self.home:
             return self._scalar(node)
         return self.mapping(node) if isinstance(node, Mapping) else node
 

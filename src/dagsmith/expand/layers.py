@@ -76,7 +76,7 @@ def _merge_maps(weaker: Mapping, stronger: Mapping, path: tuple[str, ...]) -> Ma
         elif not is_blank_section:
             old = entries[same] if same == name else entries.pop(same)
             entries[name] = Entry(key, _merge(old.value, value, (*path, name)))
-    return Mapping(entries, stronger.span if stronger.span.end else weaker.span)
+    return Mapping(entries, stronger.span if stronger.span.is_written else weaker.span)
 
 
 def _merge(weaker: Node, stronger: Node, path: tuple[str, ...]) -> Node:

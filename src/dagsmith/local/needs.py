@@ -63,7 +63,9 @@ def _needs(dag: Dag, catalog: Catalog) -> Iterator[Need]:
         if isinstance(part, Import):
             known = catalog.find(f"{part.module}.{part.attribute.partition('.')[0]}")
             package = (known.package if known else "") or package_of(part.module, catalog)
-            yield Need(part.module, part.attribute, package, dag.id, part.span if part.span.end else dag.span)
+            yield Need(
+                part.module, part.attribute, package, dag.id, part.span if part.span.is_written else dag.span
+            )
 
 
 def package_of(module: str, catalog: Catalog) -> str:

@@ -22,7 +22,7 @@ def definitions_at(session: Session, analysis: Analysis, offset: int) -> list[Sp
         or list(_members(session, analysis, offset))
         or list(_files(analysis, offset))[:1]
     )
-    return list({span[:3]: span for span in found if span.file.path.is_absolute()}.values())
+    return list({span.place: span for span in found if span.file.path.is_absolute()}.values())
 
 
 def _named(page: Page, place: Place, offset: int) -> Iterator[Span]:

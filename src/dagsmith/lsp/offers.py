@@ -29,7 +29,7 @@ def _members_at(page: Page, place: Place) -> Iterator[tuple[Names, Member]]:
         own = (
             each
             for each in names.members.values()
-            if place.task and each.written.span[:3] == place.task.span[:3]
+            if place.task and each.written.span.place == place.task.span.place
         )
         yield names, next(own, names.members[""])
 

@@ -13,7 +13,7 @@ from zoneinfo import ZoneInfo
 from dagsmith.diagnostics import SourceFile, Span
 from dagsmith.model.graph import Edge, Graph
 from dagsmith.model.schedule import Schedule
-from dagsmith.model.values import Entries, Import, Items, Value, is_given, items_of, parts, text_of
+from dagsmith.model.values import Entries, Import, Items, Text, Value, is_given, items_of, parts, text_of
 from dagsmith.registry.signatures import Signature
 from dagsmith.registry.targets import Target
 
@@ -112,6 +112,11 @@ class Task:
         mapped = [value for name, value in self.mapping.items() if name == argument] if self.mapping else []
         return [self.arguments[argument]] if argument in self.arguments else mapped
 
+    def texts(self, *arguments: str) -> Iterator[Text]:
+        """Every text that these arguments hold, alone or in a list."""
+        values = (each for name in arguments for value in self.every(name) for each in items_of(value))
+        return (each for each in values if isinstance(each, Text))
+
     def values(self) -> list[Value]:
         own = [self.callee, *self.arguments.values()] if self.callee else []
         return [*own, *self.mapping.sources()] if self.mapping else own
@@ -194,6 +199,10 @@ class Dag:
     def has_unseen_tasks(self) -> bool:
         """A factory may make any tasks."""
         return any(task.maker == "factory" for task in self.tasks.values())
+
+    def tasks_of(self, class_name: str) -> list[Task]:
+        """Those of that class or of a subclass."""
+        return [task for task in self.tasks.values() if task.is_a(class_name)]
 
     def values(self) -> Iterator[Value]:
         """The arguments of the DAG and of its groups and tasks, and the tasks' classes."""

@@ -9,7 +9,16 @@ from dagsmith.diagnostics import Span
 from dagsmith.model.dag import Dag, Group, Task
 from dagsmith.model.jinja import has_jinja
 from dagsmith.model.schedule import Asset, Schedule, assets_in
-from dagsmith.model.values import Literal, Text, Value, is_given, is_true, items_of, seconds_of, text_of
+from dagsmith.model.values import (
+    Text,
+    Value,
+    is_given,
+    is_true,
+    items_of,
+    moment_of,
+    seconds_of,
+    text_of,
+)
 from dagsmith.registry.targets import Target
 
 
@@ -60,8 +69,8 @@ class Summary:
             outlets=tuple(asset for task in dag.tasks.values() for asset in assets_in(task.get("outlets"))),
             schedule=dag.schedule,
             timezone=dag.timezone,
-            start=_moment(dag.setting("start_date")),
-            end=_moment(dag.setting("end_date")),
+            start=moment_of(dag.setting("start_date")),
+            end=moment_of(dag.setting("end_date")),
             params=dag.arguments.get("params"),
             tasks=tuple(dag.tasks),
             groups={
@@ -104,7 +113,7 @@ def _tie(task: Task, dag: Dag) -> Tie | None:
         delta=None if computed else seconds_of(delta) if is_given(delta) else 0,
         delta_span=delta.span if delta else None,
         timeout=seconds_of(given.get("timeout")),
-        end=_moment(task.get("end_date")),
+        end=moment_of(task.get("end_date")),
     )
 
 
@@ -124,10 +133,6 @@ def _held_up(task: Task, dag: Dag) -> frozenset[str]:
                 held.add(after)
                 queue.append(after)
     return frozenset(held)
-
-
-def _moment(value: Value | None) -> datetime | None:
-    return value.value if isinstance(value, Literal) and isinstance(value.value, datetime) else None
 
 
 def _fixed(value: Value | None) -> Text | None:

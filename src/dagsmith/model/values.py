@@ -150,6 +150,11 @@ def is_true(value: Value | None) -> bool:
     return isinstance(value, Literal) and value.value is True
 
 
+def entries_of(value: Value | None) -> Mapping[Key, Value]:
+    """Empty for anything but a map that is written out."""
+    return value.entries if isinstance(value, Entries) else {}
+
+
 def is_known(value: Value) -> bool:
     """Nothing in it waits for Airflow to run the file or the task."""
     return not any(isinstance(part, Import | Call | Output | Env) for part in parts(value))

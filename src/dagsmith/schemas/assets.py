@@ -2,7 +2,7 @@
 
 from urllib.parse import urlsplit
 
-from dagsmith.diagnostics import rule
+from dagsmith.diagnostics import Problem, rule
 from dagsmith.diagnostics.suggest import quoted
 from dagsmith.model.jinja import has_jinja
 from dagsmith.model.values import Call, Env, Invalid, Items, Text, Value
@@ -88,26 +88,26 @@ def _uri(node: Node, reading: Reading) -> Value:
     return uri
 
 
-def _problem(uri: str, reading: Reading) -> tuple[str, str] | None:
+def _problem(uri: str, reading: Reading) -> Problem | None:
     if has_jinja(uri):
-        return (
+        return Problem(
             "Airflow does not render Jinja in an asset",
             "name what is updated, such as the folder or the table",
         )
     if not (uri.isascii() or reading.target.assets_have_names):
-        return f"{reading.target} takes only ASCII in a URI", "percent-encode the other characters"
+        return Problem(f"{reading.target} takes only ASCII in a URI", "percent-encode the other characters")
     try:
         parts = urlsplit(uri)
         _ = parts.scheme in _EXACT_FORMS and parts.port
     except ValueError:
-        return f"{quoted(uri)} is not a URI", "correct its host and port"
+        return Problem(f"{quoted(uri)} is not a URI", "correct its host and port")
     if parts.scheme == "airflow":
-        return "the scheme `airflow` is reserved", "use a scheme of your own that starts with `x-`"
+        return Problem("the scheme `airflow` is reserved", "use a scheme of your own that starts with `x-`")
     form = _EXACT_FORMS.get(parts.scheme) or _LEAST_FORMS.get(parts.scheme)
     steps, wanted = parts.path.rstrip("/").count("/"), (form or "").count("/")
     misfit = not parts.netloc or steps < wanted or (steps > wanted and parts.scheme in _EXACT_FORMS)
     if form and misfit and reading.target.assets_have_names:  # Airflow 2 only warns
-        return f"the provider refuses the URI {quoted(uri)}", f"write `{parts.scheme}://{form}`"
+        return Problem(f"the provider refuses the URI {quoted(uri)}", f"write `{parts.scheme}://{form}`")
     return None
 
 

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from dagsmith.diagnostics import Report, Span, rule
 from dagsmith.diagnostics.suggest import quoted
-from dagsmith.model.values import Call, Entries, Invalid, Items, NotData, Value, data_of
+from dagsmith.model.values import Call, Entries, Import, Invalid, Items, NotData, Value, data_of
+from dagsmith.registry.targets import Target
 from dagsmith.schemas.readers.base import Reader, Reading
 from dagsmith.schemas.readers.containers import DATA, DATA_MAP, FreeData, ListOf, MapOf
 from dagsmith.schemas.readers.scalars import BOOLEAN, COUNT, NUMBER, TEXT, Choice
@@ -80,6 +81,12 @@ class ParamReader(FreeData):
 def check_default(keywords: dict[str, Value], span: Span, report: Report) -> None:
     with suppress(NotData):
         _validate(keywords, span, report)
+
+
+def check_override(param: Value | None, value: Value, target: Target, report: Report) -> None:
+    """A value that takes the place of a param's default must fit it too, if it is a `Param`."""
+    if isinstance(param, Call) and param.callee == Import(*target.locate("Param")):
+        check_default({**param.kwargs, "default": value}, param.span, report)
 
 
 def _validate(keywords: dict[str, Value], span: Span, report: Report) -> None:

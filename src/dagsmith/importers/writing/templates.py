@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
+from dagsmith.checks.unrendered import MAY_HOLD_JINJA
 from dagsmith.diagnostics import Span
 from dagsmith.importers.draft import Draft, Field, Fields, Task, Value, Verbatim, map_text
 from dagsmith.importers.findings import CHANGED
@@ -16,16 +17,6 @@ from dagsmith.model import jinja
 from dagsmith.registry.classes import Registry
 from dagsmith.source.files import Files
 
-_NEVER_CHECKED = (
-    "map_index_template",
-    "description",
-    "tooltip",
-    "doc",
-    "doc_md",
-    "doc_rst",
-    "doc_json",
-    "doc_yaml",
-)
 _FILE_NAME = re.compile(r"[^\s{}$~:]+\.\w+")
 _USUAL_FILES = (".sql", ".hql", ".sh", ".bash", ".json", ".yaml", ".yml")
 _TAG = re.compile(r"\{%-?\s*raw\s*-?%\}.*?endraw|(\{\{.*?\}\}|\{%.*?%\})", re.DOTALL)
@@ -86,7 +77,7 @@ class Templates:
 
         return (
             given
-            if name in _NEVER_CHECKED
+            if name in MAY_HOLD_JINJA
             else replace(given, value=map_text(given.value, kept, in_calls=True))
         )
 

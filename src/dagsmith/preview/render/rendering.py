@@ -67,7 +67,7 @@ def render(dags: Sequence[Dag], request: Request, secrets: Collection[str]) -> R
     results = list(limits.bounded(lambda job: _attempt(job, secrets), jobs))
     if len(results) < len(jobs):
         renderer, _, value = jobs[len(results)]
-        span = value.span if value.span.end else renderer.instance.task.span
+        span = value.span if value.span.is_written else renderer.instance.task.span
         results.append(
             Failed(f"it does not end within {limits.MOST_SECONDS:g} seconds", span, "check its loops")
         )
