@@ -9,14 +9,14 @@ from dagsmith.build.deferring import never_deferring
 from dagsmith.build.graph import build_graph
 from dagsmith.build.ids import TakenIds, check_id
 from dagsmith.build.names import Names
-from dagsmith.build.outline import Outliner
-from dagsmith.build.task import Surroundings
+from dagsmith.build.outline import Member, Outliner
+from dagsmith.build.task import Inheritance
 from dagsmith.build.template_files import Places, TemplateFiles
 from dagsmith.build.templates import TemplatePass
 from dagsmith.build.ties import Ties
 from dagsmith.build.timetable import settled, timetable
 from dagsmith.build.tree import build_children
-from dagsmith.diagnostics import Report
+from dagsmith.diagnostics import Report, Span
 from dagsmith.diagnostics.span import NOWHERE
 from dagsmith.model.dag import Dag, Group
 from dagsmith.model.values import Entries, Invalid, Items, Text, Value, is_true, items_of, text_of
@@ -44,35 +44,19 @@ def build_dag(spec: Mapping, places: Places, registry: Registry, files: Files, r
     )
     templates = TemplatePass(template_files, reading.native)
     gcp = sections.read_gcp(spec, reading)
-    ours: Given = {key: Scalar(text, NOWHERE) for key, text in DEFAULT_ARGS.items()}
-    defaults = Defaults.read(as_mapping(spec.get("default_args"), "`default_args`", report), ours, reading)
-
-    outliner = Outliner(registry, report, TakenIds(report))
-    outline = outliner.root(spec, dag_id.span)
-    ties = Ties(Names(outline, report, outliner.complete))
-    ties.read(reading)
-    around = Surroundings(reading, templates, ties, gcp, sections.read_operators(spec, reading), (defaults,))
+    defaults = _read_default_args(spec, reading)
+    outline, ties = _read_outline(spec, dag_id.span, reading)
+    around = Inheritance(reading, templates, ties, gcp, sections.read_operators(spec, reading), (defaults,))
     root = Group("", "", dag_id.span, {}, build_children(outline, around))
 
     schedule = settled(arguments["schedule"], arguments.pop("data_interval", None), reading)
     arguments["schedule"] = timetable(schedule, reading)
-    if "doc_md" in arguments:
-        arguments["doc_md"] = sections.doc_from_file(arguments["doc_md"], template_files)
-    if project := text_of(gcp.get("project_id")):
-        arguments["tags"] = sections.with_tag(
-            arguments.get("tags"), f"project_id:{project}", gcp["project_id"], reading
-        )
+    arguments |= _documentation(arguments, gcp, template_files, reading)
     default_args, root = never_deferring(defaults.finish(reading), root, reading.target)
     arguments["default_args"] = templates.in_callbacks(default_args)
     with_callbacks = templates.in_callbacks(Entries(dict(arguments.items())))
     arguments = {str(key): value for key, value in with_callbacks.entries.items()}
-    late_path = [entry for entry in search_path if not isinstance(entry, Text)]
-    if folders := (*template_files.emitted_search_path(), *late_path):
-        arguments["template_searchpath"] = Items(folders)
-    if macros := spec.get("user_defined_macros"):
-        arguments["user_defined_macros"] = DATA_MAP.read(macros, reading)
-    if filters := sections.read_filters(spec, reading) | templates.filters:
-        arguments["user_defined_filters"] = Entries(filters)
+    arguments |= _jinja_settings(spec, search_path, templates, reading)
     return Dag(
         id=name,
         span=dag_id.span,
@@ -89,6 +73,51 @@ def build_dag(spec: Mapping, places: Places, registry: Registry, files: Files, r
         sources=template_files.sources,
         templates=tuple(templates.of_shared_callbacks),
     )
+
+
+def _read_default_args(spec: Mapping, reading: Reading) -> Defaults:
+    ours: Given = {key: Scalar(text, NOWHERE) for key, text in DEFAULT_ARGS.items()}
+    return Defaults.read(
+        as_mapping(spec.get("default_args"), "`default_args`", reading.report), ours, reading
+    )
+
+
+def _read_outline(spec: Mapping, span: Span, reading: Reading) -> tuple[Member, Ties]:
+    registry, report = reading.registry, reading.report
+    outliner = Outliner(registry, report, TakenIds(report))
+    outline = outliner.root(spec, span)
+    ties = Ties(Names(outline, report, outliner.complete))
+    ties.read(reading)
+    return outline, ties
+
+
+def _documentation(
+    written: dict[str, Value], gcp: dict[str, Value], files: TemplateFiles, reading: Reading
+) -> dict[str, Value]:
+    """`doc_md` with its file read, and `tags` with the project's."""
+    arguments = {}
+    if "doc_md" in written:
+        arguments["doc_md"] = sections.doc_from_file(written["doc_md"], files)
+    if project := text_of(gcp.get("project_id")):
+        arguments["tags"] = sections.with_tag(
+            written.get("tags"), f"project_id:{project}", gcp["project_id"], reading
+        )
+    return arguments
+
+
+def _jinja_settings(
+    spec: Mapping, search_path: tuple[Value, ...], templates: TemplatePass, reading: Reading
+) -> dict[str, Value]:
+    """Last, since the tasks decide which folders and filters are needed."""
+    arguments: dict[str, Value] = {}
+    late_path = [entry for entry in search_path if not isinstance(entry, Text)]
+    if folders := (*templates.files.emitted_search_path(), *late_path):
+        arguments["template_searchpath"] = Items(folders)
+    if macros := spec.get("user_defined_macros"):
+        arguments["user_defined_macros"] = DATA_MAP.read(macros, reading)
+    if filters := sections.read_filters(spec, reading) | templates.filters:
+        arguments["user_defined_filters"] = Entries(filters)
+    return arguments
 
 
 def _dag_id(dag_id: Value, reading: Reading) -> str:
@@ -110,7 +139,7 @@ def _read_dag_section(spec: Mapping, reading: Reading) -> tuple[Reading, dict[st
         message = f"`{key}` is a field of tasks, not of `dag`"
         reading.report.add(UNKNOWN_FIELD, section.entries[key].key.span, message, "move it to `default_args`")
     section = section.without(*of_tasks)
-    given: Given = {name: each.value for name, each in form.gather(section.entries, reading.report).items()}
+    given = form.given(section.entries, reading.report)
     if node and not isinstance(node, Mapping):
         given["dag_id"] = Broken(node.span)
     if zone := section.get("timezone"):  # first, since dates are read in it

@@ -20,7 +20,7 @@ from dagsmith.model.values import Entries, Invalid, Items, Value
 from dagsmith.schemas import task as models
 from dagsmith.schemas.form import Form, Given
 from dagsmith.schemas.readers.base import Reading
-from dagsmith.source.nodes import Entry, Node
+from dagsmith.source.nodes import Node
 
 MAPPING_KEYS = ("expand", "expand_kwargs")
 Variants = dict[tuple[int, ...], Task]  # by the place of its item in each list
@@ -44,7 +44,7 @@ class Mapper:
 
     def mapped(self, member: Member) -> Task:
         expand, expand_kwargs = (member.written.entries.get(key) for key in MAPPING_KEYS)
-        key, node = expand or expand_kwargs or Entry(*member.written.entries["task_id"])
+        key, node = expand or member.written.entries["expand_kwargs"]
         if expand and expand_kwargs:
             message = "a task has `expand` or `expand_kwargs`, not both"
             refuse(self.report, expand_kwargs.key.span, message, "keep one")

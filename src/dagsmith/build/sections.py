@@ -8,7 +8,7 @@ from dagsmith.diagnostics.suggest import closest, quoted
 from dagsmith.model.values import Call, Import, Items, Key, Literal, Spread, Text, Value, is_given, items_of
 from dagsmith.registry.classes import KnownClass
 from dagsmith.schemas.builtins import task_form
-from dagsmith.schemas.form import Given, section_form
+from dagsmith.schemas.form import section_form
 from dagsmith.schemas.readers.base import Reading
 from dagsmith.schemas.readers.scalars import CALLABLE
 from dagsmith.schemas.readers.specials import special_key
@@ -46,7 +46,7 @@ def read_base_path(spec: Mapping, reading: Reading) -> Text | None:
 def read_gcp(spec: Mapping, reading: Reading) -> dict[str, Value]:
     section = as_mapping(spec.get("gcp"), "`gcp`", reading.report)
     form = section_form("`gcp`", GcpSection)
-    given: Given = {name: entry.value for name, entry in form.gather(section.entries, reading.report).items()}
+    given = form.given(section.entries, reading.report)
     values = form.fill(form.defaults | given, section.span, reading).model.written()
     return {
         name: value if isinstance(value, Literal) else replace(value, constant=name.upper())

@@ -27,7 +27,7 @@ TASK_KEYS = ("task_id", "kwargs", "for_each", "when", *TIE_KEYS, *MAPPING_KEYS)
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class Inheritance:
     """What a task inherits from its DAG and its groups."""
 
     reading: Reading
@@ -44,7 +44,7 @@ class Surroundings:
         return self._inherited[known.module, form]
 
 
-def build_task(member: Member, around: Surroundings) -> Task:
+def build_task(member: Member, around: Inheritance) -> Task:
     known = member.known
     if known is None or not _can_run(known, member, around.reading.report):
         for defaults in around.defaults:
@@ -97,7 +97,7 @@ class _Layers(NamedTuple):
     member: Member
     task: Task
     form: Form[models.Task]
-    around: Surroundings
+    around: Inheritance
     written: Given
     unchecked: dict[str, Value]
     inherited: Given
@@ -113,8 +113,8 @@ class _Layers(NamedTuple):
         if any(defaults.spare for defaults in self.around.defaults):
             self._share(model.written() | others, own)
         spans = {name: each.span for name, each in own.items()}
-        around = {**self.task.defaults, **others}
-        lowering = models.Lowering(reading, self.form.title, self.task.span, spans, around, more_at_run_time)
+        beside = {**self.task.defaults, **others}
+        lowering = models.Lowering(reading, self.form.title, self.task.span, spans, beside, more_at_run_time)
         lowered = others | model.lower(lowering)
         order = [name if name in lowered else model.lowered_into for name in given]
         arguments = {
@@ -172,7 +172,7 @@ def _kwargs(
     return checked, unchecked
 
 
-def _inherited(form: Form[models.Task], known: KnownClass, around: Surroundings) -> Given:
+def _inherited(form: Form[models.Task], known: KnownClass, around: Inheritance) -> Given:
     inherited = dict(form.defaults)
     if known.signature and is_google(known.signature):
         inherited |= {name: value for key, value in around.gcp.items() if (name := form.name_for(key))}

@@ -1,13 +1,13 @@
 """Preparing a task's templated fields, so that Airflow renders each as its author meant."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
 from dagsmith.build.escaping import escaped, kept_as_text
-from dagsmith.build.template_files import INVALID_FILE_NAME, TemplateFiles
+from dagsmith.build.file_names import NO_FILE, USUAL_EXTENSIONS, file_name, folder_of
+from dagsmith.build.template_files import TemplateFiles
 from dagsmith.diagnostics import rule
 from dagsmith.diagnostics.suggest import quoted
 from dagsmith.model import helpers, jinja
@@ -49,12 +49,8 @@ VALUE_BECOMES_FILE = rule.warning(
     """,
 )
 
-_NOT_RELATIVE = re.compile(r"[/~$]|[A-Za-z][\w+.-]*://|[A-Za-z]:[\\/]")
-_SPACED_PATH = re.compile(r"\w[\w ./-]{,200}")
 _SQL_FIELDS = (("sql",), ("configuration", "query", "query"))
-_USUAL_EXTENSIONS = (".sql", ".hql", ".sh", ".bash")
 _NATIVE = "render_template_as_native_obj"
-_NO_FILE = "{# #}"  # Airflow opens any value with a template extension at its very end
 
 
 # What KubernetesPodOperator renders inside the objects that it is given.
@@ -200,11 +196,11 @@ class _Fields:
         """Most texts are: Airflow neither renders, opens nor converts them."""
         if "{" in value.text or self.native or value.verbatim or where in _SQL_FIELDS:
             return False
-        return not value.text.endswith(self.extensions if self.signature else _USUAL_EXTENSIONS)
+        return not value.text.endswith(self.extensions if self.signature else USUAL_EXTENSIONS)
 
     def _rewritten(self, value: Text, where: tuple[Key, ...]) -> Text:
         if value.verbatim:
-            extensions = self.extensions if self.signature else self.extensions or _USUAL_EXTENSIONS
+            extensions = self.extensions if self.signature else self.extensions or USUAL_EXTENSIONS
             text = escaped(value.text, extensions, self.native)
         else:
             text = self._text(value, where)
@@ -215,12 +211,13 @@ class _Fields:
 
     def _text(self, value: Text, where: tuple[Key, ...]) -> str:
         argument, is_sql = str(where[0]), where in _SQL_FIELDS
-        if not value.filters and (name := self._file_name(value, is_sql)):
-            return self._file(value, name, argument, self._beside(value))
+        extensions = self.extensions if self.signature else None
+        if not value.filters and (name := file_name(value, extensions, self.shared.files, is_sql=is_sql)):
+            return self._file(value, name, argument, folder_of(value, self.shared.files))
         text = value.text
         if "{%" in text:
             text, templates = self.shared.files.follow(
-                Template(text, value.span, argument), self._beside(value)
+                Template(text, value.span, argument), folder_of(value, self.shared.files)
             )
             self._record(templates, argument)
         elif jinja.has_jinja(text) and value.span.file.path is not BUNDLED:  # our own need no checking
@@ -228,9 +225,6 @@ class _Fields:
                 Template(text, value.span, self.callback or argument, False, self._is_sure(argument))
             )
         return self._protected(text, value, argument) if self.signature else text
-
-    def _beside(self, value: Text) -> Path:
-        return value.span.folder if value.span.is_written else self.shared.files.places.spec.parent
 
     def _is_sure(self, argument: str) -> bool:
         return self.signature is not None and argument in self.signature.template_fields
@@ -241,32 +235,6 @@ class _Fields:
             Template(each.text, each.span, self.callback or argument, each.in_file, sure)
             for each in templates
         )
-
-    def _file_name(self, value: Text, is_sql: bool) -> str | None:
-        text = value.text.strip() if is_sql else value.text
-        if self.signature is None:  # its extensions are unknown, so only a file that is there counts
-            likely = text.endswith(_USUAL_EXTENSIONS) and not _NOT_RELATIVE.match(text)
-            return text if likely and self.shared.files.find(text, self._beside(value)) else None
-        if not (text.lower() if is_sql else text).endswith(self.extensions):
-            return text if is_sql and re.fullmatch(r"[\w.-]+(/[\w.-]+)+", text) else None
-        report = self.shared.files.report
-        if re.search(r"\s", jinja.blank_tags(text)):
-            if is_sql and _SPACED_PATH.fullmatch(text) and self.shared.files.find(text, self._beside(value)):
-                message = "a name with a space would be sent as the query, not opened"
-                report.add(INVALID_FILE_NAME, value.span, message, "rename the file, with no space")
-            return None
-        if _NOT_RELATIVE.match(text):
-            if is_sql and not text.startswith("$"):
-                message = f"Airflow cannot open {quoted(text)}"
-                report.add(INVALID_FILE_NAME, value.span, message, "write a path relative to the spec")
-            return None
-        if jinja.has_jinja(text):
-            advice = f"name a fixed file; if this is not a file to open, end it with `{_NO_FILE}`"
-            report.add(
-                INVALID_FILE_NAME, value.span, "Airflow does not render Jinja in a file's name", advice
-            )
-            return None
-        return text.replace("\\", "/")
 
     def _file(self, value: Text, name: str, argument: str, beside: Path) -> str:
         used = self.shared.files.use(name, value.span, beside, argument)
@@ -293,5 +261,5 @@ class _Fields:
         if self.native and (kept := kept_as_text(text, even_if_rendered=value.stays_text)):
             return kept
         if text.endswith(self.extensions):
-            return text + (" " if argument == "bash_command" else _NO_FILE)
+            return text + (" " if argument == "bash_command" else NO_FILE)
         return text

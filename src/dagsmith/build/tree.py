@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from dagsmith.build.defaults import Defaults
 from dagsmith.build.outline import Member
-from dagsmith.build.task import Surroundings, build_task
+from dagsmith.build.task import Inheritance, build_task
 from dagsmith.build.ties import TIE_KEYS
 from dagsmith.model.dag import Group, Task
 from dagsmith.model.values import Invalid, Literal
@@ -24,7 +24,7 @@ GROUP_KEYS = (
 )
 
 
-def build_children(group: Member, around: Surroundings) -> tuple[Task | Group, ...]:
+def build_children(group: Member, around: Inheritance) -> tuple[Task | Group, ...]:
     built = [
         (child.named, _build_group(child, around) if child.is_group else build_task(child, around))
         for child in group.children
@@ -36,7 +36,7 @@ def build_children(group: Member, around: Surroundings) -> tuple[Task | Group, .
     return tuple(member for named, member in built if named)
 
 
-def _build_group(member: Member, around: Surroundings) -> Group:
+def _build_group(member: Member, around: Inheritance) -> Group:
     reading, written = around.reading, member.written
     form = class_form("TaskGroup", GroupFields, reading.registry.catalog.core("TaskGroup"), reading.target)
     own = form.gather(written.without(*GROUP_KEYS, *TIE_KEYS).entries, reading.report, GROUP_KEYS)

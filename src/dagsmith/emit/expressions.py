@@ -58,9 +58,8 @@ class Expressions:
             return self._inline(value, about)
         if id(value) not in self._named:
             code = self._inline(value, about)
-            needs_helper = any(
-                isinstance(part, Helper) for part in parts(value)
-            )  # those are defined further down
+            # Helpers are defined below the constants.
+            needs_helper = any(isinstance(part, Helper) for part in parts(value))
             self._named[id(value)] = code if needs_helper else self._constant(value.constant, code)
         return self._named[id(value)]
 

@@ -3,25 +3,29 @@
 import heapq
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from dagsmith.model.dag import Dag, Group, Task
 from dagsmith.model.graph import Edge
 from dagsmith.model.values import Output, parts
 
 
-def definition_order(dag: Dag) -> list[tuple[tuple[Group, ...], Task]]:
-    """Each task with the groups around it, outermost first. A group stays in one piece wherever it can."""
+class Placed(NamedTuple):
+    groups: tuple[Group, ...]  # those around it, outermost first
+    task: Task
+
+
+def definition_order(dag: Dag) -> list[Placed]:
+    """A group stays in one piece wherever it can."""
     takers = dag.tasks.values() if dag.parts_of_kind(Output) else ()
     needs = {
         (part.task, task.id) for task in takers for part in parts(*task.values()) if isinstance(part, Output)
     }
-    placed = {task.id: (groups, task) for groups, task in _flattened(dag.root, (), needs)}
+    placed = {each.task.id: each for each in _flattened(dag.root, (), needs)}
     return [placed[id] for id in _sorted(list(placed), needs)]
 
 
-def _flattened(
-    group: Group, around: tuple[Group, ...], needs: set[Edge]
-) -> Iterator[tuple[tuple[Group, ...], Task]]:
+def _flattened(group: Group, around: tuple[Group, ...], needs: set[Edge]) -> Iterator[Placed]:
     children = {child.id: child for child in group.children}
     holder = {
         task.id: id
@@ -38,7 +42,7 @@ def _flattened(
         if isinstance(child, Group):
             yield from _flattened(child, (*around, child), needs)
         else:
-            yield around, child
+            yield Placed(around, child)
 
 
 def _sorted(ids: Sequence[str], edges: set[Edge]) -> Sequence[str]:

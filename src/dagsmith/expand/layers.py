@@ -20,9 +20,8 @@ EMPTY = Mapping({}, NOWHERE)
 _HOLD_FIELDS = {("dag",), ("gcp",), ("default_args",), ("dag", "default_args")}
 _SCHEDULES = {("dag", "schedule"), ("dag", "schedule_interval")}
 _TAGS = ("dag", "tags")
-_REMOVED = Scalar(
-    "null", NOWHERE, plain=True
-)  # stays until the last layer, so that a second null removes too
+# It stays until the last layer, so that a second null removes too.
+_REMOVED = Scalar("null", NOWHERE, plain=True)
 
 
 @dataclass(frozen=True)

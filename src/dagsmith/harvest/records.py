@@ -2,7 +2,8 @@
 
 import json
 
-from dagsmith.registry.catalog import CORE_FLAG, REQUIRED_FLAG, TEMPLATED_FLAG, Json
+from dagsmith.registry.catalog import Json
+from dagsmith.registry.decoding import CORE_FLAG, REQUIRED_FLAG, TEMPLATED_FLAG
 from dagsmith.registry.signatures import Argument, Shape, Signature
 
 

@@ -13,18 +13,17 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, get_args
 
-from dagsmith.registry.signatures import KUBERNETES_CLIENT, Argument, ClassKind, Shape, ShapeKind, Signature
+from dagsmith.registry.decoding import decode_argument, expect, text_mapping, texts
+from dagsmith.registry.signatures import KUBERNETES_CLIENT, Argument, ClassKind, Signature
 
 FORMAT_VERSION = 1
 SHIPPED_FOLDER = Path(__file__).parent.parent / "configs" / "catalog"
 INDEX_FILE = "index.json"
 MODELS_FILE = "models.json"
 CORE_NAMES = ("DAG", "TaskGroup", "Param", "BaseOperator", "BaseSensorOperator")
-REQUIRED_FLAG, TEMPLATED_FLAG, CORE_FLAG = "r", "t", "c"
 
 Json = dict[str, Any]
 
-_SHAPE_KINDS = frozenset(get_args(ShapeKind))
 _CLASS_KINDS = frozenset(get_args(ClassKind))
 
 
@@ -50,10 +49,10 @@ class Catalog:
         read_record: Callable[[CatalogEntry], Json],
         read_models: Callable[[], Json],
     ) -> None:
-        self.airflow_version: str = _expect(header["airflow_version"], str)
-        self.packages: Mapping[str, str] = _text_mapping(header["packages"])
-        self._core_paths = _text_mapping(header["core"])
-        self._aliases = _text_mapping(header["aliases"])
+        self.airflow_version: str = expect(header["airflow_version"], str)
+        self.packages: Mapping[str, str] = text_mapping(header["packages"])
+        self._core_paths = text_mapping(header["core"])
+        self._aliases = text_mapping(header["aliases"])
         self._entries = {entry.path: entry for entry in entries}
         self._read_record = read_record
         self._read_models = read_models
@@ -64,7 +63,7 @@ class Catalog:
         """Load what `dagsmith.harvest.harvest` returned. Raises ValueError if it can't be used."""
         checked = _check_format(document)
         try:
-            records = _expect(checked["classes"], dict)
+            records = expect(checked["classes"], dict)
             entries = [_entry_of(path, record) for path, record in records.items()]
             catalog = cls(checked, entries, lambda entry: records[entry.path], lambda: _models_of(checked))
             catalog._decode_everything()
@@ -93,7 +92,7 @@ class Catalog:
     @cached_property
     def models(self) -> Json:
         """Their records, by path."""
-        return dict(_expect(self._read_models(), dict))
+        return dict(expect(self._read_models(), dict))
 
     def paths(self, name: str) -> tuple[str, ...]:
         """The dotted paths of the classes with this bare name or, failing that, known by it as an alias."""
@@ -138,22 +137,22 @@ class Catalog:
             package=entry.package,
             version=self.packages.get(entry.package, ""),
             arguments=self._merged_arguments(record),
-            template_fields=_texts(record.get("template_fields", [])),
-            template_ext=_texts(record.get("template_ext", [])),
-            ancestors=_texts(record.get("ancestors", [])),
-            deprecated=_expect(record["deprecated"], str) if "deprecated" in record else None,
-            open=_expect(record.get("open", False), bool),
-            abstract=_expect(record.get("abstract", False), bool),
-            lacks=_expect(record.get("lacks", ""), str),
-            positional=_texts(record.get("positional", [])),
-            spellings=_text_mapping(record.get("spellings", {})),
+            template_fields=texts(record.get("template_fields", [])),
+            template_ext=texts(record.get("template_ext", [])),
+            ancestors=texts(record.get("ancestors", [])),
+            deprecated=expect(record["deprecated"], str) if "deprecated" in record else None,
+            open=expect(record.get("open", False), bool),
+            abstract=expect(record.get("abstract", False), bool),
+            lacks=expect(record.get("lacks", ""), str),
+            positional=texts(record.get("positional", [])),
+            spellings=text_mapping(record.get("spellings", {})),
         )
 
     def _merged_arguments(self, record: Json) -> dict[str, Argument]:
-        own = map(_decode_argument, _expect(record["arguments"], list))
+        own = map(decode_argument, expect(record["arguments"], list))
         arguments = {argument.name: argument for argument in own}
         if "base" in record:
-            without = _texts(record.get("without", []))
+            without = texts(record.get("without", []))
             for name, argument in self.core(record["base"]).arguments.items():
                 if name not in without:
                     arguments.setdefault(name, argument)
@@ -212,53 +211,7 @@ def _check_format(document: object) -> Json:
 
 
 def _entry_of(path: str, record: Json) -> CatalogEntry:
-    module, _, name = _expect(path, str).rpartition(".")
-    if not module or _expect(record, dict)["kind"] not in _CLASS_KINDS:
+    module, _, name = expect(path, str).rpartition(".")
+    if not module or expect(record, dict)["kind"] not in _CLASS_KINDS:
         raise ValueError(f"'{path}' is not a dotted path with a known kind of class")
-    return CatalogEntry(name, module, record["kind"], _expect(record["package"], str))
-
-
-def _decode_argument(row: object) -> Argument:
-    if not isinstance(row, list) or len(row) not in (3, 4):
-        raise ValueError("an argument is not a list of name, shapes, flags and default")
-    name, shapes, flags, *default = row
-    return Argument(
-        name=_expect(name, str),
-        shapes=_decode_shapes(shapes),
-        required=REQUIRED_FLAG in _expect(flags, str),
-        default=json.dumps(default[0]) if default else None,
-        templated=TEMPLATED_FLAG in flags,
-        core=CORE_FLAG in flags,
-    )
-
-
-def _decode_shapes(shapes: object) -> tuple[Shape, ...]:
-    return tuple(_decode_shape(shape) for shape in _expect(shapes, list))
-
-
-def _decode_shape(shape: object) -> Shape:
-    fields = {"kind": shape} if isinstance(shape, str) else _expect(shape, dict)
-    kind: Any = fields["kind"]
-    if kind not in _SHAPE_KINDS:
-        raise ValueError(f"'{kind}' is not a kind of type")
-    return Shape(
-        kind=kind,
-        items=_decode_shapes(fields.get("items", [])),
-        choices=_texts(fields.get("choices", [])),
-        path=_expect(fields.get("path", ""), str),
-        values=_texts(fields.get("values", [])),
-    )
-
-
-def _texts(value: object) -> tuple[str, ...]:
-    return tuple(_expect(item, str) for item in _expect(value, list))
-
-
-def _text_mapping(value: object) -> dict[str, str]:
-    return {key: _expect(item, str) for key, item in _expect(value, dict).items()}
-
-
-def _expect(value: object, kind: type) -> Any:
-    if not isinstance(value, kind):
-        raise ValueError(f"expected a {kind.__name__}, found {value!r:.40}")
-    return value
+    return CatalogEntry(name, module, record["kind"], expect(record["package"], str))

@@ -78,25 +78,20 @@ class Registry:
 
     def resolve(self, name: str, span: Span, report: Report) -> KnownClass | None:
         if entry := self.registered.get(name):
-            return self._known.get(name) or self._known.setdefault(
-                name, self.at(entry.module, entry.attribute, entry.type)
-            )
+            if name not in self._known:
+                self._known[name] = self.at(entry.module, entry.attribute, entry.type)
+            return self._known[name]
         if path := split_path(name):
-            known = self.at(
-                *path,
-                next(
-                    (each.type for each in self.registered.values() if (each.module, each.attribute) == path),
-                    "operator",
-                ),
-            )
+            kinds = (each.type for each in self.registered.values() if (each.module, each.attribute) == path)
+            known = self.at(*path, next(kinds, "operator"))
             return known if known.signature else self._unlisted(known, span, report)
+        return self._by_bare_name(name, span, report)
+
+    def _by_bare_name(self, name: str, span: Span, report: Report) -> KnownClass | None:
         paths = self.catalog.paths(name)
-        # Airflow 2 keeps its own copy of some classes that moved to a provider.
-        paths = (
-            tuple(path for path in paths if path.startswith("airflow.providers."))
-            if all(path.startswith("airflow.") for path in paths) and len(paths) > 1
-            else paths
-        )
+        if len(paths) > 1 and all(path.startswith("airflow.") for path in paths):
+            # Airflow 2 keeps its own copy of some classes that moved to a provider.
+            paths = tuple(path for path in paths if path.startswith("airflow.providers."))
         if len(paths) == 1 and (signature := self.catalog.find(paths[0])):
             return KnownClass.of(signature)
         if paths:
@@ -128,7 +123,7 @@ class Registry:
             span,
             message,
             path,
-            similar or paths * is_slip,
+            similar or (paths if is_slip else []),
             advice,
             severity=None if is_slip else Severity.WARNING,
         )

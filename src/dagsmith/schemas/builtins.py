@@ -14,8 +14,6 @@ from dagsmith.schemas.sections import DagSection, GcpSection
 from dagsmith.schemas.task import Sensor, Task
 from dagsmith.schemas.taskflow import TaskFlow, TaskFlowSensor
 
-_PLAIN: dict[bool, tuple[type[Task], type[Task]]] = {False: (Task, Sensor), True: (TaskFlow, TaskFlowSensor)}
-
 
 def is_builtin(model: type[Task]) -> bool:
     return model.__name__ in builtin_models()
@@ -48,9 +46,15 @@ def builtin_models() -> Mapping[str, type[Task]]:
 
 
 def task_form(known: KnownClass, registry: Registry, *, decorated: bool = False) -> Form[Task]:
-    model: type[Task] = _PLAIN[decorated][known.kind == "sensor"]
+    model = _plain_model(known, decorated=decorated)
     if known.signature is None:
         return class_form(known.name, model, registry.base_of(known), registry.target, open=True)
     if known.module.startswith("airflow.") and not decorated:
         model = builtin_models().get(known.name, model)
     return class_form(known.name, model, known.signature, registry.target)
+
+
+def _plain_model(known: KnownClass, *, decorated: bool) -> type[Task]:
+    if known.kind == "sensor":
+        return TaskFlowSensor if decorated else Sensor
+    return TaskFlow if decorated else Task

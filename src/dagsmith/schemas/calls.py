@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from dagsmith.model.values import Call, Import, Invalid, Value
 from dagsmith.registry.signatures import Signature
-from dagsmith.schemas.form import Given, class_form
+from dagsmith.schemas.form import class_form
 from dagsmith.schemas.model import Model
 from dagsmith.schemas.objects import is_absent_timetable, read_model
 from dagsmith.schemas.readers.base import Reading
@@ -39,9 +39,7 @@ def _checked(
 ) -> dict[str, Value]:
     """The catalog does not say which arguments positional ones stand for, so with those none is required."""
     form = class_form(signature.name, Model, signature, reading.target)
-    given: Given = {
-        name: entry.value for name, entry in form.gather(keywords.entries, reading.report).items()
-    }
+    given = form.given(keywords.entries, reading.report)
     if partly:
         optional = {name: replace(each, required=False) for name, each in form.settings.items()}
         form = replace(form, settings=optional)

@@ -74,10 +74,11 @@ class Form(Generic[M]):
         misspelt: dict[str, Entry] = {}
         for key, entry in entries.items():
             name = self.name_for(key)
-            if name is None and (self.refuses(entry, report, also) if self.open else True):
-                meant = None if self.open else self._report_unknown(entry, report, also, entries)
-                if meant:
+            if name is None and not self.open:
+                if meant := self._report_unknown(entry, report, also, entries):
                     misspelt[self.name_for(meant) or meant] = Entry(entry.key, Broken(entry.value.span))
+            elif name is None and self.refuses(entry, report, also):
+                continue
             elif first := gathered.get(name or key):
                 message = f"`{key}` and `{first.key.text}` are the same field"
                 notes = [Note("also set here", first.key.span)]
@@ -85,6 +86,10 @@ class Form(Generic[M]):
             else:
                 gathered[name or key] = entry
         return gathered | {name: entry for name, entry in misspelt.items() if name not in gathered}
+
+    def given(self, entries: Mapping[str, Entry], report: Report) -> Given:
+        """As `gather`, ready for `fill`."""
+        return {name: entry.value for name, entry in self.gather(entries, report).items()}
 
     def taken(self, entries: Mapping[str, Entry], report: Report) -> dict[str, Entry]:
         """Of entries that are offered to many classes, those that this one has a field for."""
@@ -160,34 +165,44 @@ def class_form(
     title: str, model: type[M], signature: Signature, target: Target, *, open: bool = False
 ) -> Form[M]:
     """The model's fields refine the signature's arguments."""
-    strict = signature.name in CORE_NAMES
+    is_core = signature.name in CORE_NAMES
+    left_out = {
+        *_SET_BY_THE_COMPILER,
+        *model.withheld,
+        *([] if signature.kind == "util" else ["default_args"]),
+    }
     settings = {name: setting for name, setting in settings_of(model).items() if setting.ours}
     for name, argument in signature.arguments.items():
-        if name in (*_SET_BY_THE_COMPILER, *model.withheld) or (
-            name == "default_args" and signature.kind != "util"
-        ):
-            continue
-        argument = replace(argument, core=True) if strict else argument
-        setting = settings_of(model).get(name)
-        if setting is None or (name in model.shared_fields and not argument.core):
-            setting = Setting(
-                reader_for(argument),
-                required=argument.required,
-                takes_none=any(shape.kind == "none" for shape in argument.shapes),
-                nullable=_nullable(argument),
-            )
-        settings[name] = setting if _nullable(argument) else replace(setting, nullable=False)
-    aliases = _aliases(settings) | {old: new for old, new in target.renamed.items() if new in settings}
-    if (
-        is_google(signature)
-        and len(spelt := [name for name in _CONNECTION_SPELLINGS if name in settings]) == 1
-    ):
-        aliases |= {name: spelt[0] for name in _CONNECTION_SPELLINGS if name not in spelt}
+        if name not in left_out:
+            settings[name] = _setting_for(replace(argument, core=True) if is_core else argument, model)
+    renamed = {old: new for old, new in target.renamed.items() if new in settings}
+    aliases = _aliases(settings) | renamed | _connection_aliases(signature, settings)
     settings = {name: setting for name, setting in settings.items() if name not in aliases}
     advice = f"`dagsmith list {signature.name}` shows what it takes"
     source = f"{signature.package} {signature.version}" if signature.package else "the synced catalog"
     against = f"checked against {source}"
     return Form(title, model, settings, aliases, open or signature.open, advice, against)
+
+
+def _setting_for(argument: Argument, model: type[Model]) -> Setting:
+    setting = settings_of(model).get(argument.name)
+    if setting is None or (argument.name in model.shared_fields and not argument.core):
+        takes_none = any(shape.kind == "none" for shape in argument.shapes)
+        return Setting(
+            reader_for(argument),
+            required=argument.required,
+            takes_none=takes_none,
+            nullable=_nullable(argument),
+        )
+    return setting if _nullable(argument) else replace(setting, nullable=False)
+
+
+def _connection_aliases(signature: Signature, settings: Mapping[str, Setting]) -> dict[str, str]:
+    """A Google class takes either spelling of its connection, whichever one it declares."""
+    declared = [name for name in _CONNECTION_SPELLINGS if name in settings]
+    if len(declared) != 1 or not is_google(signature):
+        return {}
+    return {name: declared[0] for name in _CONNECTION_SPELLINGS if name not in declared}
 
 
 def is_google(signature: Signature) -> bool:

@@ -51,12 +51,10 @@ class Model(BaseModel):
     """Validation never raises: a field's reader reports to the context, and leaves an `Invalid`."""
 
     model_config = ConfigDict(frozen=True, defer_build=True, extra="forbid")
-    shared_fields: ClassVar[
-        tuple[str, ...]
-    ] = ()  # a class that declares one itself may mean something else by it
-    withheld: ClassVar[
-        tuple[str, ...]
-    ] = ()  # arguments that the class takes only in some cases, and never needs
+    # A class that declares one of these itself may mean something else by it.
+    shared_fields: ClassVar[tuple[str, ...]] = ()
+    # Arguments that the class takes only in some cases, and never needs.
+    withheld: ClassVar[tuple[str, ...]] = ()
 
     def written(self, *but: str) -> dict[str, Value]:
         return {name: value for name, value in self.__dict__.items() if value is not None and name not in but}

@@ -1,6 +1,5 @@
 """What only a run can know. It can be passed around; a use that needs its value raises `Undecided`."""
 
-import re
 from collections.abc import Mapping
 from typing import Any, NoReturn
 
@@ -8,7 +7,6 @@ from dagsmith.model.values import Entries, Items, Literal, Text, Value
 
 # Unicode sets these two aside for a program's own use, so no author's text is taken for a placeholder.
 OPEN, CLOSE = "\ufdd0", "\ufdd1"
-PLACEHOLDER = re.compile(f"{OPEN}([^{CLOSE}]*){CLOSE}")
 
 
 class Undecided(Exception):

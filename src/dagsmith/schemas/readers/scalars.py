@@ -98,9 +98,8 @@ class Choice(Reader):
         words = self.words(reading.target)
         typed = node.text.strip()
         folded = self.renamed.get(typed.lower(), typed.lower())
-        if (
-            word := typed if typed in words else next((w for w in words if w.lower() == folded), None)
-        ) is not None:
+        word = typed if typed in words else next((each for each in words if each.lower() == folded), None)
+        if word is not None:
             return Text(word, span=node.span)
         advice = f"use {listed(words)}"
         if any(folded in self.words(other) for other in TARGETS.values()):

@@ -153,14 +153,10 @@ class BigQueryInsertJobOperator(Task):
                     value, query[key], f"`{name}` is also set in `configuration`", "keep one of the two"
                 )
             elif key not in query and is_given(value):
-                query[key] = value
-                if name == "destination_dataset_table":
-                    query[key] = _table(value, task)
-                elif name == "maximum_bytes_billed" and isinstance(value, Literal):
-                    query[key] = Text(
-                        str(value.value), span=value.span
-                    )  # the API takes 64-bit numbers as text
-        for name in () if "destinationTable" in query else ("write_disposition", "create_disposition"):
+                query[key] = _as_the_api_takes(name, value, task)
+        if "destinationTable" in query:
+            return replace(written, entries=query)
+        for name in ("write_disposition", "create_disposition"):
             if name in task.own and is_given(getattr(self, name)):
                 message, advice = (
                     f"`{name}` has no table to act on",
@@ -170,6 +166,14 @@ class BigQueryInsertJobOperator(Task):
             elif _QUERY_KEYS[name] not in written.entries:
                 query.pop(_QUERY_KEYS[name], None)  # a default for other tasks; BigQuery refuses it on DML
         return replace(written, entries=query)
+
+
+def _as_the_api_takes(field: str, value: Value, task: Lowering) -> Value:
+    if field == "destination_dataset_table":
+        return _table(value, task)
+    if field == "maximum_bytes_billed" and isinstance(value, Literal):
+        return Text(str(value.value), span=value.span)  # 64-bit numbers are text
+    return value
 
 
 def _table(name: Value, task: Lowering) -> Value:
