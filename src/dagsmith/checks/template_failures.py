@@ -1,4 +1,4 @@
-"""What no check can see without rendering."""
+"""The rule that `render` reports. It is declared here for `explain` to find."""
 
 from dagsmith.diagnostics import rule
 

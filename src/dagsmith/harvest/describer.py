@@ -85,7 +85,7 @@ class Describer:
 
     def _templated(self, cls: Class, accepted: Accepted, fields: tuple[str, ...] | None) -> set[str]:
         lineage = self._resolver.lineage(cls)
-        if fields is None or len(lineage) < len(self._resolver.resolution_order(cls)):
+        if fields is None or self._resolver.has_unread_base(cls):
             own = {name for name, each in accepted.arguments.items() if not each.core}
             return own.union(fields or ())
         return templated_arguments(

@@ -28,7 +28,9 @@ _CONTAINER = re.compile(r"(?i:list)\[(?P<list>.+)\]|(?i:dict)[\[(]str, (?P<dict>
 def harvest_models(resolver: Resolver, environment: Environment, users: Iterable[Signature]) -> Json:
     """Records by path. Of the Kubernetes client's hundreds of models, those that `users` can lead to."""
     merger = ArgumentMerger(resolver, ())
-    signatures = [_of_airflow(resolver, merger, environment, path, cls) for path, cls in _airflows(resolver)]
+    signatures = [
+        _of_airflow(resolver, merger, environment, path, cls) for path, cls in _airflow_models(resolver)
+    ]
     wanted, seen = ["V1Pod", *(name for each in users for name in _models_used(each))], set()
     for name in wanted:
         if name not in seen:
@@ -39,7 +41,7 @@ def harvest_models(resolver: Resolver, environment: Environment, users: Iterable
     return {each.path: encode(each, None) for each in sorted(signatures, key=lambda each: each.path)}
 
 
-def _airflows(resolver: Resolver) -> Iterator[tuple[str, Class]]:
+def _airflow_models(resolver: Resolver) -> Iterator[tuple[str, Class]]:
     names = (name for package in _TIMETABLE_PACKAGES for name in resolver.sources.modules_under(package))
     for module in filter(None, map(resolver.module, names)):
         for path, cls in exported_classes(resolver, module):

@@ -1,4 +1,4 @@
-"""Encodes a signature as the record that `dagsmith.registry.catalog` decodes."""
+"""Encodes a signature as the record that `dagsmith.registry` decodes."""
 
 import json
 

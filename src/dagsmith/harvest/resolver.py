@@ -67,6 +67,9 @@ class Resolver:
     def resolution_order(self, cls: Class) -> list[Ancestor]:
         return [each for each in self._linearization(cls) if each.path not in _INERT_BASES]
 
+    def has_unread_base(self, cls: Class) -> bool:
+        return any(isinstance(each, External) for each in self.resolution_order(cls))
+
     def _linearization(self, cls: Class) -> list[Ancestor]:
         """Inert bases stay in until the end, because they bear on the order of the others."""
         if cls not in self._orders:

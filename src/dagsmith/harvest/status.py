@@ -46,7 +46,7 @@ def _deprecation_notices(resolver: Resolver, cls: Class) -> Iterator[ast.expr]:
 def is_abstract(resolver: Resolver, cls: Class, kind: ClassKind, framework: Collection[Class]) -> bool:
     """`framework` holds Airflow's own bases, whose `execute` and `poke` do no work."""
     lineage = resolver.lineage(cls)
-    if kind in ("util", "model") or len(lineage) < len(resolver.resolution_order(cls)):
+    if kind in ("util", "model") or resolver.has_unread_base(cls):
         return False  # a base that can't be read may implement anything
     definitions = {
         name: bindings[-1].target
@@ -59,7 +59,7 @@ def is_abstract(resolver: Resolver, cls: Class, kind: ClassKind, framework: Coll
 
 def missing_entry_point(resolver: Resolver, cls: Class, kind: ClassKind, framework: Collection[Class]) -> str:
     """The method that the class would have to define to do any work; empty if it has one, or may have."""
-    if kind not in _ENTRY_POINTS or len(resolver.lineage(cls)) < len(resolver.resolution_order(cls)):
+    if kind not in _ENTRY_POINTS or resolver.has_unread_base(cls):
         return ""
     definers = (resolver.definer(cls, name) for name in _ENTRY_POINTS[kind])
     return _ENTRY_POINTS[kind][0] if all(each is None or each in framework for each in definers) else ""

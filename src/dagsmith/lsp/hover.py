@@ -1,7 +1,7 @@
 """Hover: a field's type and default, an operator, a reference's value, a schedule's next runs."""
 
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 from dagsmith.diagnostics import Report, Span
 from dagsmith.diagnostics.secrets import MASK, secrets_in
@@ -11,14 +11,13 @@ from dagsmith.lsp.page import Page
 from dagsmith.lsp.places import Place, map_under, text_at
 from dagsmith.lsp.references import Definition, definition_at
 from dagsmith.lsp.structure import class_of, field_of, within_sections
-from dagsmith.model.calendar import fire_times
 from dagsmith.model.dag import Dag
-from dagsmith.model.values import Invalid, Literal
+from dagsmith.model.values import Invalid
+from dagsmith.preview.graph.next_runs import next_cron_runs
 from dagsmith.schemas.reference import describe_class
 from dagsmith.source.nodes import Broken, Mapping, Node, Scalar, Sequence
 
 _RUNS = 3
-_HORIZONS = (2, 100, 366 * 4 * _RUNS)  # in days; the last reaches three leap days
 _LONGEST_VALUE = 2000
 
 
@@ -106,27 +105,5 @@ def _schedule(page: Page, place: Place) -> str:
 
 def _in_words(page: Page, dag: Dag) -> str:
     words = _prose(page, dag.schedule.in_words(dag.timezone.key)).replace("*", r"\*")
-    runs = [f"- {each:%a %Y-%m-%d %H:%M %Z}" for each in _next_runs(dag)]
+    runs = [f"- {each:%a %Y-%m-%d %H:%M %Z}" for each in next_cron_runs(dag, datetime.now(UTC))[:_RUNS]]
     return "\n".join((f"**{words}**", *(("", "Next runs:", *runs) if runs else ())))
-
-
-def _next_runs(dag: Dag) -> list[datetime]:
-    """Of a cron schedule, between the DAG's dates. A period's run starts when the period ends."""
-    now, zone, late = datetime.now(UTC), dag.timezone, dag.schedule.data_interval
-    start, end = _moment(dag, "start_date"), _moment(dag, "end_date")
-    since = max(now, start or now)
-    if not dag.schedule.cron or since.year > 9000:
-        return []
-    day = since.astimezone(zone).date()
-    for days in _HORIZONS:
-        stamps = fire_times(dag.schedule.cron, zone, day - timedelta(days * late), day + timedelta(days))
-        times = [datetime.fromtimestamp(each, zone) for each in stamps]
-        dated = [(date, run) for date, run in zip(times, times[late:], strict=False) if run >= since]
-        if len(dated) > _RUNS:
-            break
-    return [run for date, run in dated if (start or date) <= date <= (end or date)][:_RUNS]
-
-
-def _moment(dag: Dag, name: str) -> datetime | None:
-    value = dag.setting(name)
-    return value.value if isinstance(value, Literal) and isinstance(value.value, datetime) else None

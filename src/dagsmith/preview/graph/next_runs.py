@@ -1,12 +1,12 @@
 """When a DAG's schedule will next start it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 
 from dagsmith.model.calendar import YEAR, fire_times
 from dagsmith.model.dag import Dag
-from dagsmith.model.values import Literal, is_true
+from dagsmith.model.values import Literal, is_true, moment_of
 
 COUNT = 5
 # The longest holds enough of the rarest day, 29 February.
@@ -20,22 +20,27 @@ def next_runs(dag: Dag, now: datetime) -> list[datetime] | None:
     bounds = (dag.setting("start_date"), dag.setting("end_date"))
     if not all(each is None or isinstance(each, Literal) for each in bounds):
         return None
-    start, end = (_instant(dag, name) for name in ("start_date", "end_date"))
-    schedule = dag.schedule
+    schedule, start = dag.schedule, _instant(dag, "start_date")
     if schedule.cron and len(schedule.cron.split()) <= 5:
-        runs = _by_cron(dag, start, now)
-    elif schedule.every and start and is_true(dag.arguments.get("catchup")):
-        runs = list(_by_period(schedule.every, start, now, covers=schedule.data_interval))
-    else:
-        return None
+        return next_cron_runs(dag, now)
+    if schedule.every and start and is_true(dag.arguments.get("catchup")):
+        return _starts(_by_period(schedule.every, start, now, covers=schedule.data_interval), dag)
+    return None
+
+
+def next_cron_runs(dag: Dag, now: datetime) -> list[datetime]:
+    """Between those of the DAG's dates that are known. Empty for any other kind of schedule."""
+    return _starts(_by_cron(dag, _instant(dag, "start_date"), now), dag)
+
+
+def _starts(runs: Iterable[Run], dag: Dag) -> list[datetime]:
+    end = _instant(dag, "end_date")
     return [begins.astimezone(dag.timezone) for date, begins in runs if end is None or date <= end][:COUNT]
 
 
 def _instant(dag: Dag, name: str) -> datetime | None:
-    value = dag.setting(name)
-    if not (isinstance(value, Literal) and isinstance(value.value, datetime)):
-        return None
-    return value.value.replace(tzinfo=value.value.tzinfo or dag.timezone).astimezone(UTC)
+    moment = moment_of(dag.setting(name))
+    return moment and moment.replace(tzinfo=moment.tzinfo or dag.timezone).astimezone(UTC)
 
 
 def _by_cron(dag: Dag, start: datetime | None, now: datetime) -> list[Run]:
