@@ -3,6 +3,9 @@ BIN := .venv/bin
 READY := .venv/ready
 COMPILE := $(BIN)/uv pip compile --quiet --no-header --no-annotate --python-version 3.11
 
+# Container images often set this. The tests start many processes, and each would compile every import anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: elk examples test fast lint format benchmark catalog pins
 
 examples: $(READY)

@@ -7,6 +7,8 @@ import tempfile
 import time
 from typing import NamedTuple
 
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
 
 class Cost(NamedTuple):
     seconds: float
@@ -27,5 +29,6 @@ def cost_of(*command):
 
 
 def medians(rounds, *commands):
-    costs = [[cost_of(*command) for command in commands] for _ in range(rounds)]
+    """One more round comes first, in which Python writes the bytecode that an installer would have."""
+    _, *costs = [[cost_of(*command) for command in commands] for _ in range(1 + rounds)]
     return [Cost(*map(statistics.median, zip(*side, strict=True))) for side in zip(*costs, strict=True)]
