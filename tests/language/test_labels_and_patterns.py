@@ -21,6 +21,7 @@ tasks:
     return tasks.replace("MORE", more) + "dependencies:\n" + "".join(f"  - '{line}'\n" for line in lines)
 
 
+OFF = "when: false"
 FORWARD = ["a>b1:x", "a>b2:x", "b1>c:y", "b2>c:y"]
 
 test_meaning = meanings(
@@ -30,6 +31,13 @@ test_meaning = meanings(
     (wired('[a, b1] >> "x" >> [b2, c]'), LABELS, ["a>b2:x", "a>c:x", "b1>b2:x", "b1>c:x"]),
     (wired('g.a >> "x" >> c'), f"{LABELS}, edges", (["g.a>c:x"], ["g.a>c"])),
     (wired('g >> "x" >> c'), f"{LABELS}, edges", (["g.downstream_join_id>c:x"], ["g.a>c", "g.b3>c"])),
+    (wired('a >> "x" >> g.b3 >> "y" >> c', more=OFF), f"{LABELS}, edges", (["a>c:x"], ["a>c"])),
+    (
+        wired('a >> g.b3 >> "y" >> c', "g.b3 >> g.a", more=OFF),
+        f"{LABELS}, edges",
+        (["a>c:y"], ["a>c", "a>g.a"]),
+    ),
+    (wired('g.a >> "x" >> g.b3 >> c', more=OFF), f"{LABELS}, edges", (["g.a>c:x"], ["g.a>c"])),
     (wired("a >> b* >> c"), "edges", ["a>b1", "a>b2", "b1>c", "b2>c"]),
     (wired("a >> g.b*"), "edges", ["a>g.b3"]),
     (wired(more="depends_on: [a, c]"), "edges", ["c>g.b3", "g.a>g.b3"]),

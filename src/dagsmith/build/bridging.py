@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import replace
+from itertools import product
 
 from dagsmith.build.ties import Line, Ties
 from dagsmith.build.wiring import Wiring, check_edge_count
@@ -13,7 +14,7 @@ def bridged(ties: Ties, whole: Wiring) -> tuple[list[Line], dict[Edge, Span]]:
     """Lines that give the remaining tasks the edges that they had, directly or across the absent ones."""
     members = ties.names.members
     absent = {id for id, member in members.items() if member.left_out}
-    wanted = _contracted(whole, absent)
+    wanted, labels = _contracted(whole, absent, _labels(ties, whole))
 
     def wired(lines: list[Line]) -> Wiring:
         links = [*ties.implied, *(link for _, links in lines for link in links)]
@@ -22,28 +23,47 @@ def bridged(ties: Ties, whole: Wiring) -> tuple[list[Line], dict[Edge, Span]]:
     # Arrows to groups are kept, unless they would now reach other tasks than before.
     kept = _without(ties.lines, absent)
     bridges = {edge: span for edge, span in wanted.items() if edge not in whole.edges}
-    trial = wired(kept + _as_lines(bridges, ties))
+    trial = wired(kept + _as_lines(bridges, labels, ties))
     if trial.edges.keys() == wanted.keys():
         missing = {edge: span for edge, span in bridges.items() if edge not in trial.through_groups}
     else:
         kept = _without(ties.lines, absent | {id for id, member in members.items() if member.is_group})
         present = wired(kept).edges
         missing = {edge: span for edge, span in wanted.items() if edge not in present}
-    return kept + _as_lines(missing, ties), wanted
+    return kept + _as_lines(missing, labels, ties), wanted
 
 
-def _contracted(whole: Wiring, absent: set[str]) -> dict[Edge, Span]:
+def _labels(ties: Ties, whole: Wiring) -> dict[Edge, str]:
+    """Of the edges between tasks, each from the nearest arrow between them or their groups."""
+    links = (link for _, links in ties.lines for link in links if link.label)
+    written, ancestors = {pair: link.label for link in links for pair in link.pairs()}, ties.names.ancestors
+    labels: dict[Edge, str] = {}
+    for up, down in whole.edges if written else ():
+        for above, below in product((up, *ancestors[up][::-1]), (down, *ancestors[down][::-1])):
+            if label := written.get((above, below)):
+                labels.setdefault((up, down), label)
+    return labels
+
+
+def _contracted(
+    whole: Wiring, absent: set[str], labels: dict[Edge, str]
+) -> tuple[dict[Edge, Span], dict[Edge, str]]:
+    """The edges that remain, and for each the first label on its way."""
     edges: dict[Edge, Span] = {}
+    carried: dict[Edge, str] = {}
     for (up, first), span in whole.edges.items():
-        pending, seen = [] if up in absent else [first], {first}
+        pending, seen = [] if up in absent else [(first, labels.get((up, first), ""))], {first}
         while pending:
-            if (down := pending.pop()) in absent:
-                pending += sorted(whole.below[down] - seen, reverse=True)
+            down, label = pending.pop()
+            if down in absent:
+                beyond = sorted(whole.below[down] - seen, reverse=True)
+                pending += [(each, label or labels.get((down, each), "")) for each in beyond]
                 seen |= whole.below[down]
             else:
                 edges.setdefault((up, down), span)
+                carried[up, down] = carried.get((up, down)) or label
         check_edge_count(len(edges), span)
-    return edges
+    return edges, carried
 
 
 def _without(lines: list[Line], ids: set[str]) -> list[Line]:
@@ -57,8 +77,11 @@ def _without(lines: list[Line], ids: set[str]) -> list[Line]:
     return [(scope, [link for link in links if link.left and link.right]) for scope, links in trimmed]
 
 
-def _as_lines(edges: dict[Edge, Span], ties: Ties) -> list[Line]:
-    fans: dict[tuple[str, str], list[str]] = defaultdict(list)
+def _as_lines(edges: dict[Edge, Span], labels: dict[Edge, str], ties: Ties) -> list[Line]:
+    fans: dict[tuple[str, str, str], list[str]] = defaultdict(list)
     for up, down in edges:
-        fans[ties.names.home(up, down), up].append(down)
-    return [(home, [Link((up,), tuple(downs), edges[up, downs[0]])]) for (home, up), downs in fans.items()]
+        fans[ties.names.home(up, down), up, labels[up, down]].append(down)
+    return [
+        (home, [Link((up,), tuple(downs), edges[up, downs[0]], label=label)])
+        for (home, up, label), downs in fans.items()
+    ]
