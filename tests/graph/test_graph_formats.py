@@ -180,7 +180,7 @@ def test_the_file_name_chooses_the_format(project, name, start):
         ({}, ["-o", "g.png"], 2, "No format ends in .png"),
         ({}, ["-o", "sql/day.sql", "--format", "dot"], 2, "one of the inputs"),
         ({}, ["--dag", "sale"], 1, "did you mean `sales`?"),
-        ({"bad.yaml": "dag: {dag_id: bad}"}, ["-o", "g.html"], 1, "--> bad.yaml"),
+        ({"bad.yaml": "dag: {dag_id: bad}"}, ["-o", "g.html", "--dag", "bad"], 1, "--> bad.yaml"),
         (
             {"other/dagsmith.yaml": "", **{f"other/{name}": text for name, text in SALES.items()}},
             [],
@@ -196,3 +196,21 @@ def test_a_refusal_writes_nothing(project, files, arguments, status, message):
     assert (done.exit_code, done.stdout) == (status, "")
     assert message in done.stderr
     assert {path: path.read_bytes() for path in project.path.rglob("*.*")} == before
+
+
+@pytest.mark.parametrize(
+    ("broken", "why"),
+    [
+        ("dag: {dag_id: b}\ntasks: [{task_id: t, operator: Nope}]", "its spec has an error"),
+        ("[", "not drawn"),
+    ],
+)
+def test_a_bad_spec_does_not_stop_the_others(project, broken, why):
+    good = "dag: {dag_id: a}\ntasks: [{task_id: go, operator: TriggerDagRunOperator, trigger_dag_id: b}]"
+    project.write({"a.yaml": good, "b.yaml": broken})
+    done = project.cli("graph", "a.yaml", "b.yaml")
+    assert done.exit_code == 1
+    assert "b.yaml:" in done.stderr
+    assert "1 spec with errors not drawn" in done.stdout
+    assert f"b ({why})" in done.stdout
+    assert project.cli("graph", "a.yaml", "b.yaml", "--dag", "b").stdout == ""

@@ -38,16 +38,20 @@ def command(
 
     form, files = form or _form_of(output), Files()
     compilation = compile_paths(targets, options, files)
-    stop_on_errors(compilation)
+    if not any(dag_id in (None, dag.id) for dag in compilation.dags):
+        stop_on_errors(compilation)
     if output:
         refuse_an_input(output, files)
     dags = _chosen(compilation.dags, dag_id)
-    text = draw(dags, compilation, Workspaces(options, files), form, datetime.now(UTC))
+    # The one sound DAG of several is still drawn as one of several.
+    linked = dag_id is None and (len(dags) > 1 or not compilation.ok)
+    text = draw(dags, compilation, Workspaces(options, files), form, datetime.now(UTC), linked=linked)
     if output:
         console.write_file(output, text)
         console.status(f"wrote {output}")
     else:
         console.result(text, end="")
+    stop_on_errors(compilation)
 
 
 def _form_of(output: Path | None) -> str:

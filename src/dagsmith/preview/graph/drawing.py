@@ -13,19 +13,43 @@ from dagsmith.model.dag import Dag
 from dagsmith.preview.graph.dot import as_dot
 from dagsmith.preview.graph.html import as_html
 from dagsmith.preview.graph.mermaid import as_mermaid
+from dagsmith.preview.graph.picture import Picture
 from dagsmith.preview.graph.project import picture_of_dags
 from dagsmith.preview.graph.tasks import picture_of_tasks
 from dagsmith.preview.graph.text import as_text
 from dagsmith.source.files import real
 
 
-def draw(dags: list[Dag], compilation: Compilation, workspaces: Workspaces, form: str, now: datetime) -> str:
-    """One DAG is drawn as its tasks, and several as the links between them."""
-    secrets, others = compilation.secrets, cache(lambda: set(_other_ids(compilation, workspaces)))
-    picture = picture_of_tasks(dags[0], secrets) if len(dags) == 1 else picture_of_dags(dags, others, secrets)
+def draw(
+    dags: list[Dag],
+    compilation: Compilation,
+    workspaces: Workspaces,
+    form: str,
+    now: datetime,
+    *,
+    linked: bool,
+) -> str:
+    """The links between the DAGs, or else the tasks of the only one."""
+    secrets = compilation.secrets
+    picture = _links(dags, compilation, workspaces) if linked else picture_of_tasks(dags[0], secrets)
     if form == "html":
         return as_html(picture, secrets, now)
     return {"text": as_text, "mermaid": as_mermaid, "dot": as_dot}[form](picture)
+
+
+def _links(dags: list[Dag], compilation: Compilation, workspaces: Workspaces) -> Picture:
+    broken = [spec for spec in compilation.specs if not spec.sound]
+    others = cache(lambda: set(_other_ids(compilation, workspaces)))
+
+    def why_absent(id: str) -> str:
+        if any(dag.id == id for spec in broken for dag in spec.dags):
+            return "its spec has an error"
+        if id in others():
+            return "in the project, not drawn"
+        has_unread = any(not (spec.dags and all(dag.id for dag in spec.dags)) for spec in broken)
+        return "not drawn" if has_unread else "outside the project"
+
+    return picture_of_dags(dags, why_absent, compilation.secrets, len(broken))
 
 
 def _other_ids(compilation: Compilation, workspaces: Workspaces) -> Iterator[str]:

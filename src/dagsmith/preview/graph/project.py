@@ -12,22 +12,25 @@ from dagsmith.preview.display import as_line
 from dagsmith.preview.graph.picture import Arrow, Box, Kind, Picture, Relation
 from dagsmith.preview.graph.tasks import schedule_in_words
 
-Ids = Callable[[], Collection[str]]
+WhyAbsent = Callable[[str], str]
 
 
-def picture_of_dags(dags: Sequence[Dag], elsewhere: Ids, secrets: Collection[str]) -> Picture:
-    """`elsewhere` finds the ids of DAGs that are in the project, though not among these."""
-    boxes = _Boxes(dags, elsewhere, secrets)
+def picture_of_dags(
+    dags: Sequence[Dag], why_absent: WhyAbsent, secrets: Collection[str], broken_specs: int
+) -> Picture:
+    """`why_absent` has the words for the id of a DAG that is not among these."""
+    boxes = _Boxes(dags, why_absent, secrets)
     arrows = tuple(dict.fromkeys(arrow for dag in dags for arrow in _arrows(dag, boxes)))
     tasks = counted(sum(len(dag.tasks) for dag in dags), "task")
-    return Picture(counted(len(dags), "DAG"), tasks, tuple(boxes.made.values()), arrows)
+    gap = f" · {counted(broken_specs, 'spec')} with errors not drawn" if broken_specs else ""
+    return Picture(counted(len(dags), "DAG"), tasks + gap, tuple(boxes.made.values()), arrows)
 
 
 class _Boxes:
     """One box for each DAG and asset, however often it is named."""
 
-    def __init__(self, dags: Sequence[Dag], elsewhere: Ids, secrets: Collection[str]) -> None:
-        self.elsewhere = elsewhere
+    def __init__(self, dags: Sequence[Dag], why_absent: WhyAbsent, secrets: Collection[str]) -> None:
+        self.why_absent = why_absent
         self.secrets = secrets
         self.made: dict[object, Box] = {dag.id: self._of_dag(dag) for dag in dags}
 
@@ -38,9 +41,7 @@ class _Boxes:
     def named(self, id: Value, by: Task) -> Box:
         shown = as_line(id, self.secrets)
         if isinstance(id, Text) and not has_jinja(id.as_written):
-            where = (
-                "in the project, not drawn" if id.as_written in self.elsewhere() else "outside the project"
-            )
+            where = self.why_absent(id.as_written)
             return self.made.setdefault(id.as_written, Box(Kind.ABSENT, shown, where))
         # The same template may name a different DAG in each task.
         return self.made.setdefault((by, shown), Box(Kind.ABSENT, shown, "known only at run time"))
