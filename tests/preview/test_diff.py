@@ -319,3 +319,17 @@ def test_an_authors_text_stays_text_in_markdown(repo):
     shown = diff(repo, "--format", "markdown")
     assert "`publish` -> `` `<b>` @all ``" in shown
     assert "  ````diff\n" in shown and "  +```\n  +<b>x</b>\n" in shown and "\n  ````\n" in shown
+
+
+def test_what_is_added_is_shown_whole(repo):
+    task = "\n  - {task_id: x, operator: BashOperator, bash_command: %s, env: {TOKEN: hunter2hunter2}}"
+    edit(repo, "specs/raw.yaml", "tasks:", "tasks:" + task % "one")
+    edit(repo, "specs/mart.yaml", "tasks:", "tasks:" + task % "two")
+    repo.write({"specs/new.yaml": RAW.replace("dag_id: raw", "dag_id: new")})
+    shown = diff(repo)
+    for dag, command in (("raw", "one"), ("mart", "two")):
+        assert f"In {dag}\n  + task x (BashOperator)\n      +bash_command: {command}\n" in shown
+    assert "In new\n  + task load (BigQueryInsertJobOperator)\n      +sql:\n      +  SELECT a\n" in shown
+    assert "+ edge load >> publish" in shown
+    assert "hunter2" not in shown
+    assert "labels" not in shown

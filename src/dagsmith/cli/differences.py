@@ -84,7 +84,8 @@ def report(comparison: Comparison, revision: str, style: Plain, *, grouped: bool
     obstacles = [style.item("error", _obstacle(each, revision, style)) for each in comparison.obstacles]
     titled = {"Take care": hazards, "Not compared": obstacles, "DAGs added or removed": dags}
     blocks = [[style.heading(title), *lines] for title, lines in titled.items() if lines]
-    blocks += (list(_section(each, style)) for each in (together if grouped else apart)(comparison.changed))
+    for changes in (comparison.changed, comparison.contents):
+        blocks += (list(_section(each, style)) for each in (together if grouped else apart)(changes))
     return "\n\n".join(map("\n".join, [[_summary(comparison, revision, style)], *blocks]))
 
 
@@ -129,9 +130,14 @@ def _section(section: Section, style: Plain) -> Iterator[str]:
 
 
 def _change(change: Change, style: Plain) -> str:
-    names = _names(change.subjects, style, _MOST_EDITED if change.edit else _MOST_NAMES)
+    example = f" (as in {style.name(change.example)}; the others are alike)" if change.example else ""
+    return _what_changed(change, style) + example
+
+
+def _what_changed(change: Change, style: Plain) -> str:
+    names = _names(change.subjects, style, _MOST_EDITED if change.verb == "changed" else _MOST_NAMES)
     subject = f"{change.noun}{'s' * (len(change.subjects) > 1)} {names}"
-    if change.edit is None:
+    if change.edit is None or change.verb == "added":
         return f"{subject} ({style.name(change.detail)})" if change.detail else subject
     text = f"{subject}: {style.name(change.detail)}" if change.subjects else style.name(change.detail)
     if not change.edit.lines:
@@ -139,5 +145,4 @@ def _change(change: Change, style: Plain) -> str:
             "(not set)" if each is None else style.name(each) for each in (change.edit.old, change.edit.new)
         )
         text += f": {old} -> {new}"
-    text += " (a secret changed)" * change.edit.is_secret
-    return text + (f" (as in {style.name(change.example)}; the others are alike)" if change.example else "")
+    return text + " (a secret changed)" * change.edit.is_secret

@@ -5,9 +5,12 @@ from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from dagsmith.model.dag import Dag, Group
-from dagsmith.preview.diff.edits import Edit, edit_of, kind_of
+from dagsmith.model.dag import Dag, Group, Task
+from dagsmith.model.graph import Edge
+from dagsmith.model.values import Entries
+from dagsmith.preview.diff.edits import Edit, addition_of, edit_of, kind_of
 from dagsmith.preview.diff.facts import Facts, canonical, dag_facts, group_facts, maker_name, task_facts
+from dagsmith.preview.finops import without_finops
 
 
 @dataclass(frozen=True)
@@ -50,21 +53,24 @@ class Pair:
 
     def changes(self, secrets: Collection[str]) -> Iterator[Change]:
         yield from _edited("DAG", (), dag_facts(self.old), dag_facts(self.new), secrets)
-        yield from self._tasks_that_came_or_went()
+        yield from self._tasks_that_came_or_went(secrets)
         old, new = self._tasks
         for id in (id for id in new if id in old):
             yield from _edited("task", (id,), old[id], new[id], secrets)
         yield from self._groups(secrets)
         yield from self._edges()
 
-    def _tasks_that_came_or_went(self) -> Iterator[Change]:
+    def _tasks_that_came_or_went(self, secrets: Collection[str]) -> Iterator[Change]:
         for old, new in self.renamed.items():
             written = self.old.tasks[old].span.text, self.new.tasks[new].span.text
             yield Change("renamed", "task", (f"{old} -> {new}",), kind=written)
         moved = {*self.renamed, *self.renamed.values()}
-        for verb, own, other in (("removed", self.old, self.new), ("added", self.new, self.old)):
-            for task in (task for id, task in own.tasks.items() if id not in other.tasks and id not in moved):
-                yield Change(verb, "task", (task.id,), maker_name(task), kind=task.span.text)
+        for id, task in self.old.tasks.items():
+            if id not in self.new.tasks and id not in moved:
+                yield Change("removed", "task", (id,), maker_name(task), kind=task.span.text)
+        for id, task in self.new.tasks.items():
+            if id not in self.old.tasks and id not in moved:
+                yield _added(task, self.new, secrets)
 
     def _groups(self, secrets: Collection[str]) -> Iterator[Change]:
         old, new = (
@@ -85,10 +91,27 @@ class Pair:
         went = [edge for now, edge in old.items() if now not in self.new.edges]
         came = [edge for edge in self.new.edges if edge not in old]
         for verb, dag, edges in (("removed", self.old, went), ("added", self.new, came)):
-            for edge in edges:
-                yield Change(
-                    verb, "edge", (" >> ".join(edge),), kind=tuple(dag.tasks[id].span.text for id in edge)
-                )
+            yield from (_of_edge(verb, edge, dag) for edge in edges)
+
+
+def contents_of(dag: Dag, secrets: Collection[str]) -> Iterator[Change]:
+    """What a new DAG brings."""
+    yield from (_added(task, dag, secrets) for task in dag.tasks.values())
+    yield from (_of_edge("added", edge, dag) for edge in dag.edges)
+
+
+def _added(task: Task, dag: Dag, secrets: Collection[str]) -> Change:
+    own = {name: without_finops(value) for name, value in task.arguments.items()}
+    own = {name: value for name, value in own.items() if value != Entries({})}
+    facts = task_facts(replace(task, arguments=own), dag)
+    edit = addition_of({name: fact for name, fact in facts.items() if name != task.maker}, secrets)
+    # A loop or a template makes like tasks of one text. Others are alike only if their values are.
+    origin = (task.span.file.path, task.span.start) if task.span.via else edit
+    return Change("added", "task", (task.id,), maker_name(task), edit, (task.span.text, origin))
+
+
+def _of_edge(verb: str, edge: Edge, dag: Dag) -> Change:
+    return Change(verb, "edge", (" >> ".join(edge),), kind=tuple(dag.tasks[id].span.text for id in edge))
 
 
 def _edited(

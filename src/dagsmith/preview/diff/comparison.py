@@ -16,7 +16,7 @@ from dagsmith.driver.discovery import NO_SPECS
 from dagsmith.driver.options import Options
 from dagsmith.driver.spec import CompiledSpec
 from dagsmith.model.dag import Dag
-from dagsmith.preview.diff.changes import Change, Pair
+from dagsmith.preview.diff.changes import Change, Pair, contents_of
 from dagsmith.preview.diff.git import Repository
 from dagsmith.preview.diff.hazards import Hazard, Neighbours, of_addition
 from dagsmith.preview.diff.revision import Revision
@@ -41,6 +41,7 @@ class Comparison:
     removed: dict[str, Dag] = field(default_factory=dict)
     changed: dict[str, list[Change]] = field(default_factory=dict)
     unchanged: int = 0
+    contents: dict[str, list[Change]] = field(default_factory=dict)  # of the added
     hazards: dict[Hazard, list[str]] = field(default_factory=lambda: defaultdict(list))
     obstacles: list[Obstacle] = field(default_factory=list)
     errors: list[Diagnostic] = field(default_factory=list)  # of the working tree, or of the request
@@ -131,6 +132,7 @@ class _Comparer:
             yield from self._around(old[0]).of_removal(old[1])
         elif new and not self._is_hidden(new[1], at_revision=True):
             self.result.added[name] = new[1]
+            self.result.contents[name] = list(contents_of(new[1], self.result.secrets))
             yield from of_addition(new[1])
 
     def _is_hidden(self, dag: Dag, *, at_revision: bool) -> bool:

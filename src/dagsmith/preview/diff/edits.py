@@ -8,8 +8,8 @@ from difflib import SequenceMatcher
 
 import yaml
 
-from dagsmith.diagnostics.secrets import MASK, blanked
-from dagsmith.preview.diff.facts import Fact, canonical
+from dagsmith.diagnostics.secrets import MASK, blanked, mask
+from dagsmith.preview.diff.facts import Fact, Facts, canonical
 from dagsmith.preview.display import Data, data_as_line, masked_data
 
 _LONGEST_INLINE = 40
@@ -39,6 +39,21 @@ def edit_of(name: str, old: Fact | None, new: Fact | None, secrets: Collection[s
         return Edit(spell(hidden[0]) if old else None, spell(hidden[1]) if new else None, is_secret=is_secret)
     sides = [_lines(each.data, secrets, key) if each else ([], []) for each in (old, new)]
     return Edit(lines=tuple(_unified(*sides[0], *sides[1])), is_secret=is_secret)
+
+
+def addition_of(facts: Facts, secrets: Collection[str]) -> Edit:
+    """All the values of something new."""
+    lines = []
+    for name, fact in facts.items():
+        hidden = masked_data(fact.data, secrets, name.rpartition(".")[2])
+        label, text = mask(name, secrets), _text(hidden)
+        if _is_short(hidden):
+            lines.append(f"+{label}: {data_as_line(hidden)}")
+        elif isinstance(hidden, str) and "\n" not in text:
+            lines.append(f"+{label}: {text}")
+        else:
+            lines += [f"+{label}:", *(f"+  {line}" for line in text.split("\n"))]
+    return Edit(lines=tuple(lines))
 
 
 def _is_short(data: Data) -> bool:

@@ -87,13 +87,14 @@ def task_facts(task: Task, dag: Dag) -> Facts:
     facts = {task.maker: Fact(maker_name(task))} | (
         {} if task.role is Role.WORK else {"role": Fact(task.role.value)}
     )
+    included: Facts = {}
     if dag.sources and task.templates:
-        facts |= _included(values, task, dag)
+        included = _included(values, task, dag)
         values = {
             name: _opened(each, task, dag) if _is_rendered(name, task) else each
             for name, each in values.items()
         }
-    return facts | _flat(values)
+    return facts | _flat(values) | included
 
 
 def _is_rendered(name: str, task: Task) -> bool:

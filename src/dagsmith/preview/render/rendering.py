@@ -1,7 +1,7 @@
 """A spec's tasks as one run renders them."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from dagsmith.checks.template_failures import RENDER_FAILED
@@ -13,6 +13,7 @@ from dagsmith.model.dag import Dag, Task
 from dagsmith.model.jinja import has_jinja
 from dagsmith.model.values import Entries, Items, Literal, Text, Value, parts
 from dagsmith.preview.display import Data, masked_data
+from dagsmith.preview.finops import without_finops
 from dagsmith.preview.render import limits
 from dagsmith.preview.render.fields import Failed, Renderer
 from dagsmith.preview.render.instances import instances_of, is_command
@@ -161,24 +162,12 @@ def _chosen_fields(jobs: list[_Job], request: Request) -> list[_Job]:
         raise _not_among("no templated field is named", request.field_name, [name for _, name, _ in jobs])
     if request.every_field:
         return jobs
-    own = ((renderer, name, _without_finops(value)) for renderer, name, value in jobs)
+    own = ((renderer, name, without_finops(value)) for renderer, name, value in jobs)
     return [
         (renderer, name, value)
         for renderer, name, value in own
         if is_command(name) or _varies(value, renderer.dag)
     ]
-
-
-def _without_finops(value: Value) -> Value:
-    if not isinstance(value, Entries):
-        return value
-    common = value.entries if value.constant == "FINOPS_LABELS" else value.base.entries if value.base else {}
-    own = {
-        key: (each, _without_finops(each)) for key, each in value.entries.items() if common.get(key) != each
-    }
-    return replace(
-        value, entries={key: new for key, (old, new) in own.items() if new == old or new != Entries({})}
-    )
 
 
 def _varies(value: Value, dag: Dag) -> bool:
