@@ -251,3 +251,21 @@ def test_a_terminal_gets_colour_and_no_control_character_of_the_spec(project):
         while chunk := terminal.read(4096):
             shown += chunk
     assert b"\x1b[36mecho" in shown and "«var.value.x»".encode() in shown and b"\x07" not in shown
+
+
+@pytest.mark.parametrize("zone", ["Asia/Tokyo", "America/Los_Angeles"])
+@pytest.mark.parametrize("major", ["2", "3"])
+def test_a_day_alone_is_ds(project, zone, major):
+    for schedule in ("0 6 * * *", "0 22 * * *", "@hourly", {"every": "1d"}, None):
+        task = bash("{{ ds }} {{ logical_date.in_timezone(dag.timezone) | ds }}")
+        write(project, task, dag={"schedule": schedule, "timezone": zone})
+        in_utc, local = render(project, "t", "--airflow", major).stdout.split()
+        assert in_utc == "2026-01-02"
+        assert local == in_utc or schedule in ("0 6 * * *", "0 22 * * *")
+
+
+def test_a_day_with_no_run_is_noted(project):
+    write(project, bash("{{ ds }}"), dag={"schedule": "0 6 * * 1"})
+    done = project.cli("render", "spec.yaml", "t", "--date", "2026/1/2", "-q")
+    assert done.stdout == "2026-01-05\n"
+    assert "no run of orders has the ds 2026-01-02" in done.stderr

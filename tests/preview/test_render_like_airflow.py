@@ -139,7 +139,7 @@ def test_dates_are_those_of_the_scheduled_run(project, airflow):
                 )
             }
         )
-        asked += [(f"d{number}", day, instant(day, zone)) for day in days]
+        asked += [(f"d{number}", day if "T" in day else f"{day}T00:00", instant(day, zone)) for day in days]
     dags = compiled(project, airflow)
     real = airflow.evaluate(
         project.dags, [f"{scheduled(id, 't', moment)}.bash_command" for id, _, moment in asked]

@@ -16,7 +16,7 @@ from dagsmith.diagnostics.text import printable
 from dagsmith.model.dag import Dag
 from dagsmith.preview.render.instances import LANGUAGES
 from dagsmith.preview.render.rendering import Field, Rendering, Request
-from dagsmith.preview.render.run import Run
+from dagsmith.preview.render.run import Run, day_in
 from dagsmith.preview.render.sandbox import jinja_options
 
 
@@ -37,6 +37,7 @@ def show(rendering: Rendering, request: Request) -> None:
     elif not rendering.diagnostics:
         console.status("nothing here has Jinja, SQL or a command; --all shows every templated field")
     _warn(fields)
+    _warn_of_other_days(rendering, request)
     console.show(rendering.diagnostics)
 
 
@@ -53,6 +54,13 @@ def _warn(fields: list[Field]) -> None:
         console.status("note: « » marks what only a run can know", console.ALWAYS)
     if any(each.has_secret for each in fields):
         console.status("note: what looks like a secret is masked", console.ALWAYS)
+
+
+def _warn_of_other_days(rendering: Rendering, request: Request) -> None:
+    day = day_in(request.date)
+    for dag, run in rendering.runs.items():
+        if day and (shown := run.logical_date.date()) != day:
+            console.status(f"note: no run of {dag.id} has the ds {day}; the next has {shown}", console.ALWAYS)
 
 
 def _about(dag: Dag, run: Run) -> Iterator[str]:

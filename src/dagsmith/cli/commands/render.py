@@ -12,7 +12,7 @@ from dagsmith.driver.options import Options
 @click.option(
     "--date",
     metavar="DATE",
-    help="The first run whose logical date is at or after this, in the DAG's time zone.  [default: the latest run]",
+    help="The run's ds; or with a time, its logical date in the DAG's time zone.  [default: the latest run]",
 )
 @shared.params
 @click.option("--dag", metavar="ID", help="One of the DAGs that the spec makes.")

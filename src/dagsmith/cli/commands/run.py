@@ -29,7 +29,7 @@ def _passed(_context: click.Context, _parameter: click.Parameter, given: tuple[s
 @click.option(
     "--date",
     metavar="DATE",
-    help="The first run at or after this, in the DAG's time zone.  [default: the latest]",
+    help="The run's ds; or with a time, its logical date.  [default: the latest]",
 )
 @shared.params
 @click.option(

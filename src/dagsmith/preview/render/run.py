@@ -1,9 +1,11 @@
 """The run that `--date` stands for."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from itertools import islice
+from zoneinfo import ZoneInfo
 
 from croniter import croniter
 
@@ -14,6 +16,7 @@ from dagsmith.model.schedule import PRESETS
 from dagsmith.schemas.readers.times import moment_in
 
 _WINDOWS = (2, 70, 800, 30_000)  # days; 29 February on a Monday takes the last
+_HAS_TIME = re.compile(r":|\dT\d", re.IGNORECASE)
 _YEARS = range(1900, 9000)
 
 
@@ -32,9 +35,28 @@ class Run:
     next: datetime | None = None
 
 
-def run_of(dag: Dag, date: str | None, now: datetime) -> Run:
-    """The first run whose logical date is at or after `date`; with none, the latest that has started."""
-    asked = None if date is None else _moment(date, dag)
+def run_of(dag: Dag, asked: str | None, now: datetime) -> Run:
+    """For a day, a run with that `ds`. For a moment, the first run from then. Otherwise the latest."""
+    moment = None if asked is None else _moment(asked, dag)
+    if day := day_in(asked):
+        return _run_on(dag, day, now)
+    return _run_from(dag, moment, now)
+
+
+def day_in(asked: str | None) -> date | None:
+    """Of a `--date` that has no time."""
+    moment = None if asked is None or _HAS_TIME.search(asked) else moment_in(asked, ZoneInfo("UTC"))
+    return moment.date() if moment and moment.time() == time() else None
+
+
+def _run_on(dag: Dag, day: date, now: datetime) -> Run:
+    """`ds` is the day in UTC. A run that is on that day by the DAG's clock too comes first."""
+    in_utc, local = (datetime.combine(day, time(), zone).astimezone(UTC) for zone in (UTC, dag.timezone))
+    run = _run_from(dag, max(in_utc, local), now)
+    return run if run.logical_date.date() == day else _run_from(dag, in_utc, now)
+
+
+def _run_from(dag: Dag, asked: datetime | None, now: datetime) -> Run:
     schedule, now = dag.schedule, now.astimezone(UTC).replace(microsecond=0)
     if len(_cron(dag).split()) == 5:
         return _cron_run(dag, asked or _fired(dag, now, backwards=True)[schedule.data_interval])
@@ -52,10 +74,10 @@ def _cron(dag: Dag) -> str:
     return PRESETS.get(dag.schedule.cron, dag.schedule.cron)
 
 
-def _moment(date: str, dag: Dag) -> datetime:
-    moment = moment_in(date, dag.timezone)
+def _moment(asked: str, dag: Dag) -> datetime:
+    moment = moment_in(asked, dag.timezone)
     if moment is None or moment.year not in _YEARS:
-        raise BadRequest(f"{quoted(date)} is not a date; write it as in `2026-01-31` or `2026-01-31T06:00`")
+        raise BadRequest(f"{quoted(asked)} is not a date; write it as in `2026-01-31` or `2026-01-31T06:00`")
     return moment.astimezone(UTC)
 
 
