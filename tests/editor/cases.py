@@ -36,6 +36,12 @@ SOUND = [
     "tasks: [{use: loads/table, with: {table: 1.10, tries: '3', mode: DELTA}}]",
     "tasks: [{task_id: t, decorator: task, python_callable: a.b, expand: {anything: [1]}}]",
     "tasks: [{task_id: t, factory: a.b, anything: 1}]",
+    dag("schedule: {assets: {any: [a, {all: [b, {uri: c, extra: {any: 1}}]}, [d]]}}"),
+    task(
+        "EmptyOperator", "outlets: {uri: a}, resources: {cpus: 1}, as_teardown: {on_failure_fail_dagrun: on}"
+    ),
+    task("BashOperator", "expand_kwargs: [{bash_command: a, env: {$$import: a, $all: b}}]"),
+    "user_defined_macros: {a: {$$imprt: 1, $all: 2, $input: 3}}",
 ]
 
 # Each with the text that the editor underlines.
@@ -44,6 +50,17 @@ MISTAKEN = [
     (dag("schedul: '@daily'"), "schedul"),
     (dag("catchup: maybe"), "maybe"),
     (dag("params: {a: {defualt: 1}}"), "defualt"),
+    (dag("schedule: {evry: 1h}"), "evry"),
+    (dag("schedule: {assets: {any: [a, {al: [b]}]}}"), "al"),
+    (dag("jinja_environment_kwargs: {trim_block: true}"), "trim_block"),
+    (task("EmptyOperator", "outlets: [{urii: a}]"), "urii"),
+    (task("EmptyOperator", "resources: {cpu: 1}"), "cpu"),
+    (task("EmptyOperator", "as_teardown: {setup: []}"), "setup"),
+    (task("EmptyOperator", "pool: {$imprt: a.B}"), "$imprt"),
+    (task("BashOperator", "expand_kwargs: [{bash_command: a, cwdd: b}]"), "cwdd"),
+    (task("V1Pod"), "V1Pod"),
+    (task("kubernetes.client.V1Pod"), "kubernetes.client.V1Pod"),
+    ("tasks: [{task_id: t, decorator: task.brnch, python_callable: a.b}]", "task.brnch"),
     ("gcp: {projectid: a}", "projectid"),
     ("default_args: {retires: 1}", "retires"),
     ("configurations: {base_pth: a}", "base_pth"),

@@ -4,6 +4,7 @@ import json
 import shutil
 
 import pytest
+import yaml
 from jsonschema import Draft7Validator
 
 import dagsmith
@@ -99,6 +100,12 @@ def test_init_leaves_settings_with_comments_alone_and_says_what_to_add(project):
     assert result.exit_code == 0
     assert (project.path / ".vscode/settings.json").read_text() == mine
     assert '"yaml.schemas": {' in result.stdout
+
+
+@pytest.mark.parametrize("name", ["orders", "null", "é: #1"])
+def test_init_names_the_project_after_its_folder(project, name):
+    assert project.cli("init", name).exit_code == 0
+    assert yaml.safe_load((project.path / name / "dagsmith.yaml").read_bytes())["name"] == name
 
 
 def test_other_settings_and_their_layout_are_kept():

@@ -87,6 +87,19 @@ async def test_a_value_that_is_a_secret_by_its_use_is_masked(editor):
     assert "********" in text and "swordfish" not in text
 
 
+async def test_the_runs_of_a_period_are_known_only_with_catchup(editor):
+    dag = "dag: {dag_id: a, schedule: {ev§ery: 90m}, start_date: 2099-01-01, catchup: true}"
+    assert "2099-01-01 01:30" in await editor.hover("a.yaml", dag)
+    assert "when the first one starts" in await editor.hover("a.yaml", dag.replace("true", "false"))
+
+
+async def test_an_id_that_reads_as_null_is_quoted_only_where_it_stands_alone(editor):
+    tasks = "tasks: [{task_id: §q, operator: EmptyOperator}, {task_id: z, operator: EmptyOperator}]\n"
+    text = "dag: {dag_id: a}\n" + tasks + 'dependencies: ["[q] >> z"]\n'
+    renamed = text.replace("§q", '"null"').replace("[q]", "[null]")
+    assert await editor.rename("a.yaml", text, "null") == {"a.yaml": renamed}
+
+
 async def test_a_period_runs_when_it_ends(editor):
     dag = "dag: {dag_id: a, sche§dule: '@monthly', data_interval: true, start_date: 2099-01-01, end_date: 2099-02-01}"
     text = await editor.hover("a.yaml", dag)

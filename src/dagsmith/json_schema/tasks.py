@@ -5,7 +5,7 @@ from functools import cached_property
 
 from dagsmith.build.outline import MAKERS
 from dagsmith.build.task import TASK_KEYS
-from dagsmith.build.ties import TIE_KEYS
+from dagsmith.build.ties import TEARDOWN_KEYS, TIE_KEYS
 from dagsmith.build.tree import GROUP_KEYS
 from dagsmith.diagnostics import Report
 from dagsmith.diagnostics.span import NOWHERE
@@ -25,7 +25,7 @@ from dagsmith.json_schema.parts import (
     suggesting,
     texts,
 )
-from dagsmith.json_schema.patterns import REFERENCE, any_case
+from dagsmith.json_schema.patterns import MERGE_KEY, REFERENCE, any_case, exactly
 from dagsmith.json_schema.values import Values
 from dagsmith.registry.classes import KnownClass, Registry
 from dagsmith.schemas.form import class_form
@@ -40,6 +40,11 @@ _FALSE = any_case(word for word, meaning in BOOLEAN_WORDS.items() if not meaning
 _LEFT_OUT = {
     "required": ["when"],
     "properties": {"when": {"anyOf": [{"const": False}, {"type": "string", "pattern": _FALSE}]}},
+}
+_TEARDOWN = {
+    "properties": {key: {} for key in TEARDOWN_KEYS},
+    "patternProperties": {f"{REFERENCE}|^{MERGE_KEY}$": {}},
+    "additionalProperties": False,
 }
 _UNKNOWN_OPERATOR = (
     "No operator has this name. If you have just registered it, run `dagsmith schema --write`."
@@ -100,6 +105,7 @@ class Tasks:
             "use": suggesting(self.library.paths),
             "when": self.values.of(BOOLEAN),
             "as_setup": self.values.of(BOOLEAN),
+            "as_teardown": self.definitions.shared(_TEARDOWN),
             "for_each": section(),
             "kwargs": section(),
             "depends_on": texts(),
@@ -124,9 +130,12 @@ class Tasks:
             Case(spellings, group if known.kind == "util" else {"allOf": [of_tasks, self._of_classes[known]]})
             for known, spellings in self.classes.spellings.items()
         ]
-        is_a_name = {"if": {"pattern": r"^\w+$"}, "then": refused(_UNKNOWN_OPERATOR)}
-        unknown = self.definitions.shared({"allOf": [self._undecided], "properties": {"operator": is_a_name}})
-        return dispatch("operator", cases, unknown)
+        names_and_models = rf"^\w+$|{exactly(self.registry.catalog.models)}"
+        return dispatch("operator", cases, self._unknown("operator", names_and_models, _UNKNOWN_OPERATOR))
+
+    def _unknown(self, key: str, surely_wrong: str, message: str) -> Schema:
+        value = {"if": {"pattern": surely_wrong}, "then": refused(message)}
+        return self.definitions.shared({"allOf": [self._undecided], "properties": {key: value}})
 
     def _by_decorator(self) -> Schema:
         keys = self.definitions.shared({"properties": self._keys("decorator", *TASK_KEYS)})
@@ -135,7 +144,8 @@ class Tasks:
             for name in DECORATORS
             if (known := resolve_decorator(Scalar(name, NOWHERE), self.registry, Report()))
         ]
-        return dispatch("decorator", cases, self._undecided)
+        unknown = self._unknown("decorator", r"^@?task\.\w+$", "No decorator has this name.")
+        return dispatch("decorator", cases, unknown)
 
     def _by_template(self) -> Schema:
         """A template that was written after this schema takes any input."""

@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass, field
 
-from dagsmith.json_schema.parts import SCALARS, Definitions, Schema, closed, one_of, ref, suggesting
-from dagsmith.json_schema.patterns import JINJA, MERGE_KEY, REFERENCE, any_case
+from dagsmith.json_schema.nested import keys_of
+from dagsmith.json_schema.parts import SCALARS, Definitions, Schema, closed, one_of, ref, refused, suggesting
+from dagsmith.json_schema.patterns import JINJA, MERGE_KEY, REFERENCE, any_case, one_slip_from
 from dagsmith.model.schedule import KEYWORDS, PRESETS
 from dagsmith.registry.targets import Target
+from dagsmith.schemas.assets import CONDITION
 from dagsmith.schemas.params import PARAM_KEYWORDS, ParamReader
 from dagsmith.schemas.readers.base import OrTemplate, Reader
 from dagsmith.schemas.readers.by_signature import Shaped
@@ -31,8 +33,10 @@ class Values:
             for key, others in SPECIAL_KEYS.items()
             if key != "$call"  # its other keys are the arguments
         }
-        self.definitions.define("special", {"dependencies": beside})
+        self.definitions.define("special", {"dependencies": beside, "propertyNames": _no_near_miss()})
         self.definitions.define("plain", {"propertyNames": {"not": {"pattern": _SPECIAL_KEY}}})
+        self._known[CONDITION] = ref("condition")  # it holds more of its kind
+        self.definitions.define("condition", self._schema(CONDITION) | {"items": ref("condition")})
 
     def of(self, reader: Reader) -> Schema:
         if reader not in self._known:
@@ -82,9 +86,9 @@ class Values:
 
     def _mapping(self, reader: Reader) -> Schema:
         """Of a map that is no special value."""
-        if isinstance(reader, ParamReader):
-            keywords = {name: self.of(each) for name, each in PARAM_KEYWORDS.items()}
-            return {"properties": keywords, "additionalProperties": False}
+        if keys := PARAM_KEYWORDS if isinstance(reader, ParamReader) else keys_of(reader):
+            properties = {name: self.of(each) for name, each in keys.items()}
+            return {"properties": properties, "additionalProperties": False}
         if isinstance(reader, MapOf):
             return {"additionalProperties": self.of(reader.value)}
         if type(reader) is ListOf:
@@ -92,6 +96,13 @@ class Values:
         if _takes(reader, "mapping"):
             return {}
         return {"additionalProperties": False, "errorMessage": f"Expected {reader.expected}."}
+
+
+def _no_near_miss() -> Schema:
+    """A slip in a short key, such as `$all`, may be data."""
+    words = [key[1:] for key in SPECIAL_KEYS if key not in ("$call", "$env")]
+    slip = rf"^\$(?!\$|(?:{'|'.join(words)})$){one_slip_from(words).removeprefix('^')}"
+    return {"if": {"pattern": slip}, "then": refused("This is one letter from the key of a special value.")}
 
 
 def _takes(reader: Reader, shape: str) -> bool:

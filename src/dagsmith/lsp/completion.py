@@ -79,6 +79,8 @@ def _in_yaml(page: Page, offset: int) -> tuple[str, Iterable[Offer]]:
         return reference[1], _references(page, place, "" if re.match(r"[\w.-]*\}", after) else "}")
     if (code := open_tag(before)) is not None:
         return in_tag(code, page, place)
+    if before.endswith(":"):  # YAML needs a space before the value
+        return "", ()
     word = _WORD.search(before[-200:])
     typed = word[0] if word else ""
     if place.is_key or (typed == before and _may_open_a_map(page, place)):

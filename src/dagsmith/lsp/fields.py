@@ -12,6 +12,7 @@ from dagsmith.schemas.readers.base import OrTemplate, Reader
 from dagsmith.schemas.readers.by_signature import Shaped
 from dagsmith.schemas.readers.containers import ListOf
 from dagsmith.schemas.readers.scalars import Boolean, Choice
+from dagsmith.schemas.readers.times import TimeZone, time_zones
 from dagsmith.schemas.reference import describe_fields
 from dagsmith.source.nodes import Scalar
 
@@ -29,6 +30,7 @@ class Field:
     aliases: tuple[str, ...] = ()
     common: bool = False  # every task has it, so it comes after the operator's own
     choices: tuple[str, ...] = ()
+    reader: Reader | None = None
 
     @property
     def facts(self) -> str:
@@ -39,9 +41,9 @@ class Field:
 
 def form_fields(form: Form[Model], signature: Signature | None, target: Target) -> list[Field]:
     return [
-        Field(**vars(info), choices=tuple(_choices(form.settings[info.name].reader, target)))
+        Field(**vars(info), choices=tuple(_choices(reader, target)), reader=reader)
         for info in describe_fields(form, signature)
-        if info.name not in target.retired
+        if info.name not in target.retired and (reader := form.settings[info.name].reader)
     ]
 
 
@@ -50,6 +52,8 @@ def _choices(reader: Reader, target: Target) -> Collection[str]:
         return _choices(reader.item, target)
     if isinstance(reader, OrTemplate):
         return _choices(reader.reader, target)
+    if isinstance(reader, TimeZone):
+        return sorted(time_zones().values())
     if isinstance(reader, Shaped):
         return dict.fromkeys(_shaped_choices(reader))
     return reader.words(target) if isinstance(reader, Choice) else BOOLEANS * isinstance(reader, Boolean)

@@ -13,7 +13,7 @@ from dagsmith.lsp.references import Definition, definition_at
 from dagsmith.lsp.structure import class_of, field_of, within_sections
 from dagsmith.model.dag import Dag
 from dagsmith.model.values import Invalid
-from dagsmith.preview.graph.next_runs import next_cron_runs
+from dagsmith.preview.graph.next_runs import next_runs
 from dagsmith.schemas.reference import describe_class
 from dagsmith.source.nodes import Broken, Mapping, Node, Scalar, Sequence
 
@@ -105,5 +105,8 @@ def _schedule(page: Page, place: Place) -> str:
 
 def _in_words(page: Page, dag: Dag) -> str:
     words = _prose(page, dag.schedule.in_words(dag.timezone.key)).replace("*", r"\*")
-    runs = [f"- {each:%a %Y-%m-%d %H:%M %Z}" for each in next_cron_runs(dag, datetime.now(UTC))[:_RUNS]]
-    return "\n".join((f"**{words}**", *(("", "Next runs:", *runs) if runs else ())))
+    runs = next_runs(dag, datetime.now(UTC))
+    if runs is None and dag.schedule.every:
+        return f"**{words}**\n\nThe times of its runs depend on when the first one starts."
+    lines = [f"- {each:%a %Y-%m-%d %H:%M %Z}" for each in (runs or [])[:_RUNS]]
+    return "\n".join((f"**{words}**", *(("", "Next runs:", *lines) if lines else ())))

@@ -18,11 +18,12 @@ from dagsmith.lsp.documents import edited
 from dagsmith.lsp.kinds import Kind
 from dagsmith.lsp.mentions import Mention, by_full_id, mentions, names_of, pulls_in, steps
 from dagsmith.lsp.page import Page
-from dagsmith.lsp.places import covers, read_tree
+from dagsmith.lsp.places import covers, place_at, read_tree
 from dagsmith.lsp.session import Analysis, Session
 from dagsmith.lsp.users import stand_in, users_of
 from dagsmith.model.dag import Dag
 from dagsmith.model.summary import Summary
+from dagsmith.source.files import is_yaml
 from dagsmith.source.nodes import Scalar
 
 _LOST_REFERENCES = ("xcom-from-unknown-task", "xcom-not-upstream", "unknown-external-task")  # maybe warnings
@@ -145,11 +146,10 @@ def _as_typed(span: Span, name: str) -> Span:
 
 def _spelt(new: str, span: Span) -> str:
     """Alone and without quotes, these would not be text."""
-    text = span.file.text
-    is_alone = re.search(r"[:\[,-] *$", text[max(0, span.start - 20) : span.start]) and re.match(
-        r" *(?:[\r\n,\]}#]|$)", text[span.end : span.end + 20]
-    )
-    return f'"{new}"' if is_alone and new in ("null", "Null", "NULL", "-") else new
+    if new not in ("null", "Null", "NULL", "-") or not is_yaml(span.file.path):
+        return new
+    place = place_at(read_tree(span.file), span.start)
+    return f'"{new}"' if place and place.scalar.plain and place.scalar.text == span.text else new
 
 
 def _check_unchanged(before: Compilation, after: Compilation) -> None:

@@ -4,21 +4,25 @@ from dataclasses import replace
 
 from dagsmith.build.outline import MAKERS
 from dagsmith.build.task import TASK_KEYS
+from dagsmith.build.ties import TEARDOWN_KEYS
 from dagsmith.diagnostics import Report
 from dagsmith.diagnostics.span import NOWHERE
 from dagsmith.expand.inputs import INPUT_KEYS
 from dagsmith.expand.layers import LAYER_SECTIONS, SECTIONS
 from dagsmith.expand.project import CHECKS_KEYS, DEFAULTS_KEYS, ENVIRONMENT_KEYS, PROJECT_KEYS
 from dagsmith.expand.templates import TEMPLATE_KEYS
+from dagsmith.json_schema.nested import keys_of
 from dagsmith.lsp.fields import Field, form_fields, input_field
 from dagsmith.lsp.kinds import Kind
 from dagsmith.lsp.page import Page
-from dagsmith.lsp.places import Place, text_at
+from dagsmith.lsp.places import ITEM, Place, text_at
 from dagsmith.lsp.vocabulary import plain_fields
 from dagsmith.registry.classes import KnownClass, Registry
+from dagsmith.registry.paths import split_path
 from dagsmith.schemas.builtins import task_form
 from dagsmith.schemas.form import class_form, section_form
 from dagsmith.schemas.model import Model
+from dagsmith.schemas.readers.specials import SPECIAL_KEYS, special_key
 from dagsmith.schemas.sections import DagSection, GcpSection, GroupFields
 from dagsmith.schemas.task import Task
 from dagsmith.schemas.taskflow import resolve_decorator
@@ -33,6 +37,36 @@ _JSON_TYPES = ("string", "integer", "number", "boolean", "array", "object")
 
 def fields_at(page: Page, place: Place, depth: int) -> list[Field]:
     """Of the map that the first `depth` steps to a place lead to."""
+    return (
+        _in_special(page.workspace.registry, place.map_at(depth))
+        or _by_path(page, place, depth)
+        or _in_value(page, place, depth)
+    )
+
+
+def _in_special(registry: Registry, written: Mapping | None) -> list[Field]:
+    kind = special_key(written) if written else None
+    if kind is None:
+        return []
+    path = split_path(text_at(written, "$call"))
+    signature = path and (registry.catalog.find(".".join(path)) or registry.catalog.model(*path))
+    own = plain_fields((kind, *SPECIAL_KEYS[kind]), common=True)
+    if not signature:
+        return own
+    form = class_form(signature.name, Model, signature, registry.target)
+    return [*form_fields(form, signature, registry.target), *own]
+
+
+def _in_value(page: Page, place: Place, depth: int) -> list[Field]:
+    """Of a field's own map, such as a schedule or an asset."""
+    owner = max((at for at in range(depth) if place.path[at] != ITEM), default=None)
+    field = None if owner is None else _named(place.path[owner], fields_at(page, place, owner))
+    keys = keys_of(field.reader) if field and field.reader else {}
+    fields = [replace(each, reader=keys[each.name]) for each in plain_fields(keys)]
+    return fields and [*fields, *plain_fields(("$call", "$import"), common=True)]
+
+
+def _by_path(page: Page, place: Place, depth: int) -> list[Field]:
     path, inner = place.path[:depth], place.task_depth
     if 0 < inner <= depth:
         return _in_task(page, place.map_at(inner), path[inner:])
@@ -69,6 +103,10 @@ def field_of(page: Page, place: Place) -> Field | None:
     """Of a key, or of a value's key."""
     name = place.scalar.text if place.is_key else place.field
     fields = fields_at(page, place, place.owner_depth) if place.owner_depth >= 0 else []
+    return _named(name, fields)
+
+
+def _named(name: str, fields: list[Field]) -> Field | None:
     return next((each for each in fields if name in (each.name, *each.aliases)), None)
 
 
@@ -84,8 +122,6 @@ def _in_section(registry: Registry, path: tuple[str, ...]) -> list[Field]:
             return plain_fields(_METADATA)
         case ("configurations",):
             return plain_fields(["base_path"])
-        case ("dag", "schedule" | "schedule_interval"):
-            return plain_fields(("cron", "every", "assets"))
         case ("dag", "params", _):
             return [
                 replace(each, choices=_JSON_TYPES * (each.name == "type")) for each in plain_fields(_PARAM)
@@ -115,7 +151,7 @@ def _in_task(page: Page, task: Mapping | None, path: tuple[str, ...]) -> list[Fi
         case ("default_args",):
             return _core(registry, "BaseOperator", Task)
         case ("as_teardown",):
-            return plain_fields(("setups", "on_failure_fail_dagrun"))
+            return plain_fields(TEARDOWN_KEYS)
         case ("expand" | "kwargs",) | ("expand_kwargs", _) if known := class_of(page, task):
             return _arguments(registry, known)
     return []

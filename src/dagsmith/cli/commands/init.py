@@ -27,7 +27,15 @@ def command(folder: Path) -> None:
             f"{', '.join(taken)} would be overwritten; name a new folder: dagsmith init FOLDER"
         )
     for target, source in targets.items():
-        console.write_file(target, source.read_text(encoding="utf-8"))
+        console.write_file(target, _named(source.read_text(encoding="utf-8"), folder))
         console.outcome(f"wrote {target}")
     write_editor_files(open_workspace(folder))
     console.status(f"Next{'' if folder == Path() else f', in {folder}'}: dagsmith generate --env dev")
+
+
+def _named(text: str, folder: Path) -> str:
+    """The project takes its folder's name, whatever YAML would make of that unquoted."""
+    import yaml
+
+    line = yaml.safe_dump({"name": folder.resolve().name}, allow_unicode=True)
+    return text.replace("\nname: starter\n", f"\n{line}")

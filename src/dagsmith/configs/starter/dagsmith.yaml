@@ -1,4 +1,5 @@
 # yaml-language-server: $schema=.dagsmith/schemas/project.json
+name: starter
 airflow: 3
 specs: [specs]
 output_dir: dags
