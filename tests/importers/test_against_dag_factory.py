@@ -1,4 +1,8 @@
-"""Each fixture as the real dag-factory builds it, against what its import generates."""
+"""Each fixture as the real dag-factory builds it, against what its import generates.
+
+Where dag-factory raises on a row of its own format, the fixture has a `.twin`: the same DAGs in a form that it takes.
+The loader checks that each DAG of the fixture raises what the twin's first line says, and builds the twin instead.
+"""
 
 import re
 import shutil
@@ -13,16 +17,32 @@ ENVIRONMENT = {"STAGE": "dev", "CRON": "0 4 * * *", "TRIES": "6", "AIRFLOW_VAR_C
 DESCRIBE = ["__import__('describing').described(dags)"]
 LOADER = """
 # Builds Airflow's DAGs from each file, so that an error in one is raised and not only logged.
-import pathlib, sys
+import pathlib, re, sys
 sys.path.append({package!r})
 import dagfactory
 
-for path in sorted(pathlib.Path(__file__).parent.rglob("*.yml")):
-    if path.name != "defaults.yml" and hasattr(dagfactory, "DagFactory"):
-        dagfactory.DagFactory(str(path), default_args_config_path=str(path.parent)).generate_dags(globals())
-    elif path.name != "defaults.yml":
-        root = str(pathlib.Path(__file__).parent)
-        dagfactory.load_yaml_dags(globals(), config_filepath=str(path), defaults_config_path=root)
+root = pathlib.Path(__file__).parent
+
+def build(path, into):
+    if hasattr(dagfactory, "DagFactory"):
+        dagfactory.DagFactory(str(path), default_args_config_path=str(path.parent)).generate_dags(into)
+    else:
+        dagfactory.load_yaml_dags(into, config_filepath=str(path), defaults_config_path=str(root))
+
+def error_of(text):
+    (root / "one.dag").write_text(text)
+    try:
+        build(root / "one.dag", dict())
+    except Exception as error:
+        return str(error)
+    return "no error"
+
+for path in sorted(set(root.rglob("*.yml")) - set([root / "defaults.yml"])):
+    if (twin := path.with_suffix(".twin")).exists():
+        expected = twin.read_text().splitlines()[0].removeprefix("# Raises: ")
+        for error in map(error_of, re.split(r"\\n(?=\\w)", path.read_text())):
+            assert expected in error, (path.name, error)
+    build(twin if twin.exists() else path, globals())
 """
 # What a user writes at each marked spot.
 SETTLED = {

@@ -76,6 +76,17 @@ def everything(project):
                 "command": {"$env": "RUN"},
             },
         ),
+        (
+            f"operator: {POD}, resources: {{request_memory: 1Gi, limit_gpu: '1'}}",
+            {
+                "operator": "KubernetesPodOperator",
+                "container_resources": {
+                    "$call": "kubernetes.client.models.V1ResourceRequirements",
+                    "requests": {"memory": "1Gi"},
+                    "limits": {"nvidia.com/gpu": "1"},
+                },
+            },
+        ),
         ("operator: acme.Jobs.Load, size: 1", {"operator": "acme.Jobs:Load", "size": 1}),
     ],
 )
@@ -164,6 +175,13 @@ def test_what_cannot_be_carried_is_reported_marked_and_fails_alone(project, text
         (dag("description: one\ndescription: two"), "the last one won"),
         (dag(task=f"operator: {BASH}, bash_command: echo $BUCKET"), "now the shell does"),
         (dag(task=f"operator: {POD}, container_resources: {{limits: {{cpu: 1}}}}"), "as the first argument"),
+        (dag("schedule: {datasets: [a], timetable: {callable: acme.Workdays}}"), "on its datasets alone"),
+        (dag(task=f"operator: {BASH}, bash_command: x, env: {{AT: 12:30}}"), "as the number 750"),
+        (dag("params: {shop: 0123}"), "as the number 83"),
+        (
+            dag("schedule_interval: null", f"operator: {BASH}, bash_command: 'echo {{{{ ds }}}}'"),
+            "`ds` is undefined",
+        ),
         ("x-shared: &shared {retries: 1}\n" + dag(), "took `x-shared` for a DAG"),
     ],
 )
@@ -172,6 +190,38 @@ def test_what_was_ignored_or_misread_is_reported_and_marked(project, text, said)
     assert (done.exit_code, said in done.stderr) == (1, True), done.stderr
     assert said in " ".join(everything(project).replace("#", "").split())
     assert project.cli("validate", "out").exit_code == 0
+
+
+@pytest.mark.parametrize(("airflow", "action"), [(2, "keep_pod"), (3, None)])
+@pytest.mark.parametrize("after", ["{operator", "{start"])
+def test_a_pod_that_was_kept_is_still_kept(project, after, airflow, action):
+    text = dag(task=f"operator: {POD}").replace(after, "{is_delete_operator_pod: false, " + after[1:])
+    done = imported(project, {"a.yml": text}, "--from-airflow", airflow)
+    assert (done.exit_code, read(project)["tasks"][0].get("on_finish_action")) == (1, action)
+    assert project.cli("validate", "out").exit_code == 0
+
+
+@pytest.mark.parametrize("after", ["{operator", "{start"])
+@pytest.mark.parametrize(
+    "setting",
+    ["env_vars: {TOKEN: x}", "secrets: [{deploy_type: env, deploy_target: TOKEN, secret: vault, key: k}]"],
+)
+def test_a_variable_that_the_pod_is_given_stays_for_its_shell(project, setting, after):
+    text = dag(task=f"operator: {POD}, arguments: ['login $TOKEN']")
+    imported(project, {"a.yml": text.replace(after, f"{{{setting}, {after[1:]}")})
+    assert read(project)["tasks"][0]["arguments"] == ["login $TOKEN"]
+
+
+def test_a_shell_whose_environment_default_args_replaced_sees_no_variable(project):
+    text = dag(task=f"operator: {BASH}, bash_command: echo $A $B").replace("{start", "{env: {A: x}, start")
+    imported(project, {"a.yml": text})
+    assert read(project)["tasks"][0]["bash_command"] == "echo $A ${VAR__B__VAR}"
+
+
+@pytest.mark.parametrize("name", ["not-carried", "was-ignored", "was-misread", "to-check", "changed"])
+def test_explain_knows_each_report(project, name):
+    done = project.cli("explain", name)
+    assert (done.exit_code, f"[{name}]" in done.stdout, "dagsmith import" in done.stdout) == (0, True, True)
 
 
 def test_shared_defaults_stay_shared(project):

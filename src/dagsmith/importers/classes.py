@@ -14,12 +14,16 @@ class Successor:
     name: str
     renamed: dict[str, str] = field(default_factory=dict)  # these also leave `default_args` for the task
     defaults: dict[str, Value] = field(default_factory=dict)  # the old class's, by the new names
-    hook_params: tuple[str, ...] = ()
+    nested: dict[str, tuple[str, ...]] = field(default_factory=dict)  # now inside a map, at this path
+    along: dict[str, tuple[str, ...]] = field(
+        default_factory=dict
+    )  # likewise, but only if one of those is set
 
 
 def _sql(database: str, *hook_params: str, **defaults: Value) -> Successor:
     defaults = {"conn_id": f"{database}_default"} | defaults
-    return Successor("SQLExecuteQueryOperator", {f"{database}_conn_id": "conn_id"}, defaults, hook_params)
+    nested: dict[str, tuple[str, ...]] = {name: ("hook_params", name) for name in hook_params}
+    return Successor("SQLExecuteQueryOperator", {f"{database}_conn_id": "conn_id"}, defaults, nested)
 
 
 _GOOGLE = {"bigquery_conn_id": "gcp_conn_id", "google_cloud_storage_conn_id": "gcp_conn_id"}
@@ -34,8 +38,19 @@ _OF_THE_JOB = (
     ),
     *("maximum_bytes_billed", "query_params", "flatten_results", "allow_large_results"),
 )
+_OF_THE_QUERY = {
+    "time_partitioning": "timePartitioning",
+    "cluster_fields": "clustering.fields",
+    "priority": "priority",
+    "schema_update_options": "schemaUpdateOptions",
+    "encryption_configuration": "destinationEncryptionConfiguration",
+    "maximum_billing_tier": "maximumBillingTier",
+}
 _QUERY = Successor(
-    "BigQueryInsertJobOperator", _GOOGLE | {"bql": "sql"} | {name: name for name in _OF_THE_JOB}
+    "BigQueryInsertJobOperator",
+    _GOOGLE | {"bql": "sql"} | {name: name for name in _OF_THE_JOB},
+    nested={name: ("configuration", "query", *path.split(".")) for name, path in _OF_THE_QUERY.items()},
+    along={"sql": ("configuration", "query", "query")},
 )
 _SNOWFLAKE = ("warehouse", "database", "role", "schema", "authenticator", "session_parameters")
 _SUCCESSORS = {
@@ -97,6 +112,8 @@ _SUCCESSORS = {
     "EcsOperator": Successor("EcsRunTaskOperator"),
     "S3ToRedshiftTransfer": Successor("S3ToRedshiftOperator"),
     "RedshiftToS3Transfer": Successor("RedshiftToS3Operator"),
+    "DataprocClusterCreateOperator": Successor("DataprocCreateClusterOperator"),
+    "DataprocClusterDeleteOperator": Successor("DataprocDeleteClusterOperator"),
     "GKEPodOperator": Successor("GKEStartPodOperator"),
 }
 _OUTSIDE_THE_CATALOG = {

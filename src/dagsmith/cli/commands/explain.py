@@ -19,11 +19,13 @@ def command(rule: str | None) -> None:
     from dagsmith.cli import console
     from dagsmith.diagnostics.suggest import closest
     from dagsmith.driver.rules import all_rules
+    from dagsmith.importers.findings import FINDINGS
 
     rules = all_rules()
     if rule is None:
         console.table([(each.name, each.severity) for each in rules.values()])
         return
+    rules = {**rules, **FINDINGS}
     found = rules.get(re.sub(r"^\w+\[(.*)\]:?$", r"\1", rule.strip()).lower().replace("_", "-"))
     if found is None:
         meant = closest(rule, rules, 0.6)

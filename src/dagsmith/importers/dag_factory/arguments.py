@@ -6,14 +6,15 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
+from dagsmith.diagnostics import Report
 from dagsmith.importers.classes import Successor
 from dagsmith.importers.dag_factory import assets, callables, environment, pods, times, values
-from dagsmith.importers.dag_factory.document import child, entries_of, text_of, typed
+from dagsmith.importers.dag_factory.document import child, text_of
 from dagsmith.importers.dag_factory.reading import Entries, Reading
 from dagsmith.importers.draft import Call, Field, Fields, Task, Value, Verbatim
 from dagsmith.importers.findings import CHANGED, MISREAD
 from dagsmith.model.jinja import has_jinja
-from dagsmith.source.nodes import Entry, Scalar, items_of
+from dagsmith.source.nodes import Entry, items_of
 
 _SECONDS = {
     "execution_timeout_secs": "execution_timeout",
@@ -29,9 +30,10 @@ _CALLABLES = {
     "failure": "failure_check",
 }
 SHELL_FIELDS = ("bash_command", "command", "cmds", "arguments")
+_ENVIRONMENTS = ("env", "env_vars", "environment", "private_environment", "pod_runtime_info_envs", "secrets")
 
 
-def read(entries: Entries, task: Task, dag_zone: str, reading: Reading) -> Fields:
+def read(entries: Entries, task: Task, inherited: Fields, dag_zone: str, reading: Reading) -> Fields:
     rest = dict(entries)
     fields = times.take_seconds(rest, _SECONDS, reading)
     fields |= times.take_dates(rest, "UTC", dag_zone, reading, relabels=False)
@@ -41,9 +43,9 @@ def read(entries: Entries, task: Task, dag_zone: str, reading: Reading) -> Field
         reading.report.add(
             CHANGED, needless.key.span, "`provide_context` is left out", "Airflow always passes it"
         )
-    fields |= {name: _argument(entry, entries, task, reading) for name, entry in rest.items()}
-    if _is_a(task, "KubernetesPodOperator") and reading.is_old:
-        fields = pods.cast(fields, reading)
+    fields |= {name: _argument(entry, entries, task, inherited, reading) for name, entry in rest.items()}
+    if _is_a(task, "KubernetesPodOperator"):
+        fields = pods.current(fields, inherited, reading)
     return dict(sorted(fields.items(), key=lambda item: item[1].span.start if item[1].span else 0))
 
 
@@ -62,14 +64,14 @@ def _callables_of(task: Task, entries: Entries) -> dict[str, str]:
     }
 
 
-def _argument(entry: Entry, entries: Entries, task: Task, reading: Reading) -> Field:
+def _argument(entry: Entry, entries: Entries, task: Task, inherited: Fields, reading: Reading) -> Field:
     name = entry.key.text
     if name == "execution_delta":
         return times.execution_delta(entry, reading)
     if name in ("inlets", "outlets"):
         return reading.field(entry, assets.listed(entry.value, reading))
     if name in SHELL_FIELDS:
-        return reading.field(entry, values.read(entry.value, reading, shell_reader(name, entries)))
+        return command(entry, entries, inherited, reading)
     if name == "auto_remove" and _is_a(task, "DockerOperator"):
         value = values.read(entry.value, reading)
         return reading.field(entry, ("success" if value else "never") if isinstance(value, bool) else value)
@@ -78,16 +80,27 @@ def _argument(entry: Entry, entries: Entries, task: Task, reading: Reading) -> F
     return values.field_of(entry, reading)
 
 
-def shell_reader(field: str, entries: Entries) -> values.TextReader:
-    settings = [entries[name].value for name in ("env", "env_vars", "environment") if name in entries]
-    given = {name for each in settings for name in entries_of(each)}
-    given |= {text_of(child(item, "name")) for each in settings for item in items_of(each)}
-    appends = entries.get("append_env")
-    inherits = "env" not in entries or bool(
-        appends and isinstance(appends.value, Scalar) and typed(appends.value)
-    )
-    is_local = field == "bash_command"  # a container or another host has its own environment
-    return partial(environment.in_shell, given, inherits and is_local)
+def command(entry: Entry, entries: Entries, inherited: Fields, reading: Reading) -> Field:
+    """One of `SHELL_FIELDS`. What its shell can expand depends on the task's other keys."""
+    unheard = replace(reading, report=Report())  # those keys report for themselves
+    settings = {name: each.value for name, each in inherited.items()} | {
+        name: values.read(entries[name].value, unheard)
+        for name in (*_ENVIRONMENTS, "append_env")
+        if name in entries
+    }
+    given = {variable for name in _ENVIRONMENTS for variable in _variables_set_by(settings.get(name))}
+    inherits = settings.get("env") is None or bool(settings.get("append_env"))
+    is_local = entry.key.text == "bash_command"  # a container or another host has its own environment
+    in_shell = partial(environment.in_shell, given, inherits and is_local)
+    return reading.field(entry, values.read(entry.value, reading, in_shell))
+
+
+def _variables_set_by(setting: Value) -> list[str]:
+    """A map by name, or a list of a pod's variables or secrets."""
+    if not isinstance(setting, list):
+        return list(map(str, setting)) if isinstance(setting, dict) else []
+    items = (each.kwargs if isinstance(each, Call) else each for each in setting)
+    return [str(each.get("name") or each.get("deploy_target")) for each in items if isinstance(each, dict)]
 
 
 def _sends_json(entries: Entries) -> bool:
@@ -139,14 +152,22 @@ def _fallback(name: str, task: Task, inherited: Fields) -> Iterable[Value]:
 def succeeded(fields: Fields, successor: Successor, inherited: Fields, task: Task) -> Fields:
     """The arguments of a removed class, as the one in its place takes them."""
     moved = [
-        name
-        for name in (*successor.renamed, *successor.hook_params)
-        if name in inherited and name not in fields
+        name for name in (*successor.renamed, *successor.nested) if name in inherited and name not in fields
     ]
     fields = fields | {name: replace(inherited[name], scope=None) for name in moved}
     fields = {successor.renamed.get(name, name): each for name, each in fields.items()}
-    if of_hook := {name: fields.pop(name).value for name in successor.hook_params if name in fields}:
-        written = fields.get("hook_params", Field({})).value
-        fields["hook_params"] = Field(of_hook | written if isinstance(written, dict) else written)
+    nested = {} if fields.keys().isdisjoint(successor.nested) else successor.along | successor.nested
+    for name, (holder, *path) in nested.items():
+        if given := fields.pop(name, None):
+            written = fields.get(holder, Field({}, given.span))
+            fields[holder] = replace(written, value=_with(written.value, path, given.value))
     unset = (name for name in successor.defaults if name not in fields and name not in task.expand)
     return fields | {name: Field(successor.defaults[name]) for name in unset}
+
+
+def _with(holder: Value, path: list[str], value: Value) -> Value:
+    """What the holder has at that path already wins."""
+    if not isinstance(holder, dict):
+        return holder
+    key, *rest = path
+    return holder | {key: _with(holder.get(key, {}), rest, value) if rest else holder.get(key, value)}

@@ -68,7 +68,8 @@ def in_shell(given: set[str], sees_environment: bool, scalar: Scalar, reading: R
         if stays(found):
             return found[0]
         if not sees_environment or any(start < found.start() < end for start, end in inert):
-            return _declared(found, scalar, reading)
+            otherwise = f"; if it is set where the command runs, write `{found[0]}` back instead"
+            return _declared(found, scalar, reading, otherwise)
         message = f"dag-factory replaced `{found[0]}` on the machine that parsed the DAG"
         advice = f"now the shell does, so set {name} where the task runs"
         reading.report.add(MISREAD, scalar.span.find(found[0]), message, advice)
@@ -84,9 +85,9 @@ def _is_meant(found: re.Match[str]) -> bool:
     return not REFERENCE.fullmatch(found[0]) and bool(found[2] or (found[1].isupper() and not is_enclosed))
 
 
-def _declared(found: re.Match[str], scalar: Scalar, reading: Reading) -> str:
+def _declared(found: re.Match[str], scalar: Scalar, reading: Reading, otherwise: str = "") -> str:
     name = found[1] or found[2]
-    advice = f"set `{proper_name(name)}` in dagsmith.yaml"
+    advice = f"set `{proper_name(name)}` in dagsmith.yaml{otherwise}"
     reading.report.add(
         NOT_CARRIED, scalar.span.find(found[0]), f"`{found[0]}` came from the environment", advice
     )

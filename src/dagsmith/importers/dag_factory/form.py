@@ -54,6 +54,7 @@ def _is_new(dag: Node) -> bool:
     """The old form's `schedule` held only datasets."""
     schedule = entries_of(dag).get("schedule")
     is_timed = schedule is not None and (
-        isinstance(schedule.value, Scalar) or child(schedule.value, "__type__") is not None
+        isinstance(schedule.value, Scalar)
+        or any(child(each, "__type__") for each in (schedule.value, child(schedule.value, "timetable")))
     )
     return is_timed or any(isinstance(child(dag, key), Sequence) for key in ("tasks", "task_groups"))

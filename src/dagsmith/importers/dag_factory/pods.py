@@ -1,11 +1,11 @@
-"""The plain maps that the old form turned into Kubernetes objects."""
+"""A pod's arguments: the maps that the old form turned into objects, and those that its provider has dropped."""
 
 import re
 from dataclasses import replace
 
 from dagsmith.importers.dag_factory.reading import Reading
 from dagsmith.importers.draft import Call, Field, Fields, Value
-from dagsmith.importers.findings import MISREAD
+from dagsmith.importers.findings import CHANGED, CHECK, IGNORED, MISREAD
 
 _MODELS = "kubernetes.client.models."
 _LISTS = {
@@ -29,10 +29,57 @@ _SINGLES = {
     "container_resources": "V1ResourceRequirements",
     "container_security_context": "V1SecurityContext",
 }
+_AMOUNT = re.compile(r"(request|limit)_(memory|cpu|gpu|ephemeral_storage)")
+_RESOURCE_NAMES = {"gpu": "nvidia.com/gpu", "ephemeral_storage": "ephemeral-storage"}
 
 
-def cast(arguments: Fields, reading: Reading) -> Fields:
-    return {name: replace(each, value=_cast(name, each, reading)) for name, each in arguments.items()}
+def current(arguments: Fields, inherited: Fields, reading: Reading) -> Fields:
+    fields = _with_its_fate(arguments, inherited, reading)
+    if not reading.is_old:
+        return fields
+    fields = {name: replace(each, value=_cast(name, each, reading)) for name, each in fields.items()}
+    return _with_resources(fields, reading)
+
+
+def _with_its_fate(arguments: Fields, inherited: Fields, reading: Reading) -> Fields:
+    """Since version 10 the provider takes `is_delete_operator_pod`, and deletes the pod whatever it says."""
+    given = inherited | arguments
+    old = given.get("is_delete_operator_pod")
+    if old is None or old.value is not False or "on_finish_action" in given:
+        return arguments
+    rest = {name: each for name, each in arguments.items() if each is not old}
+    if reading.airflow != 2:
+        message = "the Kubernetes provider ignored `is_delete_operator_pod: false`"
+        reading.report.add(IGNORED, old.span, message, "to keep the pod, write `on_finish_action: keep_pod`")
+        return rest
+    message = "`is_delete_operator_pod: false` kept the pod only before version 10 of the Kubernetes provider"
+    reading.report.add(CHECK, old.span, message, "the spec keeps it; remove `on_finish_action` to delete it")
+    return rest | {"on_finish_action": Field("keep_pod", old.span)}
+
+
+def _with_resources(arguments: Fields, reading: Reading) -> Fields:
+    """`resources` was once the container's. Now it is what any task has, which no pod sees."""
+    old = arguments.get("resources")
+    amounts = _amounts(old.value) if old and isinstance(old.value, dict) else None
+    if not old or not amounts or "container_resources" in arguments:
+        return arguments
+    reading.report.add(
+        CHANGED, old.span, "`resources` is now `container_resources`", "the provider renamed it"
+    )
+    new = replace(old, value=Call(_MODELS + _SINGLES["container_resources"], (), amounts))
+    return {name: each for name, each in arguments.items() if each is not old} | {"container_resources": new}
+
+
+def _amounts(resources: dict[Value, Value]) -> dict[str, Value] | None:
+    """None if they are not a container's."""
+    if resources.keys() <= {"requests", "limits"}:
+        return resources
+    amounts: dict[str, Value] = {}
+    for key, amount in resources.items():
+        if not (found := _AMOUNT.fullmatch(str(key))):
+            return None
+        amounts.setdefault(f"{found[1]}s", {})[_RESOURCE_NAMES.get(found[2], found[2])] = amount
+    return amounts
 
 
 def _cast(name: str, given: Field, reading: Reading) -> Value:
@@ -50,6 +97,9 @@ def _cast(name: str, given: Field, reading: Reading) -> Value:
 def _object(path: str, fields: dict[Value, Value]) -> Call:
     if isinstance(configs := fields.get("configs"), dict):
         fields = {key: each for key, each in fields.items() if key != "configs"} | configs
+    if path.endswith(".V1EnvVar") and "field_path" in fields:  # Airflow 1's PodRuntimeInfoEnv
+        source = {"value_from": {"fieldRef": {"fieldPath": fields["field_path"]}}}
+        fields = {key: each for key, each in fields.items() if key != "field_path"} | source
     return Call(
         path, (), {re.sub("(?<=[a-z])(?=[A-Z])", "_", str(key)).lower(): each for key, each in fields.items()}
     )

@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from dagsmith.diagnostics import Span
 from dagsmith.importers.dag_factory import assets, values
-from dagsmith.importers.dag_factory.document import child, text_of
+from dagsmith.importers.dag_factory.document import child, entries_of, text_of
 from dagsmith.importers.dag_factory.reading import Entries, Reading
 from dagsmith.importers.draft import Call, Field, Fields, Value
 from dagsmith.importers.findings import CHANGED
@@ -43,7 +43,9 @@ def take(entries: Entries, dag: Span, reading: Reading) -> Fields:
 
 def _schedule(node: Node, reading: Reading) -> Value:
     if datasets := child(node, "datasets") if not child(node, "__type__") else None:
-        return _with_timetable(assets.of_datasets(node, datasets, reading), child(node, "timetable"), reading)
+        return _with_timetable(
+            assets.of_datasets(node, datasets, reading), _timetable_beside(node, reading), reading
+        )
     if isinstance(node, Sequence) or assets.joiner(node):
         return _on(assets.condition(node, reading))
     if callable_ := child(node, "callable"):
@@ -53,6 +55,16 @@ def _schedule(node: Node, reading: Reading) -> Value:
     if (kind := child(node, "type")) and (value := child(node, "value")):
         return _of_type(text_of(kind), value, reading)
     return _object(values.fixed(node, reading), reading)
+
+
+def _timetable_beside(schedule: Node, reading: Reading) -> Node | None:
+    """Only 1.x reads a `timetable` beside `datasets`."""
+    entry = entries_of(schedule).get("timetable")
+    if entry and reading.is_old:
+        advice = "the DAG ran on its datasets alone; to run it by the clock too, add `cron` to its `schedule`"
+        reading.ignored(entry, advice)
+        return None
+    return entry.value if entry else None
 
 
 def _object(value: Value, reading: Reading) -> Value:

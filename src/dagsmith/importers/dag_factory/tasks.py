@@ -8,7 +8,7 @@ from dagsmith.importers.classes import Successor, current_class, short_name
 from dagsmith.importers.dag_factory import arguments, taskflow, values
 from dagsmith.importers.dag_factory.document import entries_of, text_of
 from dagsmith.importers.dag_factory.reading import Entries, Reading
-from dagsmith.importers.draft import Draft, Field, Output, Task, spelt
+from dagsmith.importers.draft import Draft, Field, Fields, Output, Task, spelt
 from dagsmith.importers.findings import CHANGED
 from dagsmith.source.nodes import Entry
 
@@ -31,7 +31,7 @@ class TaskReader:
         else:
             message = "this task has neither `operator` nor `decorator`"
             task.made_by = Field(self.reading.todo(task.span, "operator", message, "name its class"))
-            task.arguments = arguments.read(entries, task, self.zone, self.reading)
+            task.arguments = self._arguments(entries, task)
         if variables:
             task.arguments |= arguments.from_variables(
                 variables, task, self.draft.inherited(task), self.reading
@@ -41,17 +41,20 @@ class TaskReader:
         successor = self._find_class(task, operator)
         expand, partial = (self._take_map(entries, name) for name in ("expand", "partial"))
         entries |= partial
-        task.expand = {name: self._mapped(entry, entries) for name, entry in expand.items()}
+        task.expand = {name: self._mapped(entry, entries, task) for name, entry in expand.items()}
         task.expand = {successor.renamed.get(name, name): each for name, each in task.expand.items()}
-        fields = arguments.read(entries, task, self.zone, self.reading)
+        fields = self._arguments(entries, task)
         task.arguments = arguments.succeeded(fields, successor, self.draft.inherited(task), task)
 
     def _find_class(self, task: Task, operator: Entry) -> Successor:
         reading, path = self.reading, values.name_in(operator.value, self.reading)
         task.known, successor = current_class(path, reading.registry)
         if task.known is None:
-            message = f"{reading.registry.target} has no `{spelt(path)}`, and no class takes its place"
-            task.made_by = reading.refuse(operator, message, "choose another; a SubDAG becomes a group")
+            message = (
+                f"{reading.registry.target} has no `{spelt(path)}`, and no class is known to take its place"
+            )
+            advice = "make it a group" if "SubDag" in path else "choose another; `dagsmith list` shows them"
+            task.made_by = reading.refuse(operator, message, advice)
         elif not task.known.module:
             task.made_by, task.known = reading.field(operator, path), None
         else:
@@ -62,14 +65,15 @@ class TaskReader:
                 )
         return successor
 
-    def _mapped(self, entry: Entry, entries: Entries) -> Field:
+    def _arguments(self, entries: Entries, task: Task) -> Fields:
+        return arguments.read(entries, task, self.draft.inherited(task), self.zone, self.reading)
+
+    def _mapped(self, entry: Entry, entries: Entries, task: Task) -> Field:
         if found := _OUTPUT.fullmatch(text_of(entry.value)):
             name = found[1] or found[2]
             return self.reading.field(entry, Output(name if name in self.names else name.rpartition(".")[2]))
         if entry.key.text in arguments.SHELL_FIELDS:
-            return self.reading.field(
-                entry, values.read(entry.value, self.reading, arguments.shell_reader(entry.key.text, entries))
-            )
+            return arguments.command(entry, entries, self.draft.inherited(task), self.reading)
         return taskflow.arguments_of({"": entry}, self.names, self.reading)[""]
 
     def _decorated(self, task: Task, decorator: Entry, entries: Entries) -> None:
@@ -80,8 +84,8 @@ class TaskReader:
         call = taskflow.take_call(entries, task, self.names, reading)
         for unused in (call if expand else partial).values():
             reading.ignored(unused, "to pass it to the function, add it to `op_kwargs`")
-        task.expand = {name: self._mapped(entry, entries) for name, entry in expand.items()}
-        task.arguments = arguments.read(entries, task, self.zone, reading)
+        task.expand = {name: self._mapped(entry, entries, task) for name, entry in expand.items()}
+        task.arguments = self._arguments(entries, task)
         if passed := taskflow.arguments_of(partial if expand else call, self.names, reading):
             first = next(iter(passed.values()))
             task.arguments["op_kwargs"] = replace(

@@ -1,5 +1,6 @@
 """Nodes to a draft's values."""
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import date, timedelta
@@ -9,15 +10,22 @@ from dagsmith.importers.dag_factory import environment
 from dagsmith.importers.dag_factory.document import TAG, TAGGED, entries_of, text_of, typed
 from dagsmith.importers.dag_factory.reading import Entries, Reading
 from dagsmith.importers.draft import Call, Field, Fields, Import, Value
+from dagsmith.importers.findings import MISREAD
 from dagsmith.source.nodes import Entry, Mapping, Node, Scalar, Sequence, items_of
 
 TextReader = Callable[[Scalar, Reading], Value]
 _PROSE = ("description", "tooltip", "doc", "doc_md", "doc_rst")
+_NOT_DECIMAL = re.compile(r"0\d+|\d+(:\d+)+")  # YAML 1.1 reads these in base 8 and 60
 
 
 def read(node: Node | None, reading: Reading, text: TextReader = environment.value_of) -> Value:
     if isinstance(node, Scalar):
         value = typed(node)
+        if type(value) in (int, float) and _NOT_DECIMAL.fullmatch(node.text):
+            message = f"dag-factory read {quoted(node.text)} as the number {value}"
+            reading.report.add(
+                MISREAD, node.span, message, "the spec keeps that; if text was meant, write it in quotes"
+            )
         return text(node, reading) if isinstance(value, str) else value
     if isinstance(node, Sequence):
         return [read(item, reading, text) for item in node.items]

@@ -11,7 +11,7 @@ from dagsmith.driver.compile import compile_paths
 from dagsmith.importers.writing.pages import Page
 from dagsmith.importers.writing.yaml_text import TODO_PREFIX, Line
 
-_WARNINGS_THAT_MATTER = ("missing-file", "unknown-operator")
+_WARNINGS_THAT_MATTER = ("missing-file", "unknown-operator", "no-logical-date")
 
 
 def failures(
