@@ -14,6 +14,8 @@ from support.dag_factory import NO_TELEMETRY, ensure_dag_factory
 FIXTURES = Path(__file__).parent / "fixtures"
 FORMS = {3: "new", 2: "old"}
 ENVIRONMENT = {"STAGE": "dev", "CRON": "0 4 * * *", "TRIES": "6", "AIRFLOW_VAR_COMMAND": "echo variable"}
+# One loader builds every fixture, which on a busy machine outlasts Airflow's limit for one file.
+PATIENT = {"AIRFLOW__CORE__DAGBAG_IMPORT_TIMEOUT": "0"}
 DESCRIBE = ["__import__('describing').described(dags)"]
 LOADER = """
 # Builds Airflow's DAGs from each file, so that an error in one is raised and not only logged.
@@ -87,7 +89,7 @@ def test_the_dags_are_equal(airflow, project):
     project.write({source / "loader.py": LOADER.format(package=str(ensure_dag_factory(airflow.major)))})
     project.write({source / ".airflowignore": "describing.py\nshop.py\n"})
     paths = {"LIB": source, "DAGS": source}
-    [theirs] = airflow.evaluate(source, DESCRIBE, env=ENVIRONMENT | NO_TELEMETRY | paths)
+    [theirs] = airflow.evaluate(source, DESCRIBE, env=ENVIRONMENT | NO_TELEMETRY | PATIENT | paths)
     theirs.pop("x-common", None)
 
     imported = project.cli("import", "dag-factory", source, "-o", "out", "--airflow", airflow.major)

@@ -15,9 +15,7 @@ class Successor:
     renamed: dict[str, str] = field(default_factory=dict)  # these also leave `default_args` for the task
     defaults: dict[str, Value] = field(default_factory=dict)  # the old class's, by the new names
     nested: dict[str, tuple[str, ...]] = field(default_factory=dict)  # now inside a map, at this path
-    along: dict[str, tuple[str, ...]] = field(
-        default_factory=dict
-    )  # likewise, but only if one of those is set
+    along: dict[str, tuple[str, ...]] = field(default_factory=dict)  # likewise, if one of those is set
 
 
 def _sql(database: str, *hook_params: str, **defaults: Value) -> Successor:
