@@ -23,6 +23,7 @@ SCENARIOS = {
         "render -q spec.yaml",
     ),
     "too-large": ({"spec.yaml": "a: " + "[" * 500 + "]" * 500}, "validate spec.yaml"),
+    "too-many-errors": ({"spec.yaml": "x-a: &a {a: 1}\n" + "x-b: 1\n" * 202}, "validate spec.yaml"),
     "unknown-environment": ({"dagsmith.yaml": "environments: {prod: {}}"}, "validate spec.yaml --env prd"),
     "unreadable-file": ({"spec.yaml": b"dag: \xff"}, "validate spec.yaml"),
 }

@@ -1,13 +1,15 @@
 """Joining what came before a task that `when` left out to what came after it."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import product
 
 from dagsmith.build.ties import Line, Ties
-from dagsmith.build.wiring import Wiring, check_edge_count
+from dagsmith.build.wiring import Wiring
 from dagsmith.diagnostics import Report, Span
 from dagsmith.model.graph import Edge, Link
+from dagsmith.source.limits import check_edge_count
 
 
 def bridged(ties: Ties, whole: Wiring) -> tuple[list[Line], dict[Edge, Span]]:
@@ -51,19 +53,34 @@ def _contracted(
     """The edges that remain, and for each the first label on its way."""
     edges: dict[Edge, Span] = {}
     carried: dict[Edge, str] = {}
+    beyond: dict[str, list[tuple[str, str]]] = {}
+    crossed = 0
     for (up, first), span in whole.edges.items():
-        pending, seen = [] if up in absent else [(first, labels.get((up, first), ""))], {first}
-        while pending:
-            down, label = pending.pop()
-            if down in absent:
-                beyond = sorted(whole.below[down] - seen, reverse=True)
-                pending += [(each, label or labels.get((down, each), "")) for each in beyond]
-                seen |= whole.below[down]
-            else:
-                edges.setdefault((up, down), span)
-                carried[up, down] = carried.get((up, down)) or label
-        check_edge_count(len(edges), span)
+        if up in absent:
+            continue
+        if first not in beyond:
+            reached = list(_across(first, whole, absent, labels))
+            beyond[first] = [(id, label) for id, label in reached if id not in absent]
+            crossed += len(reached)
+        for down, label in beyond[first]:
+            edges.setdefault((up, down), span)
+            carried[up, down] = carried.get((up, down)) or labels.get((up, first)) or label
+        check_edge_count(max(len(edges), crossed), span)
     return edges, carried
+
+
+def _across(
+    first: str, whole: Wiring, absent: set[str], labels: dict[Edge, str]
+) -> Iterator[tuple[str, str]]:
+    """It, and all that it leads to through absent tasks, each with the first label on its way."""
+    pending, seen = [(first, "")], {first}
+    while pending:
+        down, label = pending.pop()
+        yield down, label
+        if down in absent:
+            onward = sorted(whole.below[down] - seen, reverse=True)
+            pending += [(each, label or labels.get((down, each), "")) for each in onward]
+            seen |= whole.below[down]
 
 
 def _without(lines: list[Line], ids: set[str]) -> list[Line]:

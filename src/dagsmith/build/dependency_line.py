@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from dagsmith.diagnostics import Report, Span, rule
 from dagsmith.diagnostics.suggest import quoted
+from dagsmith.source.limits import LONGEST_DEPENDENCY_LINE, TOO_LARGE
 from dagsmith.source.nodes import Scalar
 
 DEPENDENCY_SYNTAX = rule.error(
@@ -55,6 +56,10 @@ def words_of(line: Scalar) -> list[Word]:
 
 
 def parse_line(line: Scalar, report: Report) -> Line | None:
+    if len(line.text) > LONGEST_DEPENDENCY_LINE:
+        message = f"this dependency line is longer than {LONGEST_DEPENDENCY_LINE:,} characters"
+        report.add(TOO_LARGE, line.span, message, "split it into several lines")
+        return None
     try:
         return _parse([Word("", line, len(line.text)), *reversed(words_of(line))])
     except _Mistake as mistake:

@@ -23,7 +23,7 @@ def build_graph(ties: Ties) -> Graph:
     )
     complete = names.complete and ties.complete and not report.failed
     _report_cycles(wiring.edges, report)
-    names.report.diagnostics += report.diagnostics
+    names.report.extend(report.diagnostics)
     is_bridged = any(member.left_out for member in names.members.values())
     lines, edges = bridged(ties, wiring) if is_bridged else (ties.lines, wiring.edges)
     return Graph(

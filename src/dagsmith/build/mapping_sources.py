@@ -7,6 +7,7 @@ from dagsmith.model.values import Call, Import, Invalid, Output, Value
 from dagsmith.schemas.readers.base import Reading
 from dagsmith.schemas.readers.containers import DATA
 from dagsmith.schemas.readers.specials import special_key
+from dagsmith.source.limits import MOST_INSTANCES
 from dagsmith.source.nodes import Broken, Mapping, Node, Sequence
 from dagsmith.source.shapes import as_mapping, describe
 
@@ -18,8 +19,6 @@ INVALID_MAPPING = rule.error(
     bad="tasks: [{task_id: greet, operator: BashOperator, expand: {bash_command: echo hello}}]",
     good="tasks: [{task_id: greet, operator: BashOperator, expand: {bash_command: [echo hello, echo bye]}}]",
 )
-
-_MOST_INSTANCES = 1024
 
 
 def refuse(report: Report, span: Span, message: str, advice: str, notes: Iterable[Note] = ()) -> Invalid:
@@ -50,7 +49,7 @@ def read_keys(node: Node, what: str, report: Report) -> Mapping:
 
 
 def within_limit(count: int, span: Span, report: Report) -> bool:
-    if count > _MOST_INSTANCES:
-        advice = f"map over batches; Airflow allows {_MOST_INSTANCES:,}"
+    if count > MOST_INSTANCES:
+        advice = f"map over batches; Airflow allows {MOST_INSTANCES:,}"
         refuse(report, span, f"this makes {count:,} instances", advice)
-    return count <= _MOST_INSTANCES
+    return count <= MOST_INSTANCES

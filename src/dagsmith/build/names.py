@@ -1,5 +1,6 @@
 """What a name in a dependency means."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
@@ -9,6 +10,7 @@ from dagsmith.build.outline import Member
 from dagsmith.diagnostics import Report, rule
 from dagsmith.diagnostics.suggest import listed, quoted
 from dagsmith.expand.handed_names import OUTWARD
+from dagsmith.source.limits import MOST_PATTERN_TRIALS, TooLarge, check_edge_count
 
 UNKNOWN_TASK = rule.error(
     "unknown-task",
@@ -25,7 +27,6 @@ UNKNOWN_TASK = rule.error(
     """,
 )
 
-_MOST_SUGGESTIONS = 50  # each one compares a name with every other
 _Meanings = list[tuple[str, str]]  # paths, each with its id
 
 
@@ -40,7 +41,8 @@ class Names:
                 if self.members.get(child.id) is child:
                     self.ancestors[child.id] = (*self.ancestors.get(group.id, ()), group.id)
         self._tables: dict[str, dict[str, _Meanings]] = {}
-        self._misses = 0
+        self._levels: dict[tuple[str, int], _Meanings] = {}
+        self._trials = self._matches = 0
 
     def find(self, word: Word, scope: str) -> list[str]:
         """The ids that a name or a pattern stands for in a dependency line; none once an error is reported."""
@@ -75,8 +77,7 @@ class Names:
             advice = "a pattern matches the ids of one scope; for a group's, write `group.load_*`"
             self.report.add(UNKNOWN_TASK, word.span, f"nothing matches `{word.text}`", advice)
         elif self.complete:
-            self._misses += 1
-            known = self._table(scope) if self._misses <= _MOST_SUGGESTIONS else {}
+            known = self._table(scope)
             advice = f"use {listed(known, most=8)}" if known else "check its spelling"
             message = f"no task or group is named {quoted(word.text)}"
             self.report.unknown(UNKNOWN_TASK, word.span, message, word.text, known, advice)
@@ -85,13 +86,27 @@ class Names:
     def _meanings(self, word: Word, scope: str) -> _Meanings:
         if not _is_pattern(word):
             return self._table(scope).get(word.text, [])
-        # A `*` stays within one scope: the line's, or that of the group before the pattern's last dot.
-        depths = {len(self.ancestors[scope]) + 1 + dots for dots in (0, word.text.count("."))}
-        return [
-            (path, member.id)
-            for path, member in self.paths(scope)
-            if fnmatchcase(path, word.text) and len(self.ancestors[member.id]) in depths
-        ]
+        candidates = self._level(scope, word.text.count("."))
+        self._trials += len(candidates)
+        if self._trials > MOST_PATTERN_TRIALS:
+            message = f"this DAG's patterns are tried against more than {MOST_PATTERN_TRIALS:,} ids in all"
+            raise TooLarge(word.span, message)
+        clue = max(re.split(r"[*?]|\[.*", word.text), key=len)  # far quicker to look for
+        found = [each for each in candidates if clue in each[0] and fnmatchcase(each[0], word.text)]
+        self._matches += len(found)
+        check_edge_count(self._matches // 2, word.line.span)  # an edge has two ends
+        return found
+
+    def _level(self, scope: str, dots: int) -> _Meanings:
+        """A `*` stays within one scope: the line's, or that of the group before the pattern's last dot."""
+        if (scope, dots) not in self._levels:
+            depths = {len(self.ancestors[scope]) + 1 + each for each in (0, dots)}
+            self._levels[scope, dots] = [
+                (path, member.id)
+                for path, member in self.paths(scope)
+                if len(self.ancestors[member.id]) in depths
+            ]
+        return self._levels[scope, dots]
 
     def _table(self, scope: str) -> dict[str, _Meanings]:
         if scope not in self._tables:

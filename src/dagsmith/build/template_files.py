@@ -17,6 +17,7 @@ from dagsmith.model import jinja
 from dagsmith.model.dag import COPIES_FOLDER, Template
 from dagsmith.model.values import BesideDag, Text, Value
 from dagsmith.source.files import Files, absolute
+from dagsmith.source.limits import DEEPEST_INCLUDE, TooLarge
 
 MISSING_FILE = rule.error(
     "missing-file",
@@ -43,7 +44,6 @@ INVALID_FILE_NAME = rule.error(
 )
 
 COMPOSER_DAGS = "/home/airflow/gcs/dags"
-_DEEPEST_INCLUDE = 40
 _PARSED_BY_AIRFLOW = (".py", ".zip", ".airflowignore")
 
 
@@ -128,7 +128,9 @@ class TemplateFiles:
         path = self._locate(name, span, beside)
         if path is None:
             return Used(name)
-        if path in self._including or len(self._including) > _DEEPEST_INCLUDE:
+        if len(self._including) > DEEPEST_INCLUDE:
+            raise TooLarge(span, f"files include each other more than {DEEPEST_INCLUDE} deep")
+        if path in self._including:
             self.report.add(INVALID_FILE_NAME, span, f"{quoted(name)} includes itself", "remove this include")
         elif used := self._used.get((name, path)):
             return used

@@ -28,6 +28,7 @@ class Ties:
     implied: list[Link] = field(default_factory=list)  # Airflow wires these by itself
     roles: dict[str, Role] = field(default_factory=dict)
     complete: bool = True
+    _outputs: set[Link] = field(default_factory=set)  # a mapped task is read once for each item
 
     def read(self, reading: Reading) -> None:
         report = self.names.report
@@ -57,8 +58,9 @@ class Ties:
             link = Link((source.id,), (asker.id,), name.span)
             if wired_by_airflow:
                 self.implied.append(link)
-            elif (line := (self.names.home(source.id, asker.id), [link])) not in self.lines:
-                self.lines.append(line)
+            elif link not in self._outputs:
+                self._outputs.add(link)
+                self.lines.append((self.names.home(source.id, asker.id), [link]))
             return source.id
         self.complete = False
         return None

@@ -11,7 +11,7 @@ from dagsmith.build.names import Names
 from dagsmith.diagnostics import Report, Span, rule
 from dagsmith.model.dag import Role
 from dagsmith.model.graph import Edge, Link
-from dagsmith.source.limits import MOST_EDGES, TooLarge
+from dagsmith.source.limits import check_edge_count
 from dagsmith.source.shapes import CONFLICTING_FIELDS
 
 CYCLE = rule.error(
@@ -28,11 +28,6 @@ CYCLE = rule.error(
 )
 
 
-def check_edge_count(edges: int, span: Span) -> None:
-    if edges > MOST_EDGES:
-        raise TooLarge(span, f"this DAG has more than {MOST_EDGES:,} edges")
-
-
 class Wiring:
     def __init__(
         self, names: Names, roles: Mapping[str, Role], report: Report, absent: Collection[str] = ()
@@ -45,6 +40,7 @@ class Wiring:
         self.through_groups: set[Edge] = set()
         self.above: dict[str, set[str]] = defaultdict(set)
         self.below: dict[str, set[str]] = defaultdict(set)
+        self._joined = 0  # with repeats, which cost as much
         self._ends: dict[tuple[str, bool], list[str]] = {}
 
     def wire(self, links: Iterable[Link]) -> "Wiring":
@@ -70,7 +66,8 @@ class Wiring:
 
     def _join(self, up: str, down: str, span: Span) -> None:
         leaves, roots = self._end(up, last=True), self._end(down, last=False)
-        check_edge_count(max(len(self.edges), len(leaves) * len(roots)), span)
+        self._joined += len(leaves) * len(roots)
+        check_edge_count(self._joined, span)
         if not leaves and any(self._is_teardown(id) for id in self._inside(up)):
             message = f"`{up}` has no task that the next could follow, since a group's teardowns are bypassed"
             self.report.add(CONFLICTING_FIELDS, span, message, "name one of its tasks")

@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 
 from dagsmith.diagnostics import Span
+from dagsmith.diagnostics.span import line_starts
 from dagsmith.model.dag import Template
 
 _STRING = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
@@ -23,7 +24,8 @@ def path_pattern(path: tuple[str, ...]) -> str:
 def locate(template: Template, line: int, pattern: str) -> Span:
     """The group `word` of the first match that begins in Jinja's code, from that line on."""
     text, code = template.text, _code(template.text)
-    start = sum(map(len, re.split(r"(?<=\n)|(?<=\r)(?!\n)", text)[: line - 1]))
+    starts = line_starts(text)
+    start = starts[line - 1] if line <= len(starts) else len(text)
     found = next((each for each in re.compile(pattern).finditer(text, start) if code[each.start()]), None)
     return _typed(template, *found.span("word")) if found else template.place(line)
 

@@ -1,6 +1,7 @@
 """Skips that spread further than was meant."""
 
 from graphlib import CycleError, TopologicalSorter
+from heapq import heappop, heappush
 
 from dagsmith.checks import dag_check
 from dagsmith.diagnostics import Note, Report, rule
@@ -49,17 +50,20 @@ def joins_survive_branches(dag: Dag, report: Report) -> None:
         order = list(TopologicalSorter(dag.graph.above).static_order()) if branches else []
     except CycleError:
         return
+    places = {id: at for at, id in enumerate(order)}
     for branch in branches:
-        for join in _joins(branch, order, dag):
+        for join in _joins(branch, places, dag):
             message = f"`{join.name}` joins paths of a branch, so it is skipped whenever one of them is"
             advice = "set `trigger_rule: none_failed_min_one_success`"
             report.add(SKIPPED_JOIN, join.span, message, advice, notes=[Note("the branch", branch.span)])
 
 
-def _joins(branch: Task, order: list[str], dag: Dag) -> list[Task]:
+def _joins(branch: Task, places: dict[str, int], dag: Dag) -> list[Task]:
     needs: dict[str, set[str]] = {}  # the branch's choices that must all be made for a task to run
     joins = []
-    for id in order:
+    pending, seen = [(places[branch.id], branch.id)], set()
+    while pending:  # in the graph's order, and only as far as a choice matters
+        id = heappop(pending)[1]
         task, parents = dag.tasks[id], dag.graph.above.get(id, ())
         inherited = [{id} if parent == branch.id else needs.get(parent, set()) for parent in parents]
         if inherited and task.trigger_rule in _SKIPPED_WITH_ANY:
@@ -69,6 +73,10 @@ def _joins(branch: Task, order: list[str], dag: Dag) -> list[Task]:
                 needs[id] = set()  # what follows is cured with it
         elif list(parents) == [branch.id] or (inherited and task.trigger_rule in _SKIPPED_WITH_ALL):
             needs[id] = set.intersection(*inherited)
+        for after in dag.graph.below.get(id, ()) if id == branch.id or needs.get(id) else ():
+            if after not in seen:
+                seen.add(after)
+                heappush(pending, (places[after], after))
     return joins
 
 

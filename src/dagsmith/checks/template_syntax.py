@@ -40,6 +40,8 @@ def _report_syntax(each: Rendered, said: str, line: int, report: Report) -> None
     text, opening = each.template.text, ""
     if "end of comment" in said:
         said, advice, opening = "`{#` opens a comment that is never closed", _RAW, "{#"
+    elif re.search(r"nests? more than|nested too deeply", said):
+        advice = "keep parts of it in `{% set %}` or in macros"
     elif block := re.search(r"needs to be closed is '(\w+)'", said):
         said, advice = f"a `{{% {block[1]} %}}` is never closed", f"add `{{% end{block[1]} %}}`"
     else:

@@ -44,7 +44,7 @@ def pulls_find_their_task(dag: Dag, report: Report) -> None:
 
 def _may_run_first(each: Rendered, name: str, dag: Dag) -> bool:
     is_rendered_last = each.template.argument.endswith("_callback")
-    return not is_rendered_last and name != each.task.id and name not in dag.graph.before(each.task.id)
+    return not is_rendered_last and name != each.task.id and not dag.graph.is_before(name, each.task.id)
 
 
 def _place(each: Rendered, name: str, line: int) -> Span:

@@ -1,6 +1,7 @@
 """The command line. Nothing else prints."""
 
 import importlib
+import os
 import pkgutil
 
 import click
@@ -39,3 +40,7 @@ class _Commands(click.Group):
 @verbosity
 def main() -> None:
     """Compile YAML specs into plain Airflow DAG files."""
+    try:
+        os.getcwd()  # noqa: PTH109 - `--help` does without pathlib
+    except FileNotFoundError:
+        raise click.ClickException("the working folder no longer exists; `cd` to one that does") from None

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from dagsmith.diagnostics.rule import Rule, Severity
 from dagsmith.diagnostics.span import Note, Span
-from dagsmith.diagnostics.suggest import certain, closest, is_only_a_slip
+from dagsmith.diagnostics.suggest import Guesses, is_only_a_slip
 
 
 class Edit(NamedTuple):
@@ -41,6 +41,10 @@ class Diagnostic:
 @dataclass
 class Report:
     diagnostics: list[Diagnostic] = field(default_factory=list)
+    guesses: Guesses = field(default_factory=Guesses, compare=False, repr=False)
+
+    def extend(self, diagnostics: Iterable[Diagnostic]) -> None:
+        self.diagnostics += diagnostics
 
     def add(
         self,
@@ -56,13 +60,11 @@ class Report:
         suggestion: str | None = None,
     ) -> None:
         # Where a reference got its value matters only if the reference is part of what is marked.
-        via = [note for note in span.via if not note.source or "${" in span.text] if span else []
-        trail = (*notes, *via)
-        self.diagnostics.append(
-            Diagnostic(
-                rule, severity or rule.severity, message, span, help, trail, fix, aside, suggestion or ""
-            )
-        )
+        via = span.via if span else ()
+        if span and via and "${" not in span.text:
+            via = tuple(note for note in via if not note.source)
+        trail, severity = (*notes, *via), severity or rule.severity
+        self.extend([Diagnostic(rule, severity, message, span, help, trail, fix, aside, suggestion or "")])
 
     def unknown(
         self,
@@ -78,8 +80,7 @@ class Report:
         fixable: bool = True,
     ) -> str | None:
         """Report a word that is not among the known ones, and return the one that was probably meant."""
-        sure = certain(word, known)
-        meant = sure or closest(word, known)
+        sure, meant = self.guesses.of(word, known)
         # Short of an error, the word may be right as it is.
         fixable = fixable and (severity or rule.severity) is Severity.ERROR and span.text.count(word) == 1
         fix = Edit(span.find(word), sure) if sure and fixable and is_only_a_slip(word, sure) else None

@@ -1,6 +1,7 @@
 """Finding what looks like a credential, and keeping it out of all that is shown."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
 from functools import cache, lru_cache, partial
@@ -121,9 +122,21 @@ def _replaced(text: str, places: Iterable[tuple[int, int]], cover: Callable[[str
 
 def _places(text: str, known: Collection[str], *, detect: bool = True) -> list[tuple[int, int]]:
     places = list(find_secrets(text)) if detect else []
-    for secret in (each for each in _pieces(known) if each in text):
-        places += (found.span() for found in re.finditer(re.escape(secret), text))
+    pieces, lengths = _index(frozenset(known))
+    for at in range(len(text)) if pieces else ():  # one pass, however many secrets there are
+        for length in lengths.get(text[at : at + _SHORTEST_TO_REPLACE], ()):
+            if (piece := text[at : at + length]) in pieces:
+                places.append((at, at + len(piece)))
     return _merged(places)
+
+
+@lru_cache(maxsize=8)
+def _index(secrets: frozenset[str]) -> tuple[set[str], dict[str, set[int]]]:
+    """Their pieces, and by how a piece starts, the lengths that it may have."""
+    pieces, lengths = set(_pieces(secrets)), defaultdict(set)
+    for piece in pieces:
+        lengths[piece[:_SHORTEST_TO_REPLACE]].add(len(piece))
+    return pieces, lengths
 
 
 def _merged(places: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
@@ -152,21 +165,27 @@ def masked(diagnostics: Iterable[Diagnostic], known: Collection[str]) -> list[Di
         text = blanked(file.text, known)
         return file if text == file.text else SourceFile(file.path, text)
 
-    return [_masked(each, known, hidden) for each in diagnostics]
+    @cache
+    def secrets_of(files: frozenset[SourceFile]) -> frozenset[str]:
+        return frozenset(known).union(*(secrets_in(file.text) for file in files))
+
+    return [_masked(each, hidden, secrets_of) for each in diagnostics]
 
 
 def _masked(
-    each: Diagnostic, known: Collection[str], hidden: Callable[[SourceFile], SourceFile]
+    each: Diagnostic,
+    hidden: Callable[[SourceFile], SourceFile],
+    secrets_of: Callable[[frozenset[SourceFile]], frozenset[str]],
 ) -> Diagnostic:
     def without(span: Span) -> Span:
         return span._replace(file=hidden(span.file), via=())
 
     spans = [span for span in (each.span, *(note.span for note in each.notes)) if span]
     changed = [span for span in spans if hidden(span.file) is not span.file]
-    if not known and not changed:
+    secrets = secrets_of(frozenset(span.file for span in changed))
+    if not secrets:
         return each
     touched = any(without(span).text != span.text for span in changed)
-    secrets = {*known, *(secret for span in changed for secret in secrets_in(span.file.text))}
     may_quote = touched or any("${" in span.text for span in spans)
     clean = partial(scrubbed, secrets=secrets, loosely=may_quote)
     if each.rule is not SECRET_IN_SPEC:  # whose words are all our own

@@ -2,12 +2,19 @@
 
 import re
 from bisect import bisect_right
+from collections import deque
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 _LINE_BREAK = re.compile(r"\r\n|\n|\r")
+
+
+@lru_cache(maxsize=4)
+def line_starts(text: str) -> list[int]:
+    return [0, *(found.end() for found in _LINE_BREAK.finditer(text))]
 
 
 @dataclass(frozen=True)
@@ -17,7 +24,7 @@ class SourceFile:
 
     @cached_property
     def line_starts(self) -> list[int]:
-        return [0, *(found.end() for found in _LINE_BREAK.finditer(self.text))]
+        return line_starts(self.text)
 
     def position(self, offset: int) -> tuple[int, int]:
         """Line and column, both from 1; a column counts code points."""
@@ -94,10 +101,11 @@ class Span(NamedTuple):
         Quotes, indentation and variables shift offsets, so the part is found by its text.
         """
         part = value[start:end]
-        places = [found.start() for found in re.finditer(re.escape(part), self.text)] if part else []
-        if not places:
+        matches = re.compile(re.escape(part)).finditer(self.file.text, self.start, self.end)
+        last = deque(islice(matches, value.count(part, 0, start) + 1), maxlen=1) if part else None
+        if not last:
             return self
-        at = self.start + places[min(value.count(part, 0, start), len(places) - 1)]
+        at = last[0].start()
         return self._replace(start=at, end=at + len(part))
 
     def find(self, part: str) -> "Span":

@@ -1,10 +1,29 @@
 """Guessing what a misspelt word was meant to be."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 
 _LONGEST_WORD = 300
+_MOST_COMPARISONS = 25_000
+
+
+@dataclass
+class Guesses:
+    """Guesses for one report. Each compares a word with every known one, so in the end they stop."""
+
+    made: dict[tuple[str, tuple[str, ...]], tuple[str | None, str | None]] = field(default_factory=dict)
+    comparisons: int = 0
+
+    def of(self, word: str, known: Collection[str]) -> tuple[str | None, str | None]:
+        """The word that was certainly meant, and the one that probably was."""
+        key = (word, tuple(known))
+        if key not in self.made and self.comparisons <= _MOST_COMPARISONS:
+            self.comparisons += len(known)
+            sure = certain(word, known)
+            self.made[key] = sure, sure or closest(word, known)
+        return self.made.get(key, (None, None))
 
 
 def closest(word: str, known: Iterable[str], cutoff: float = 0.7) -> str | None:
@@ -20,6 +39,8 @@ def certain(word: str, known: Iterable[str]) -> str | None:
 
 
 def _one_slip(typed: str, meant: str) -> bool:
+    if abs(len(typed) - len(meant)) > 1:
+        return False
     same = 0
     while same < min(len(typed), len(meant)) and typed[same] == meant[same]:
         same += 1

@@ -47,14 +47,14 @@ def render(diagnostic: Diagnostic, paint: Paint = lambda text, _role: text) -> s
 
 def _excerpt(span: Span, arrow: str, margin: str, paint: Paint, mark: Callable[[int], str]) -> list[str]:
     number, column = span.file.position(span.start)
-    line = printable(span.file.line(number))
+    line = span.file.line(number)
     start, end = column - 1, min(column - 1 + span.end - span.start, len(line))
     if len(line) > _WIDEST_LINE:
         cut = max(0, start - _WIDEST_LINE // 2)
         lead, tail = "..." if cut else "", "..." if cut + _WIDEST_LINE < len(line) else ""
         line = lead + line[cut : cut + _WIDEST_LINE] + tail
         start, end = start - cut + len(lead), min(end - cut, _WIDEST_LINE) + len(lead)
-    bar = paint("|", "frame")
+    line, bar = printable(line), paint("|", "frame")
     return [
         f"{margin}{paint(arrow, 'frame')} {printable(shown_path(span.file.path))}:{number}:{column}",
         f"{margin} {bar}",

@@ -3,15 +3,21 @@
 import gc
 import os
 import signal
+import sys
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from dagsmith.diagnostics import Report, rule
 from dagsmith.driver.options import Options
 from dagsmith.driver.spec import CompiledSpec, Digest, Keep, compile_spec
 from dagsmith.driver.workspace import Workspaces
 from dagsmith.source.files import Files
+
+if TYPE_CHECKING:
+    from ctypes import c_byte
 
 WORKER_LOST = rule.error(
     "worker-lost",
@@ -53,13 +59,18 @@ class Batch:
 
     def _in_parallel(self, paths: Sequence[Path], report: Report) -> Iterator[CompiledSpec | None]:
         from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+        from multiprocessing import RawValue
 
         # The first one is compiled here, so that forked workers start with the imports and tables that it needs.
         yield compile_spec(paths[0], self.workspaces.of(paths[0].parent), self.keep)
         chunks = [paths[at : at + _CHUNK] for at in range(1, len(paths), _CHUNK)]
-        pool = ProcessPoolExecutor(_cores(), initializer=_start_worker, initargs=(self.workspaces.options,))
+        abandoned = RawValue("b")  # with no lock, which a killed worker could take with it
+        pool = ProcessPoolExecutor(
+            _cores(), initializer=_start_worker, initargs=(self.workspaces.options, abandoned)
+        )
         try:
-            results = pool.map(_work, chunks, [self.keep] * len(chunks))
+            with _ctrl_c_held_back():
+                results = pool.map(_work, chunks, [self.keep] * len(chunks))
             for chunk, (digests, touched) in zip(chunks, results, strict=True):
                 self.workspaces.files.touched |= touched
                 for path, digest in zip(chunk, digests, strict=True):
@@ -70,7 +81,21 @@ class Batch:
                 WORKER_LOST, None, message, "run it again; if memory is short, name fewer specs at a time"
             )
         finally:
+            abandoned.value = 1
             pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def _ctrl_c_held_back() -> Iterator[None]:
+    """While workers start: one that does not ignore it yet would print a traceback."""
+    if sys.platform == "win32":
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _cores() -> int:
@@ -78,10 +103,10 @@ def _cores() -> int:
     return min(len(allowed), _MOST_WORKERS)
 
 
-_of_this_worker: list[Workspaces] = []
+_of_this_worker: "list[tuple[Workspaces, c_byte]]" = []
 
 
-def _start_worker(options: Options) -> None:
+def _start_worker(options: Options, abandoned: "c_byte") -> None:
     import multiprocessing
     import threading
 
@@ -93,11 +118,11 @@ def _start_worker(options: Options) -> None:
     threading.Thread(target=end_with_parent, daemon=True).start()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C for all
     gc.freeze()  # what a fork shares with its parent then stays shared
-    _of_this_worker.append(Workspaces(options, Files()))
+    _of_this_worker.append((Workspaces(options, Files()), abandoned))
 
 
 def _work(paths: Sequence[Path], keep: Keep) -> tuple[list[Digest | None], dict[Path, object]]:
-    workspaces = _of_this_worker[0]
-    specs = [compile_spec(path, workspaces.of(path.parent), keep) for path in paths]
+    workspaces, abandoned = _of_this_worker[0]
+    specs = [compile_spec(path, workspaces.of(path.parent), keep) for path in paths if not abandoned.value]
     touched, workspaces.files.touched = workspaces.files.touched, {}
     return [spec.digest() if spec else None for spec in specs], touched

@@ -68,7 +68,7 @@ def _candidates(target: Path, files: Files, report: Report) -> Iterable[Path]:
         return (
             path for path in paths if is_yaml(path) and COPIES_FOLDER not in path.relative_to(target).parts
         )
-    if files.is_file(target):
+    if files.is_file(target) or files.is_special(target):
         return [target]
     meant = closest(target.name, files.names_in(target.parent))
     advice = (

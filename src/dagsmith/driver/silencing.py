@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from dagsmith.diagnostics import Diagnostic, Report, Severity, SourceFile, Span, rule
 from dagsmith.driver.rules import all_rules
@@ -49,20 +50,27 @@ class Policy:
     def _silences(self, diagnostic: Diagnostic) -> bool:
         spans = [diagnostic.span, *(note.span for note in diagnostic.notes)]
         name = diagnostic.rule.name
-        return name in self.ignore or any(name in _silenced_at(span) for span in spans if span)
+        return name in self.ignore or any(
+            name in _silenced(span.file).get(span.line, ()) for span in spans if span and _silenced(span.file)
+        )
 
 
-def _silenced_at(span: Span) -> list[str]:
-    """By a comment on its line or, since a block of text cannot hold one, on the line that opens the block."""
-    if "dagsmith:" not in span.file.text:
-        return []
-    lines = [span.file.line(span.line)]
-    indent = _indent(lines[0])
-    for above in map(span.file.line, range(span.line - 1, 0, -1)):
-        if above.strip() and _indent(above) < indent:
-            indent = _indent(above)
-            lines += [above] if _BLOCK_HEADER.search(above) else []
-    return [name for line in lines for comment in _COMMENT.finditer(line) for name in _names(comment)]
+@lru_cache(maxsize=32)
+def _silenced(file: SourceFile) -> dict[int, frozenset[str]]:
+    """For each line: by a comment on it or, since a block of text cannot hold one, on the line that opens the block."""
+    if "dagsmith:" not in file.text:
+        return {}
+    silenced = {}
+    around = [(-1, frozenset[str]())]  # the lines that this one is indented under, with what they hand down
+    for number in range(1, len(file.line_starts) + 1):
+        line = file.line(number)
+        while line.strip() and around[-1][0] >= _indent(line):
+            around.pop()
+        handed = around[-1][1]
+        silenced[number] = handed.union(*map(_names, _COMMENT.finditer(line)))
+        if line.strip():
+            around.append((_indent(line), silenced[number] if _BLOCK_HEADER.search(line) else handed))
+    return silenced
 
 
 def _indent(line: str) -> int:

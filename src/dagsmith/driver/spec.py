@@ -13,11 +13,11 @@ from dagsmith.diagnostics import Report, SourceFile, Span
 from dagsmith.diagnostics.secrets import SECRET_IN_SPEC, find_secrets, secrets_in
 from dagsmith.driver.silencing import check_comments
 from dagsmith.driver.workspace import Workspace
-from dagsmith.expand.spec import expand_spec
+from dagsmith.expand.spec import Surroundings, expand_spec
 from dagsmith.model.dag import Dag
 from dagsmith.model.summary import Summary
 from dagsmith.registry.registry_file import CLASSES_KEY, LABELS_KEY
-from dagsmith.source.limits import TooLarge
+from dagsmith.source.limits import BoundedReport, TooLarge, check_edge_count
 from dagsmith.source.nodes import Mapping, Node, Scalar, Sequence
 from dagsmith.source.parse import parse, without_anchors
 from dagsmith.source.shapes import as_mapping
@@ -120,17 +120,22 @@ def _with_models(path: Path, workspace: Workspace) -> CompiledSpec | None:
     around = workspace.surroundings(path, spec.report)
     try:
         if around and (root.entries or not spec.report.failed):
-            spec.expanded = expand_spec(without_anchors(root), around, spec.report)
-        for expanded in spec.expanded:
-            spec.dags.append(
-                build_dag(expanded, spec.places, workspace.registry, workspace.files, spec.report)
-            )
-            check_dag(spec.dags[-1], spec.report)
+            _build(spec, without_anchors(root), around)
     except TooLarge as problem:
         problem.report_to(spec.report)
     stands_alone = workspace.project.root is None and not (around and around.weaker[1:])
     _check_texts(spec, file, is_self_contained=stands_alone and "${" not in file.text)
     return spec
+
+
+def _build(spec: CompiledSpec, root: Mapping, around: Surroundings) -> None:
+    report, edges = BoundedReport(spec.report.diagnostics), 0
+    spec.expanded = expand_spec(root, around, report)
+    for expanded in spec.expanded:
+        dag = build_dag(expanded, spec.places, spec.workspace.registry, spec.workspace.files, report)
+        check_edge_count(edges := edges + len(dag.graph.edges), dag.span)
+        spec.dags.append(dag)
+        check_dag(dag, report)
 
 
 def _check_texts(spec: CompiledSpec, file: SourceFile, *, is_self_contained: bool) -> None:

@@ -5,6 +5,8 @@ import json
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
+from dagsmith.source.files import refuse_special
+
 NAME = ".dagsmith-manifest.json"
 VERSION = 1
 
@@ -30,6 +32,7 @@ def digest(content: bytes) -> str:
 def load(folder: Path) -> Manifest:
     """Raises ValueError if there is one that cannot be used."""
     try:
+        refuse_special(folder / NAME)
         document = json.loads((folder / NAME).read_bytes())
         if document["version"] > VERSION:
             raise ValueError("a newer DagSmith wrote it")

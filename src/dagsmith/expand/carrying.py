@@ -16,6 +16,7 @@ def carried(node: Node, notes: tuple[Note, ...], budget: Budget, depth: int) -> 
         return Sequence([carried(item, notes, budget, depth + 1) for item in node.items], span)
     if isinstance(node, Broken):
         return node
+    budget.spend(node.span, len(node.entries))
     entries = {
         name: Entry(
             Scalar(key.text, key.span.through(*notes), key.plain), carried(value, notes, budget, depth + 1)

@@ -7,21 +7,19 @@ from dataclasses import replace
 
 from dagsmith.diagnostics.suggest import quoted
 from dagsmith.expand.variables import Scope
-from dagsmith.source.limits import MOST_TASKS, TooLarge
+from dagsmith.source.limits import MOST_LOOP_NAMES, MOST_TASKS, TooLarge
 from dagsmith.source.nodes import Mapping, Node, Sequence
 from dagsmith.source.shapes import INVALID_VALUE, mismatch
 
-_MOST_NAMES = 20
 
-
-def repetitions(item: Mapping, scope: Scope) -> list[Scope] | None:
+def repetitions(item: Mapping, scope: Scope, most: int = MOST_TASKS) -> list[Scope] | None:
     """A scope for each combination, the last name changing fastest. None once an error is reported."""
     if "for_each" not in item.entries:
         return [scope]
     loop = item.entries["for_each"].value
     is_substituted = not isinstance(loop, Mapping)
     loop = scope.substitute(loop) if is_substituted else loop
-    if not isinstance(loop, Mapping) or not 0 < len(loop.entries) <= _MOST_NAMES:
+    if not isinstance(loop, Mapping) or not 0 < len(loop.entries) <= MOST_LOOP_NAMES:
         mismatch(
             loop,
             "a map of names to lists",
@@ -30,7 +28,7 @@ def repetitions(item: Mapping, scope: Scope) -> list[Scope] | None:
         )
         return None
     written_out = [len(value.items) for _, value in loop.entries.values() if isinstance(value, Sequence)]
-    _check_count(math.prod(written_out), loop)
+    _check_count(math.prod(written_out), most, loop)
     scopes = [scope]
     for name, (key, value) in loop.entries.items():
         if not re.fullmatch(r"[\w-]+", name):
@@ -44,8 +42,9 @@ def repetitions(item: Mapping, scope: Scope) -> list[Scope] | None:
             if not isinstance(items, Sequence):
                 mismatch(items, "a list to loop over", "write the items in brackets: `[a, b]`", scope.report)
                 return None
+            _check_count(len(inner) + len(items.items), most, loop)
             inner += _bound(outer, name, items.items)
-            _check_count(len(inner), loop)
+        scope.variables.budget.spend(loop.span, len(inner))  # even if a later list is empty
         scopes = inner
     return scopes
 
@@ -54,6 +53,6 @@ def _bound(scope: Scope, name: str, items: list[Node]) -> Iterator[Scope]:
     return (replace(scope, each={**scope.each, name: item}) for item in items)
 
 
-def _check_count(count: int, loop: Mapping) -> None:
-    if count > MOST_TASKS:
-        raise TooLarge(loop.span, f"this loop repeats more than {MOST_TASKS:,} times")
+def _check_count(count: int, most: int, loop: Mapping) -> None:
+    if count > most:
+        raise TooLarge(loop.span, f"this loop repeats more than {most:,} times")

@@ -11,7 +11,7 @@ from dagsmith.expand.tasks import Unroller
 from dagsmith.expand.templates import Library
 from dagsmith.expand.variables import Scope, Variables
 from dagsmith.registry.classes import Registry
-from dagsmith.source.limits import Budget
+from dagsmith.source.limits import MOST_DAGS, Budget
 from dagsmith.source.nodes import Entry, Mapping, Scalar
 from dagsmith.source.shapes import as_mapping, only_keys
 
@@ -49,7 +49,9 @@ def expand_spec(spec: Mapping, around: Surroundings, report: Report) -> list[Map
     )
     layers = (*around.weaker, own, around.environment)
     written, budget = merge_all(layer.variables for layer in layers).entries, Budget()
-    loops = repetitions(spec, Scope(Variables(written, report, budget, around.given), report)) or ()
+    outermost = Scope(Variables(written, report, budget, around.given), report)
+    loops = repetitions(spec, outermost, MOST_DAGS) or ()
+    budget.spend(spec.span, len(loops) * len(written))  # each DAG has its own variables
     scopes = (
         replace(loop, variables=Variables(written, report, budget, around.given, loop.each)) for loop in loops
     )

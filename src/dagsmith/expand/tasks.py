@@ -22,6 +22,7 @@ from dagsmith.source.nodes import (
     Sequence,
     descendants,
     entry,
+    items_of,
 )
 from dagsmith.source.shapes import CONFLICTING_FIELDS, as_scalar, mismatch
 
@@ -60,12 +61,15 @@ class Unroller:
             return replace(self, final=True).tasks(self.scope.substitute(node, self.depth))
         if not isinstance(node, Sequence):
             return node
+        self.scope.variables.budget.spend(node.span, members=len(node.items))
         return Sequence([member for item in node.items for member in self._members(item)], node.span)
 
     def _members(self, item: Node) -> Iterator[Node]:
         if isinstance(item, Scalar) and not self.final:
             value = self.scope.substitute(item, self.depth)
-            for each in value.items if isinstance(value, Sequence) else [value]:
+            items = items_of(value)
+            self.scope.variables.budget.spend(item.span, members=len(items) - 1)
+            for each in items:
                 yield from replace(self, final=True)._members(each)
         elif not isinstance(item, Mapping):
             yield item
@@ -79,16 +83,17 @@ class Unroller:
         elif not scopes:
             yield nothing(item.span)
         else:
-            self.scope.variables.budget.spend(item.span, members=len(scopes))
+            if len(scopes) > 1:  # the first was paid for with its list
+                self.scope.variables.budget.spend(item.span, members=len(scopes) - 1)
             for scope in scopes:
                 yield (self if scope is self.scope else replace(self, scope=scope))._member(item)
 
     def _left_out(self, item: Mapping) -> Node:
         """It may use what only another environment defines, except in the ids and ties that the graph needs."""
-        held = Report()
+        held = Report(guesses=self.scope.report.guesses)
         member = replace(self, scope=replace(self.scope, report=held), left_out=True)._member(item)
         if any(isinstance(node, Broken) for node in descendants(member)):
-            self.scope.report.diagnostics += held.diagnostics
+            self.scope.report.extend(held.diagnostics)
         return member
 
     def _member(self, item: Mapping) -> Node:
@@ -142,12 +147,13 @@ class Unroller:
         if template is None:
             return None
         notes = (Note(f"`{name.text}` is used here", name.span), *name.span.via)
-        scope.report.diagnostics += (
+        scope.report.extend(
             replace(each, notes=(*each.notes, *notes)) for each in template.report.diagnostics
         )
         if template.report.failed and not template.body.entries:
             return None
         given = given if given is None or self.final else scope.substitute(given, self.depth)
+        scope.variables.budget.use_template(name.span, len(template.inputs))
         inputs = bind(template.inputs, given, name, scope)
         inner = replace(self.scope, each={}, inputs=inputs)
         body = carried(template.body, notes, scope.variables.budget, self.depth)

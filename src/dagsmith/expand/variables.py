@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from dagsmith.diagnostics import Note, Report, Severity, Span, rule
 from dagsmith.diagnostics.suggest import closest, listed, quoted
 from dagsmith.expand.carrying import carried
-from dagsmith.source.limits import Budget, TooLarge, check_depth
+from dagsmith.source.limits import DEEPEST_VARIABLES, Budget, TooLarge, check_depth
 from dagsmith.source.nodes import BOOLEAN_WORDS, Broken, Entry, Mapping, Node, Scalar, Sequence, is_null
 from dagsmith.source.parse import add_entry
 from dagsmith.source.shapes import INVALID_VALUE, as_scalar, describe
@@ -42,7 +42,7 @@ NAME = re.compile(r"VAR__[A-Z0-9_]+__VAR")
 REFERENCE = re.compile(
     r"\$(\$?)\{( *(?:(?i:VAR_[\w-]*__VAR|VAR__[\w-]*_VAR)|(?:each|inputs?)(?:\.[\w-]+)+) *)\}"
 )
-_LONGEST_CHAIN = 60
+_SHORT_TEXT = 100  # a value this short is paid for as one value, whatever its length
 
 
 def escape(text: str) -> str:
@@ -54,8 +54,13 @@ def proper_name(name: str) -> str:
     return f"VAR__{_core(name)}__VAR"
 
 
+def _reference(name: str, within: Span) -> Span:
+    """Looked for only once it is to be reported: a long text may hold thousands."""
+    return within.find(f"${{{name}}}")
+
+
 def _core(name: str) -> str:
-    return re.sub(r"^VAR_+|_+VAR$", "", re.sub(r"[^A-Z0-9]", "_", name.upper()))
+    return re.sub(r"^VAR_+|(?<!_)_+VAR$", "", re.sub(r"[^A-Z0-9]", "_", name.upper()))
 
 
 @dataclass
@@ -83,6 +88,8 @@ class Variables:
         self.used.add(name)
         if name in self.resolved:
             return self.resolved[name]
+        if name not in self.written or name in self.resolving:
+            used_at = _reference(name, used_at)
         if name not in self.written:
             message = f"the variable `{name}` is not defined"
             advice = "define it under `variables`, or pass `--var`"
@@ -92,8 +99,8 @@ class Variables:
             loop = " -> ".join([*self.resolving[self.resolving.index(name) :], name])
             report.add(VARIABLE_LOOP, used_at, f"variables form a loop: {loop}", "give one a plain value")
             return Broken(used_at)
-        if len(self.resolving) >= _LONGEST_CHAIN:
-            raise TooLarge(used_at, f"variables refer to each other more than {_LONGEST_CHAIN} deep")
+        if len(self.resolving) >= DEEPEST_VARIABLES:
+            raise TooLarge(used_at, f"variables refer to each other more than {DEEPEST_VARIABLES} deep")
         self.resolving.append(name)
         self.resolved[name] = Scope(self, self.report, self.each).substitute(self.written[name].value, depth)
         self.resolving.pop()
@@ -101,6 +108,8 @@ class Variables:
 
     def check_given(self) -> None:
         """A misspelt `--var` would leave the old value in place. Any other may be meant for another spec."""
+        if not self.given:
+            return
         settable = {_core(name): name for name in self.written if name not in self.given}
         for name in sorted(self.given.keys() - self.written.keys() - self.used):
             if meant := closest(_core(name), settable, 0.8):
@@ -120,6 +129,8 @@ class Scope:
 
     def substitute(self, node: Node, depth: int = 0) -> Node:
         if isinstance(node, Scalar):
+            if len(node.text) > _SHORT_TEXT:
+                self.variables.budget.spend(node.span, characters=len(node.text))
             return self._scalar(node, depth) if "${" in node.text else node
         check_depth(node.span, depth)
         if isinstance(node, Sequence):
@@ -155,7 +166,7 @@ class Scope:
         )
 
     def _whole(self, scalar: Scalar, name: str, depth: int) -> Node:
-        value = self._look_up(name, scalar.span.find(scalar.text), depth)
+        value = self._look_up(name, scalar.span, depth)
         if not isinstance(value, Scalar):
             notes = (Note(f"`{name}` is used here", scalar.span), *scalar.span.via)
             return carried(value, notes, self.variables.budget, depth)
@@ -172,10 +183,10 @@ class Scope:
     def _part(self, scalar: Scalar, found: re.Match[str], depth: int, sources: dict[str, Note]) -> str | None:
         if found[1]:
             return found[0][1:]
-        value = self._look_up(found[2], scalar.span.find(found[0]), depth)
+        value = self._look_up(found[2], scalar.span, depth)
         is_unset_input = found[2].startswith("inputs.") and found[2].count(".") == 1 and is_null(value)
         if isinstance(value, Scalar) and not is_unset_input:
-            self.variables.budget.spend(scalar.span, characters=len(value.text))
+            self.variables.budget.spend(scalar.span, 1, len(value.text))
             sources[found[2]] = Note(f"`{found[2]}` is set here", value.span, source=True)
             return value.text
         if not isinstance(value, Broken):
@@ -194,12 +205,12 @@ class Scope:
         path, *steps = name.split(".")
         known = {"each": self.each or None, "inputs": self.inputs}.get(path)
         if known is None:
-            self._report_misplaced(name, span)
+            self._report_misplaced(name, _reference(name, span))
             return Broken(span)
         node: Node | None = None
         for step in steps:
             if step not in known:
-                self._report_missing(path, step, known, node, span)
+                self._report_missing(path, step, known, node, _reference(name, span))
                 return Broken(span)
             node, path = known[step], f"{path}.{step}"
             if isinstance(node, Broken):

@@ -1,6 +1,7 @@
 """A DAG with everything resolved: groups, tasks as a class and its final arguments, and edges."""
 
 import re
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -11,6 +12,7 @@ from typing import TypeVar, cast
 from zoneinfo import ZoneInfo
 
 from dagsmith.diagnostics import SourceFile, Span
+from dagsmith.diagnostics.span import line_starts
 from dagsmith.model.graph import Edge, Graph
 from dagsmith.model.schedule import Schedule
 from dagsmith.model.values import Entries, Import, Items, Text, Value, is_given, items_of, parts, text_of
@@ -33,8 +35,8 @@ class Template:
 
     def place(self, line: int, word: str = "") -> Span:
         """Where a word on one of its lines was written; else that line."""
-        starts = SourceFile(Path(), self.text).line_starts
-        line = min(line, len(self.text.rstrip().splitlines()) or 1, len(starts))
+        starts = line_starts(self.text)
+        line = min(line, bisect_left(starts, len(self.text.rstrip())) or 1)
         whole = self.text[starts[line - 1] : starts[line] if line < len(starts) else None]
         content = whole.strip()
         start = starts[line - 1] + whole.find(content)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from graphlib import CycleError, TopologicalSorter
 
 from dagsmith.diagnostics import Span
 
@@ -41,12 +42,25 @@ class Graph:
     def above(self) -> Mapping[str, list[str]]:
         return _neighbours((down, up) for up, down in self.edges)
 
-    def before(self, id: str) -> Iterator[str]:
-        """Every task upstream of one, nearest first."""
-        return _reach(id, self.above)
+    def is_before(self, first: str, second: str) -> bool:
+        """Whether one task is upstream of another. In a graph with a cycle, which is an error, every task is."""
+        if (first, second) in self.edges or self._lineage is None:
+            return True
+        places, lineage = self._lineage
+        return first in places and bool(lineage.get(second, 0) >> places[first] & 1)
 
-    def after(self, id: str) -> Iterator[str]:
-        return _reach(id, self.below)
+    @cached_property
+    def _lineage(self) -> tuple[dict[str, int], dict[str, int]] | None:
+        """A number for each task, and for each a bit set of the numbers upstream: a walk for each is quadratic."""
+        try:
+            places = {id: at for at, id in enumerate(TopologicalSorter(self.above).static_order())}
+        except CycleError:
+            return None
+        lineage = dict.fromkeys(places, 0)
+        for id in places:
+            for up in self.above.get(id, ()):
+                lineage[id] |= lineage[up] | 1 << places[up]
+        return places, lineage
 
 
 def _neighbours(edges: Iterator[Edge]) -> dict[str, list[str]]:
@@ -54,13 +68,3 @@ def _neighbours(edges: Iterator[Edge]) -> dict[str, list[str]]:
     for one, other in edges:
         found.setdefault(one, []).append(other)
     return found
-
-
-def _reach(start: str, neighbours: Mapping[str, list[str]]) -> Iterator[str]:
-    queue, seen = [start], set()
-    for id in queue:
-        for other in neighbours.get(id, ()):
-            if other not in seen:
-                seen.add(other)
-                queue.append(other)
-                yield other

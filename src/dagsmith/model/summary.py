@@ -1,7 +1,9 @@
 """The little that the checks across DAGs need to know of each."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property, lru_cache
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -23,6 +25,34 @@ from dagsmith.registry.targets import Target
 
 
 @dataclass(frozen=True, eq=False)
+class Flow:
+    """What makes a DAG's tasks wait for each other."""
+
+    below: Mapping[str, list[str]]
+    above: Mapping[str, list[str]]
+    trigger_rules: Mapping[str, str]
+
+    def held_up_by(self, task: str) -> frozenset[str]:
+        queue, held = [task], {task}
+        for id in queue:
+            for after in self.below.get(id, ()):
+                if after not in held and self._waits(after, held):
+                    held.add(after)
+                    queue.append(after)
+        return frozenset(held)
+
+    def _waits(self, id: str, held: set[str]) -> bool:
+        rule = self.trigger_rules[id]
+        return rule.startswith(("all_", "none_")) or (rule != "always" and held.issuperset(self.above[id]))
+
+
+@lru_cache(maxsize=1)
+def _flow(dag: Dag) -> Flow:
+    rules = {id: task.trigger_rule or "always" for id, task in dag.tasks.items()}
+    return Flow(dag.graph.below, dag.graph.above, rules)
+
+
+@dataclass(frozen=True, eq=False)
 class Tie:
     """A task that senses or triggers another DAG."""
 
@@ -31,7 +61,7 @@ class Tie:
     dag: Text
     triggers: bool
     waits: bool
-    blocks: frozenset[str]  # itself and all that cannot start before it ends
+    flow: Flow
     tasks: tuple[Text, ...] = ()  # with no group either, it means the whole run
     group: Text | None = None
     whole_run: bool = True
@@ -40,6 +70,11 @@ class Tie:
     timeout: float | None = None
     end: datetime | None = None  # the task's own `end_date`
     confs: tuple[Value, ...] = ()  # what a trigger hands over
+
+    @cached_property
+    def blocks(self) -> frozenset[str]:
+        """Itself and all that cannot start before it ends. On demand, since it can be most of the DAG."""
+        return self.flow.held_up_by(self.task)
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,9 +126,7 @@ def _tie(task: Task, dag: Dag) -> Tie | None:
     given = task.arguments
     if task.is_a("TriggerDagRunOperator") and (other := _fixed(given.get("trigger_dag_id"))):
         waits = is_true(given.get("wait_for_completion")) and _awaits_the_end(task)
-        return Tie(
-            task.id, task.span, other, True, waits, _held_up(task, dag), confs=tuple(task.every("conf"))
-        )
+        return Tie(task.id, task.span, other, True, waits, _flow(dag), confs=tuple(task.every("conf")))
     if not task.is_a("ExternalTaskSensor") or not (other := _fixed(given.get("external_dag_id"))):
         return None
     written = (*task.every("external_task_id"), *task.every("external_task_ids"))
@@ -106,7 +139,7 @@ def _tie(task: Task, dag: Dag) -> Tie | None:
         other,
         triggers=False,
         waits=_awaits_the_end(task),
-        blocks=_held_up(task, dag),
+        flow=_flow(dag),
         tasks=tuple(filter(None, map(_fixed, named))),
         group=_fixed(group),
         whole_run=not (named or is_given(group) or task.mapping),
@@ -120,19 +153,6 @@ def _tie(task: Task, dag: Dag) -> Tie | None:
 def _awaits_the_end(task: Task) -> bool:
     states = items_of(task.arguments.get("allowed_states"))
     return all(text_of(state) in ("success", "failed", "skipped", "upstream_failed") for state in states)
-
-
-def _held_up(task: Task, dag: Dag) -> frozenset[str]:
-    queue, held = [task.id], {task.id}
-    for id in queue:
-        for after in dag.graph.below.get(id, ()):
-            trigger_rule = dag.tasks[after].trigger_rule or "always"
-            needs_all = trigger_rule.startswith(("all_", "none_"))
-            has_no_other = trigger_rule != "always" and all(each in held for each in dag.graph.above[after])
-            if after not in held and (needs_all or has_no_other):
-                held.add(after)
-                queue.append(after)
-    return frozenset(held)
 
 
 def _fixed(value: Value | None) -> Text | None:

@@ -56,10 +56,10 @@ def facts_of(text: str) -> Facts:
 def _bare_names(text: str) -> list[Use] | None:
     """Most templates hold only tags such as `{{ ds }}`, which need neither Jinja's parser nor its slow import."""
     uses = []
-    line, counted = 1, 0
+    line, counted, has_returns = 1, 0, "\r" in text
     for opening in OPENING.finditer(text):
         tag = _BARE_NAME.match(text, opening.start())
-        if tag is None or "\r" in text or (path := tuple(tag[1].split(".")))[0] in _NOT_NAMES:
+        if tag is None or has_returns or (path := tuple(tag[1].split(".")))[0] in _NOT_NAMES:
             return None
         line, counted = line + text.count("\n", counted, tag.start()), tag.start()
         uses.append(Use(path, line))

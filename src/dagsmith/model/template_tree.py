@@ -4,17 +4,19 @@ from jinja2 import TemplateSyntaxError, nodes
 
 from dagsmith.model.jinja import parse
 from dagsmith.model.template_facts import Facts, Named, Use
+from dagsmith.source.limits import DEEPEST_JINJA, DEEPEST_JINJA_LOOPS
 
 # Filters that take the name of a filter or a test, and at which position.
 _NAMES_ANOTHER = {"map": 0, "select": 0, "reject": 0, "selectattr": 1, "rejectattr": 1}
 _DEFAULTS = ("default", "d")
 _PRESENCE_TESTS = ("defined", "undefined")
+_Depth = tuple[int, int]  # of all nodes, and of loops
 
 
 def facts_from_tree(text: str) -> Facts:
     facts = Facts()
     try:
-        _visit(parse(text), facts, fallback=False)
+        _visit(parse(text), facts, (0, 0), fallback=False)
     except TemplateSyntaxError as problem:
         return Facts(Named(problem.message or "invalid syntax", problem.lineno))
     except (RecursionError, ValueError):
@@ -22,19 +24,33 @@ def facts_from_tree(text: str) -> Facts:
     return facts
 
 
-def _visit(node: nodes.Node, facts: Facts, *, fallback: bool, subject_of: nodes.Node | None = None) -> None:
+def _visit(
+    node: nodes.Node, facts: Facts, depth: _Depth, *, fallback: bool, subject_of: nodes.Node | None = None
+) -> None:
     if use := _use(node):
         facts.uses.append(_applied(use._replace(fallback=fallback), subject_of))
         return
     _note(node, facts)
+    depth = _inside(node, depth)
     for child in node.iter_child_nodes():
         is_fallback = fallback or (isinstance(node, nodes.Or) and child is node.right)
         _visit(
             child,
             facts,
+            depth,
             fallback=is_fallback,
             subject_of=node if child is getattr(node, "node", None) else None,
         )
+
+
+def _inside(node: nodes.Node, depth: _Depth) -> _Depth:
+    """Past these limits a template parses, but the Python that Jinja makes of it may not compile."""
+    levels, loops = depth[0] + 1, depth[1] + isinstance(node, nodes.For)
+    if loops > DEEPEST_JINJA_LOOPS:
+        raise TemplateSyntaxError(f"its loops nest more than {DEEPEST_JINJA_LOOPS} deep", node.lineno)
+    if levels > DEEPEST_JINJA:
+        raise TemplateSyntaxError(f"it nests more than {DEEPEST_JINJA} deep", node.lineno or 1)
+    return levels, loops
 
 
 def _applied(use: Use, around: nodes.Node | None) -> Use:

@@ -1,5 +1,6 @@
 """The one way in which the compiler reads files."""
 
+import errno
 import os
 import stat
 from collections.abc import Iterator
@@ -7,8 +8,7 @@ from pathlib import Path
 
 from dagsmith.diagnostics import Note, Report, SourceFile, Span, rule
 from dagsmith.diagnostics.text import shown_path
-
-LARGEST_FILE = 10 * 1024 * 1024
+from dagsmith.source.limits import LARGEST_FILE
 
 UNREADABLE_FILE = rule.error(
     "unreadable-file",
@@ -32,6 +32,13 @@ def relative(path: Path, start: Path) -> str:
 
 def is_yaml(path: Path) -> bool:
     return path.suffix.lower() in (".yaml", ".yml")
+
+
+def refuse_special(path: Path) -> None:
+    """Raises OSError for a pipe, a socket or a device, since reading one may never end."""
+    mode = path.stat().st_mode
+    if not (stat.S_ISREG(mode) or stat.S_ISDIR(mode)):
+        raise OSError(errno.EINVAL, f"{path.name} is not a regular file", str(path))
 
 
 def _stamp(path: Path) -> object:
@@ -66,6 +73,10 @@ class Files:
         self._touch(path)
         return os.path.isfile(path)  # noqa: PTH113 - false, not an exception, for any unusable name
 
+    def is_special(self, path: Path) -> bool:
+        """A pipe, a socket or a device."""
+        return os.path.exists(path) and not (path.is_file() or path.is_dir())  # noqa: PTH110 - as in is_file
+
     def is_folder(self, path: Path) -> bool:
         return os.path.isdir(path)  # noqa: PTH112 - as in is_file
 
@@ -77,6 +88,7 @@ class Files:
 
     def read_bytes(self, path: Path) -> bytes:
         self._touch(path)
+        refuse_special(path)
         with path.open("rb") as stream:
             return stream.read(LARGEST_FILE + 1)
 

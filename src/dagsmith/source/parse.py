@@ -10,7 +10,7 @@ import yaml
 from dagsmith.diagnostics import Note, Report, SourceFile, Span, rule
 from dagsmith.diagnostics.suggest import quoted
 from dagsmith.source.files import Files
-from dagsmith.source.limits import DEEPEST_NESTING, MOST_NODES, TooLarge
+from dagsmith.source.limits import DEEPEST_NESTING, MOST_NODES, BoundedReport, TooLarge
 from dagsmith.source.nodes import Broken, Entry, Mapping, Node, Scalar, Sequence
 from dagsmith.source.shapes import as_mapping, mismatch
 from dagsmith.source.syntax_errors import QUOTE_IT, YAML_SYNTAX, report_syntax_error
@@ -45,7 +45,7 @@ class Dialect:
 def parse(file: SourceFile, report: Report, dialect: Dialect | None = None) -> Node:
     """The file's one document. An empty file is a null."""
     try:
-        return _Builder(file, report, dialect).build()
+        return _Builder(file, BoundedReport(report.diagnostics), dialect).build()
     except yaml.YAMLError as problem:
         report_syntax_error(problem, file, report)
     except TooLarge as problem:
@@ -116,6 +116,8 @@ class _Builder:
 
     def _scalar(self, event: Any) -> None:
         self.nodes += 1
+        if self.nodes > MOST_NODES:
+            self._check_size(event, 0)
         if event.tag is None and event.anchor is None:
             span = Span(self.file, event.start_mark.index, event.end_mark.index)
             self.stack[-1].children.append(Scalar(event.value, span, not event.style))
