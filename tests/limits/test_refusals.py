@@ -1,0 +1,140 @@
+"""Past each limit there is one clear error, and nothing is written."""
+
+from pathlib import Path
+
+import pytest
+
+from dagsmith.source import limits
+
+from .shapes import (
+    HEAD,
+    bash,
+    group,
+    includes,
+    looped,
+    nested_groups,
+    nested_jinja,
+    nested_value,
+    numbers,
+    spec,
+    task,
+    templates,
+    variables,
+    write,
+)
+
+NESTING, VALUES, TASKS = "nest more than 120 deep", "more than 300,000 values", "more than 20,000 tasks"
+TEXT, EDGES, ERRORS = "more than 50,000,000 characters", "more than 200,000 edges", "after 200 errors"
+ANCHORS = "x-0: &a0 {k: v}\n"
+MANY_DAGS = "for_each: {n: %s}\ndag: {dag_id: 'd${each.n}'}\n"
+LIST = f"variables: {{VAR__L__VAR: {numbers(140)}}}\n"
+EMPTY_LOOP = "for_each: {a: '${VAR__L__VAR}', b: '${VAR__L__VAR}', c: []}"
+
+
+def two_groups(size, *more):
+    return [group("a", looped(size)), group("b", looped(size)), *more]
+
+
+PAST = {
+    "file size": ("is over 10 MiB", lambda: "#" * (limits.LARGEST_FILE + 1)),
+    "values": (VALUES, lambda: "x-a: [" + "a," * 5_000_000 + "]"),
+    "nested lists": (NESTING, lambda: nested_value(117)),
+    "nested groups": (NESTING, lambda: nested_groups(59)),
+    "nested templates": (NESTING, lambda: templates(200, 1)),
+    "nested includes": ("more than 40 deep", lambda: includes(41)),
+    "nested Jinja": ("nests more than 80", lambda: nested_jinja("{% if ds %}", "{% endif %}", 81)),
+    "nested Jinja loops": (
+        "nest more than 15",
+        lambda: nested_jinja("{% for a in ds %}", "{% endfor %}", 16),
+    ),
+    "nested Jinja brackets": ("nested too deeply", lambda: spec([bash("{{" + "(" * 5000)])),
+    "alias bomb": (
+        VALUES,
+        lambda: ANCHORS + "".join(f"x-{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(50)),
+    ),
+    "merge bomb": (
+        VALUES,
+        lambda: ANCHORS + "".join(f"x-{n + 1}: &a{n + 1} {{<<: [*a{n}, *a{n}]}}\n" for n in range(50)),
+    ),
+    "aliased text": (
+        TEXT,
+        lambda: f"x-a: &a {'a' * 10**6}\nuser_defined_macros: {{m: [{'*a,' * 5000}]}}\n{spec()}",
+    ),
+    "variable chain": ("more than 60 deep", lambda: variables("a", "'@'", 60) + spec()),
+    "variable text bomb": (TEXT, lambda: variables("aaaa", "'@@'", 50) + spec()),
+    "variable list bomb": (VALUES, lambda: variables("[a]", "['@', '@']", 50) + spec()),
+    "loop": (
+        "more than 20,000 times",
+        lambda: spec([task("a", f"for_each: {{a: {numbers(999)}, b: {numbers(999)}}}")]),
+    ),
+    "looped text": (TEXT, lambda: spec([looped(5000, f"doc_md: {'a' * 10**6}")])),
+    "empty loops": (VALUES, lambda: LIST + spec([task("a", EMPTY_LOOP)] * 1000)),
+    "looped nothing": (TASKS, lambda: spec([looped(9000, f"tasks: [{'null,' * 5000}]")])),
+    "DAGs": ("more than 5,000 times", lambda: spec(head=MANY_DAGS % numbers(5001))),
+    "variables of many DAGs": (
+        VALUES,
+        lambda: variables("a", "a", 999) + spec(head=MANY_DAGS % numbers(999)),
+    ),
+    "exponential templates": ("templates more than 5,000 times", lambda: templates(30, 2)),
+    "exponential templates left out": (
+        "templates more than 5,000 times",
+        lambda: templates(30, 2, "when: false"),
+    ),
+    "tasks": (TASKS, lambda: spec([looped(15_000), looped(15_000, prefix="u")])),
+    "dependency line": ("longer than 1,000,000", lambda: spec(lines=["a >> " * 10**6])),
+    "list to list": (
+        EDGES,
+        lambda: spec([looped(500)], [" >> ".join([f"[{', '.join(f't{n}' for n in range(500))}]"] * 2)]),
+    ),
+    "group to group": (EDGES, lambda: spec(two_groups(500), ["a >> b"])),
+    "repeated lines": (EDGES, lambda: spec(two_groups(300), ["a >> b"] * 1000)),
+    "pattern to pattern": (EDGES, lambda: spec(two_groups(500), ["a.* >> b.*"])),
+    "repeated patterns": (EDGES, lambda: spec([looped(2000), task("a")], ["t* >> a"] * 5000)),
+    "patterns": ("20,000,000 ids", lambda: spec([looped(5000), task("one")], ["t0 >> one*"] * 5000)),
+    "bridging": (EDGES, lambda: spec(two_groups(500, task("m", "when: false")), ["a >> m >> b"])),
+    "edges of many DAGs": (EDGES, lambda: spec(two_groups(200), ["a >> b"], MANY_DAGS % numbers(30))),
+    "mapping": (
+        "1,000,000 instances",
+        lambda: spec(
+            [task("a", f"expand: {{bash_command: {numbers(1000)}, cwd: {numbers(1000)}}}", "BashOperator")]
+        ),
+    ),
+    "repeated keys": (ERRORS, lambda: "a: 1\n" * 100_000),
+    "unknown fields": (
+        ERRORS,
+        lambda: spec(head=HEAD + "default_args:\n" + "".join(f"  k{n}: 1\n" for n in range(100_000))),
+    ),
+    "unknown operators": (ERRORS, lambda: spec([looped(4000, operator="'Bsh${each.i}Operator'")])),
+    "unknown names": (ERRORS, lambda: spec(lines=["x >> " * 100_000 + "x"])),
+    "unknown Jinja names": (ERRORS, lambda: spec([bash("{{ nope }}\\n" * 20_000)])),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", PAST)
+def test_a_spec_past_a_limit_is_refused(project, name):
+    message, files = PAST[name]
+    write(project, files())
+    done = project.cli("generate", "spec.yaml")
+    assert done.exit_code == 1
+    assert any(line.startswith("error[") and message in line for line in done.stderr.splitlines()), (
+        done.stderr[:999]
+    )
+    assert done.stderr.count("error[") <= limits.MOST_ERRORS + 1
+    assert not project.dags.exists()
+
+
+def test_warnings_do_not_stop_the_checks(project):
+    write(
+        project, spec([bash(f"sync --password hunter{n}xyz", f"t{n}") for n in range(limits.MOST_ERRORS + 1)])
+    )
+    done = project.cli("validate", "spec.yaml")
+    assert (done.exit_code, done.stderr.count("[secret-in-spec]")) == (0, limits.MOST_ERRORS + 1)
+    assert "hunter" not in done.stderr
+
+
+def test_the_manual_states_every_limit():
+    page = (Path(__file__).parents[2] / "docs/limits.md").read_text()
+    stated = {name: value for name, value in vars(limits).items() if isinstance(value, int)}
+    assert f"| {stated.pop('LARGEST_FILE') >> 20} MiB |" in page
+    assert [name for name, value in stated.items() if f"| {value:,} |" not in page] == []
