@@ -50,6 +50,13 @@ SENSOR = HEAD + "  - task_id: b\n    operator: ExternalTaskSensor\n    "
         ("x-b: &b {operator: BashOperator}\n" + HEAD + "  - <<: *b\n    §", "bash_command", "operator"),
         (BASH + "bash_command: 'open\n    cwd: x\n    §", "env retries depends_on", "bash_command cwd sql"),
         (HEAD + "  - task_id: b\n    operator: V1§", "BashOperator", "V1Pod CronTriggerTimetable"),
+        (
+            HEAD + "  - operator: airflow.§",
+            "airflow.providers.http.operators.http.HttpOperator",
+            "HttpOperator",
+        ),
+        (BASH + "cwd: {$call: §", "kubernetes.client.V1Pod", "airflow.sdk.EventsTimetable BashOperator"),
+        ("dag:\n  schedule:\n    $call: air§", "airflow.sdk.EventsTimetable", "kubernetes.client.V1Pod"),
         (HEAD + "  - task_id: b\n    operator:§", "", "operator use"),
         ("dag:\n  timezone: Eur§", "Europe/Paris", ""),
         ("dag:\n  schedule:\n    §", "cron every assets", ""),

@@ -70,6 +70,13 @@ async def test_a_shared_file_on_disk(editor, name, text, rule, _word, _in_spec):
     await editor.errors("specs/orders.yaml", [rule])
 
 
+async def test_a_mistake_in_the_file_of_a_template_is_marked_where_the_template_is_used(editor):
+    step = "tasks: [{task_id: q, operator: BigQueryCheckOperator, sql: own.sql}]"
+    editor.write(PROJECT | {"templates/step.yaml": step, "templates/own.sql": "SELECT {{ dss }}"})
+    editor.type("specs/orders.yaml")
+    assert await editor.errors("specs/orders.yaml") == [("unknown-name", "step")]
+
+
 async def test_a_spec_that_comes_and_goes_on_disk_is_noticed_untold(editor):
     editor.write({"dagsmith.yaml": "", "a.yaml": GOOD})
     editor.type("a.yaml")
@@ -171,6 +178,28 @@ async def test_quiet_on_files_of_other_tools(editor, in_project):
 async def test_fixes_and_suggestions(editor, marked, title, new):
     fixes = await editor.fixes("a.yaml", HEAD + f"  - {{task_id: a, §{marked}}}\n")
     assert fixes[title] == {"a.yaml": HEAD + f"  - {{task_id: a, {new}}}\n"}
+
+
+@pytest.mark.parametrize(
+    ("line", "mended"),
+    [
+        ("a: @daily  # 😀\r", 'a: "@daily"  # 😀\r'),
+        ("a: */5 * * * *", 'a: "*/5 * * * *"'),
+        ("a: {{ ds }}", 'a: "{{ ds }}"'),
+        ("a: {{ ds }}/😀.csv", 'a: "{{ ds }}/😀.csv"'),
+        ("a: echo it's: \\d", "a: 'echo it''s: \\d'"),
+        ("- [a, b] >> c", '- "[a, b] >> c"'),
+        ("- {a: ${VAR__A__VAR}}", None),
+        ("a: [${VAR__A__VAR}, b]", None),
+        ("a: {b: 1,\n    c: ${VAR__A__VAR}, d: 1,\n  }", None),
+        ("a: b\n    c: d", None),
+    ],
+)
+async def test_a_value_that_needs_quotes_gets_them(editor, line, mended):
+    start, error_line = GOOD + "x-a:\n  ", line.replace("c: ", "§c: ") if "\n" in line else "§" + line
+    fixes = await editor.fixes("a.yaml", f"{start}{error_line}\n")
+    assert "yaml-syntax" in dict(await editor.errors("a.yaml"))
+    assert fixes.get("Put the value in quotes") == (mended and {"a.yaml": f"{start}{mended}\n"})
 
 
 @pytest.mark.parametrize(

@@ -87,10 +87,16 @@ async def test_a_value_that_is_a_secret_by_its_use_is_masked(editor):
     assert "********" in text and "swordfish" not in text
 
 
-async def test_the_runs_of_a_period_are_known_only_with_catchup(editor):
-    dag = "dag: {dag_id: a, schedule: {ev§ery: 90m}, start_date: 2099-01-01, catchup: true}"
-    assert "2099-01-01 01:30" in await editor.hover("a.yaml", dag)
-    assert "when the first one starts" in await editor.hover("a.yaml", dag.replace("true", "false"))
+@pytest.mark.parametrize(("catchup", "heading"), [("true", "Next runs:"), ("false", "unpaused now:")])
+async def test_the_runs_of_a_period(editor, catchup, heading):
+    dag = f"dag: {{dag_id: a, schedule: {{ev§ery: 90m}}, start_date: 2099-01-01, catchup: {catchup}}}"
+    runs = "".join(f"\n- Thu 2099-01-01 {time} UTC" for time in ("00:00", "01:30", "03:00"))
+    assert heading + runs in await editor.hover("a.yaml", dag)
+
+
+async def test_cron_has_runs_though_its_start_is_not_known(editor):
+    dag = "dag: {dag_id: a, sche§dule: 5 4 * * *, start_date: {$env: START}}"
+    assert (await editor.hover("a.yaml", dag)).count("04:05 UTC") == 3
 
 
 async def test_an_id_that_reads_as_null_is_quoted_only_where_it_stands_alone(editor):

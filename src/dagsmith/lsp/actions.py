@@ -1,4 +1,4 @@
-"""Quick fixes: the certain fix, the word that was probably meant, and silencing."""
+"""Quick fixes: the certain fix, the word that was probably meant, quotes, and silencing."""
 
 import re
 from collections.abc import Iterator
@@ -10,6 +10,7 @@ from dagsmith.diagnostics import Diagnostic, Edit, Report, SourceFile, Span
 from dagsmith.lsp.documents import Documents, edited
 from dagsmith.lsp.findings import anchor, shown
 from dagsmith.lsp.places import places
+from dagsmith.lsp.quoting import quoting
 from dagsmith.lsp.session import Analysis
 from dagsmith.source.files import is_yaml
 from dagsmith.source.parse import parse
@@ -26,7 +27,7 @@ def quick_fixes(analysis: Analysis, start: int, end: int, documents: Documents) 
     for found in analysis.diagnostics:
         span = anchor(found, page)
         if span.line <= last and page.file.position(span.end)[0] >= first:
-            for title, edit in (fix for fix in _fixes(found) if fix[1] not in offered):
+            for title, edit in (fix for fix in _fixes(found, page.file) if fix[1] not in offered):
                 offered.add(edit)
                 yield types.CodeAction(
                     title=title,
@@ -37,12 +38,14 @@ def quick_fixes(analysis: Analysis, start: int, end: int, documents: Documents) 
                 )
 
 
-def _fixes(found: Diagnostic) -> Iterator[tuple[str, Edit]]:
+def _fixes(found: Diagnostic, file: SourceFile) -> Iterator[tuple[str, Edit]]:
     span = found.span
     if span is None or not span.file.path.is_absolute():
         return
     if edit := found.fix or _suggestion(found, span):
         yield f"Change to `{edit.text}`" if edit.text else "Remove it", edit
+    if edit := quoting(found, file):
+        yield "Put the value in quotes", edit
     if not found.is_error and (edit := _silencer(span, found.rule.name)):
         yield f"Silence `{found.rule.name}` on this line", edit
 

@@ -10,6 +10,7 @@ from lsprotocol.types import CompletionItemKind
 from dagsmith.diagnostics import SourceFile, Span
 from dagsmith.driver.rules import all_rules
 from dagsmith.lsp import offers
+from dagsmith.lsp.classes import callees, operators
 from dagsmith.lsp.fields import Field
 from dagsmith.lsp.jinja_names import in_tag, open_tag
 from dagsmith.lsp.kinds import Kind
@@ -20,7 +21,7 @@ from dagsmith.lsp.places import CARET, ITEM, Place, map_under, place_at
 from dagsmith.lsp.references import definitions
 from dagsmith.lsp.session import Session
 from dagsmith.lsp.sketch import sketch
-from dagsmith.lsp.structure import field_of, fields_at, within_sections
+from dagsmith.lsp.structure import SCHEDULE_PATHS, field_of, fields_at, in_schedule, within_sections
 from dagsmith.lsp.vocabulary import plain_fields
 from dagsmith.model.schedule import KEYWORDS, PRESETS
 from dagsmith.schemas.readers.specials import SPECIAL_KEYS
@@ -87,7 +88,7 @@ def _in_yaml(page: Page, offset: int) -> tuple[str, Iterable[Offer]]:
         suffix = "" if re.match(r"""[\w.$-]*["']?[ \t]*:""", after) else ": "
         if keys := list(_keys(page, place, typed, suffix)):
             return typed, keys
-    return typed, () if place.is_key else _values(page, place)
+    return typed, () if place.is_key else _values(page, place, typed)
 
 
 def _may_open_a_map(page: Page, place: Place) -> bool:
@@ -105,7 +106,7 @@ def _references(page: Page, place: Place, suffix: str) -> Iterator[Offer]:
 
 def _keys(page: Page, place: Place, typed: str, suffix: str) -> Iterator[Offer]:
     if within_sections(page, place.path) == ("operators",):
-        yield from (each._replace(suffix=suffix) for each in _operators(page))
+        yield from (each._replace(suffix=suffix) for each in operators(page.workspace.registry, typed))
     fields = fields_at(page, place, len(place.path))
     is_flow = place.is_key and place.holders[-1].span.text.startswith("{")
     if not fields and place.path and (typed.startswith("$") or (is_flow and place.task)):
@@ -119,20 +120,7 @@ def _keys(page: Page, place: Place, typed: str, suffix: str) -> Iterator[Offer]:
             yield Offer(field.name, CompletionItemKind.Property, facts, doc, suffix)
 
 
-def _operators(page: Page) -> Iterator[Offer]:
-    """A name that two providers share is offered as its paths."""
-    registry = page.workspace.registry
-    for each in registry.listing():
-        if each.type in ("operator", "sensor") or each.name == "TaskGroup":
-            paths = [
-                path for path in registry.catalog.paths(each.name) if path.startswith("airflow.providers.")
-            ]
-            is_shared = each.name not in registry.registered and len(paths) > 1
-            for name in (each.path,) if is_shared else (each.name, *each.aliases):
-                yield Offer(name, CompletionItemKind.Class, each.module)
-
-
-def _values(page: Page, place: Place) -> Iterable[Offer]:
+def _values(page: Page, place: Place, typed: str) -> Iterable[Offer]:
     of_task = place.task is not None and place.owner_depth == place.task_depth
     match place.field:
         case "dependencies" if place.owner_depth == place.task_depth:
@@ -140,7 +128,9 @@ def _values(page: Page, place: Place) -> Iterable[Offer]:
         case "depends_on" | "setups" | "$output" if place.task:
             return offers.tasks_outward(page, place, groups=place.field == "depends_on")
         case "operator" if of_task:
-            return _operators(page)
+            return operators(page.workspace.registry, typed)
+        case "$call":
+            return callees(page.workspace.registry.catalog, in_schedule=in_schedule(page, place.path))
         case "use" if of_task:
             own = (name for name, paths in page.workspace.library.paths.items() if page.path not in paths)
             return offers_of(own, CompletionItemKind.Module)
@@ -154,7 +144,7 @@ def _values(page: Page, place: Place) -> Iterable[Offer]:
 
 
 def _closed_set(page: Page, place: Place, field: Field | None) -> Iterable[str]:
-    if within_sections(page, place.path) in (("dag", "schedule"), ("dag", "schedule_interval")):
+    if within_sections(page, place.path) in SCHEDULE_PATHS:
         return (*PRESETS, *KEYWORDS)
     if page.kind is Kind.PROJECT and place.path[:1] == ("checks",) and place.path[2:] in ((), (ITEM,)):
         return sorted(name for name, rule in all_rules().items() if rule.severity != "error")

@@ -1,11 +1,14 @@
 """The compiler's diagnostics, as an editor shows them in one file."""
 
+from collections.abc import Iterator
+
 from lsprotocol import types
 
 from dagsmith.diagnostics import Diagnostic, Note, Severity, Span
 from dagsmith.lsp.documents import Documents
 from dagsmith.lsp.page import Page
 from dagsmith.lsp.places import places
+from dagsmith.source.nodes import Scalar, descendants
 
 _SEVERITIES = {
     Severity.ERROR: types.DiagnosticSeverity.Error,
@@ -20,8 +23,15 @@ def anchor(found: Diagnostic, page: Page) -> Span:
     if own := next((span for span in spans if span.file.path == page.path), None):
         return own
     names = tuple(span.file.path.name for span in spans if span.file.path.name)
-    naming = (each.scalar.span for each in places(page.root) if each.scalar.text.endswith(names))
-    return next(naming, Span(page.file, 0, len(page.file.line(1))))
+    return next(_naming(page, names), Span(page.file, 0, len(page.file.line(1))))
+
+
+def _naming(page: Page, names: tuple[str, ...]) -> Iterator[Span]:
+    """Where the page names one of these files, or else uses a template that does."""
+    yield from (each.scalar.span for each in places(page.root) if each.scalar.text.endswith(names))
+    for node in (node for sections in page.expanded for node in descendants(sections)):
+        if isinstance(node, Scalar) and node.text.endswith(names):
+            yield from (note.span for note in node.span.via if note.span.file.path == page.path)
 
 
 def shown(found: Diagnostic, page: Page, documents: Documents) -> types.Diagnostic:

@@ -10,10 +10,10 @@ from dagsmith.lsp.fields import Field, input_field
 from dagsmith.lsp.page import Page
 from dagsmith.lsp.places import Place, map_under, text_at
 from dagsmith.lsp.references import Definition, definition_at
-from dagsmith.lsp.structure import class_of, field_of, within_sections
+from dagsmith.lsp.structure import SCHEDULE_PATHS, class_of, field_of, within_sections
 from dagsmith.model.dag import Dag
 from dagsmith.model.values import Invalid
-from dagsmith.preview.graph.next_runs import next_runs
+from dagsmith.preview.graph.next_runs import next_cron_runs, next_runs, runs_once_unpaused
 from dagsmith.schemas.reference import describe_class
 from dagsmith.source.nodes import Broken, Mapping, Node, Scalar, Sequence
 
@@ -95,7 +95,7 @@ def _written(key: str, node: Node) -> str:
 def _schedule(page: Page, place: Place) -> str:
     path = (*place.path, place.scalar.text) if place.is_key else place.path
     inner = within_sections(page, path)
-    if inner is None or inner[:2] not in (("dag", "schedule"), ("dag", "schedule_interval")):
+    if inner is None or inner[:2] not in SCHEDULE_PATHS:
         return ""
     sections = map_under(place.map_at(len(path) - len(inner))).without("tasks", "dependencies")
     dags = [page.build(each) for each in page.expand(sections)[:_RUNS]]
@@ -105,8 +105,14 @@ def _schedule(page: Page, place: Place) -> str:
 
 def _in_words(page: Page, dag: Dag) -> str:
     words = _prose(page, dag.schedule.in_words(dag.timezone.key)).replace("*", r"\*")
-    runs = next_runs(dag, datetime.now(UTC))
-    if runs is None and dag.schedule.every:
-        return f"**{words}**\n\nThe times of its runs depend on when the first one starts."
-    lines = [f"- {each:%a %Y-%m-%d %H:%M %Z}" for each in (runs or [])[:_RUNS]]
-    return "\n".join((f"**{words}**", *(("", "Next runs:", *lines) if lines else ())))
+    heading, runs = _coming(dag, datetime.now(UTC))
+    lines = [f"- {each:%a %Y-%m-%d %H:%M %Z}" for each in runs[:_RUNS]]
+    return "\n".join((f"**{words}**", *(("", heading, *lines) if lines else ())))
+
+
+def _coming(dag: Dag, now: datetime) -> tuple[str, list[datetime]]:
+    if (runs := next_runs(dag, now)) is not None:
+        return "Next runs:", runs
+    if dag.schedule.every:
+        return "Next runs, if it is first unpaused now:", runs_once_unpaused(dag, now)
+    return "Next runs:", next_cron_runs(dag, now)

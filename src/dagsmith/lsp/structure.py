@@ -32,6 +32,7 @@ _ROOTS = {Kind.PROJECT: PROJECT_KEYS, Kind.DEFAULTS: DEFAULTS_KEYS, Kind.TEMPLAT
 _METADATA = ("title", "owner", "email", "version", "jira", "developer_name")
 _OF_A_GROUP = ("depends_on", "for_each", "when")
 _PARAM = ("default", "type", "enum", "title", "description", "format", "minimum", "maximum")
+SCHEDULE_PATHS = (("dag", "schedule"), ("dag", "schedule_interval"))
 _JSON_TYPES = ("string", "integer", "number", "boolean", "array", "object")
 
 
@@ -104,6 +105,10 @@ def field_of(page: Page, place: Place) -> Field | None:
     name = place.scalar.text if place.is_key else place.field
     fields = fields_at(page, place, place.owner_depth) if place.owner_depth >= 0 else []
     return _named(name, fields)
+
+
+def in_schedule(page: Page, path: tuple[str, ...]) -> bool:
+    return (within_sections(page, path) or ())[:2] in SCHEDULE_PATHS
 
 
 def _named(name: str, fields: list[Field]) -> Field | None:

@@ -33,6 +33,14 @@ def next_cron_runs(dag: Dag, now: datetime) -> list[datetime]:
     return _starts(_by_cron(dag, _instant(dag, "start_date"), now), dag)
 
 
+def runs_once_unpaused(dag: Dag, now: datetime) -> list[datetime]:
+    """Of a period that does not catch up. Empty with data intervals, which Airflow's versions align differently."""
+    every, start = dag.schedule.every, max(now, _instant(dag, "start_date") or now)
+    if not every or dag.schedule.data_interval or is_true(dag.arguments.get("catchup")):
+        return []
+    return _starts(_by_period(every, start, start - timedelta.resolution, covers=False), dag)
+
+
 def _starts(runs: Iterable[Run], dag: Dag) -> list[datetime]:
     end = _instant(dag, "end_date")
     return [begins.astimezone(dag.timezone) for date, begins in runs if end is None or date <= end][:COUNT]
