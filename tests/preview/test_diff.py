@@ -69,7 +69,7 @@ def repo(project, monkeypatch):
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", "/dev/null")
     monkeypatch.setenv("GIT_CEILING_DIRECTORIES", str(project.path.parent))
     project.write(FILES)
-    git("init")
+    git("init", "--initial-branch=main")
     commit()
     return project
 
@@ -204,6 +204,34 @@ def test_a_renamed_task_that_is_waited_for(repo, targets, status):
     assert "Take care" not in diff(repo, *targets)
 
 
+def test_a_task_that_is_renamed_and_edited(repo):
+    renamed = RAW.replace("id: load", "id: fetch").replace("load >>", "fetch >>")
+    repo.write({"specs/raw.yaml": renamed})
+    edit(repo, "sql/load.sql", "SELECT a", "SELECT b")
+    shown = diff(repo)
+    assert "~ renamed task load -> fetch\n  ~ task fetch: sql\n" in shown and "edge" not in shown
+    edit(repo, "specs/raw.yaml", "fetch >> publish", "publish >> fetch")
+    assert "- task load" in diff(repo)
+
+
+def test_a_renamed_dag(repo):
+    edit(repo, "specs/mart.yaml", "dag_id: mart", "dag_id: shop")
+    shown = diff(repo, "--ungrouped")
+    assert (
+        "! mart: looks renamed to shop; Airflow takes that for a new DAG with no history, and starts" in shown
+    )
+    assert "+ shop: 2 tasks" in shown and "In shop" not in shown
+    edit(repo, "specs/mart.yaml", "1h", "2h")
+    assert "renamed" not in diff(repo)
+
+
+def test_many_dags_are_named_once_above_their_hazards(repo):
+    edit(repo, "specs/many.yaml", "{assets: [gs://acme/raw]}", "0 6 * * *, catchup: true")
+    _, hazards, _ = diff(repo).split("\n\n")
+    assert hazards.startswith("Take care in 8 DAGs\n  copy_1, ") and hazards.count("copy_8") == 1
+    assert "\n  ! the schedule changes" in hazards and "\n  ! catchup is turned on" in hazards
+
+
 def test_a_removed_dag_that_others_need(repo):
     (repo.path / "specs/raw.yaml").unlink()
     shown = diff(repo, "specs/raw.yaml")
@@ -279,7 +307,9 @@ def test_it_writes_nothing_and_runs_no_filter(repo):
     [
         (["nope"], "git knows no commit `nope`"),
         (["HEAD:specs"], "git knows no commit"),
-        (["HEAD..HEAD"], "merge-base"),
+        (["HEAD..HEAD"], "`main...` is where"),
+        (["mian..."], "did you mean `main`?"),
+        (["specs"], "as in `dagsmith diff HEAD specs`"),
         (["--", "--output=x"], "is not a revision"),
         (["HEAD", "spces"], "did you mean `specs`?"),
         (["HEAD", "sql"], "neither side has a spec"),
@@ -294,6 +324,22 @@ def test_a_bad_request_is_explained(repo, args, said):
 def test_outside_a_repository(repo):
     shutil.rmtree(repo.path / ".git")
     assert "cannot open a git repository" in repo.cli("diff", "HEAD").stderr
+    git("init")
+    assert "nothing is committed yet" in repo.cli("diff", "HEAD").stderr
+
+
+def test_three_dots_leave_out_what_others_have_merged(repo):
+    git("branch", "work")
+    edit(repo, "sql/load.sql", "SELECT a", "SELECT theirs")
+    commit()
+    git("checkout", "work")
+    edit(repo, "sql/where.sql", "true", "ours")
+    whole, own = (repo.cli("diff", revision) for revision in ("main", "main..."))
+    assert "-SELECT theirs" in whole.stdout and "`main...` leaves them out" in whole.stderr
+    assert "ours" in own.stdout and "theirs" not in own.stdout and own.stderr == ""
+    git("checkout", "--orphan", "apart")
+    commit()
+    assert "share no commit" in repo.cli("diff", "main...HEAD").stderr
 
 
 @pytest.mark.parametrize(

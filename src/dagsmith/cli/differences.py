@@ -3,7 +3,8 @@
 import re
 import sys
 import textwrap
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from dagsmith.cli import console
@@ -14,8 +15,9 @@ from dagsmith.model.dag import Dag
 from dagsmith.preview.diff.changes import Change, Section, apart, together
 from dagsmith.preview.diff.comparison import Comparison, Obstacle
 from dagsmith.preview.diff.facts import schedule_text
+from dagsmith.preview.diff.hazards import Hazard
 
-_MOST_NAMES, _MOST_EDITED = 6, 3
+_MOST_NAMES, _MOST_SUBJECTS = 6, 3
 _SIGNS = {"added": "+", "removed": "-", "renamed": "~", "changed": "~", "hazard": "!", "error": "?"}
 _ROLES = {"+": "good", "-": "error", "!": "warning", "@": "hint"}
 
@@ -35,7 +37,8 @@ class Plain:
         return textwrap.indent(textwrap.fill(line, 100, break_long_words=False, break_on_hyphens=False), "  ")
 
     def item(self, verb: str, text: str) -> str:
-        return f"  {self._painted(_SIGNS[verb], _ROLES.get(_SIGNS[verb]))} {text}"
+        word = "renamed " * (verb == "renamed")  # it shares its sign with `changed`
+        return f"  {self._painted(_SIGNS[verb], _ROLES.get(_SIGNS[verb]))} {word}{text}"
 
     def diff(self, lines: Iterable[str]) -> str:
         return "\n".join(f"      {self._painted(printable(line), _ROLES.get(line[:1]))}" for line in lines)
@@ -69,24 +72,34 @@ def _ticks(text: str, least: int) -> str:
 
 
 def report(comparison: Comparison, revision: str, style: Plain, *, grouped: bool) -> str:
-    hazards = [
-        style.item(
-            "hazard",
-            f"{_names(dags, style, len(dags))}: {hazard.words.format(*map(style.name, hazard.names))}",
-        )
-        for hazard, dags in comparison.hazards.items()
-    ]
     dags = [
         style.item(verb, _dag(name, dag, style))
         for verb, found in (("added", comparison.added), ("removed", comparison.removed))
         for name, dag in found.items()
     ]
     obstacles = [style.item("error", _obstacle(each, revision, style)) for each in comparison.obstacles]
-    titled = {"Take care": hazards, "Not compared": obstacles, "DAGs added or removed": dags}
-    blocks = [[style.heading(title), *lines] for title, lines in titled.items() if lines]
+    titled = {"Not compared": obstacles, "DAGs added or removed": dags}
+    blocks = list(_hazards(comparison.hazards, style))
+    blocks += ([style.heading(title), *lines] for title, lines in titled.items() if lines)
     for changes in (comparison.changed, comparison.contents):
         blocks += (list(_section(each, style)) for each in (together if grouped else apart)(changes))
     return "\n\n".join(map("\n".join, [[_summary(comparison, revision, style)], *blocks]))
+
+
+def _hazards(hazards: Mapping[Hazard, list[str]], style: Plain) -> Iterator[list[str]]:
+    """A long list of DAGs stands once, above all that they have in common."""
+    few: list[str] = []
+    many: dict[tuple[str, ...], list[str]] = defaultdict(list)
+    for hazard, dags in hazards.items():
+        words = hazard.words.format(*map(style.name, hazard.names))
+        if len(dags) > _MOST_NAMES:
+            many[tuple(dags)].append(style.item("hazard", words))
+        else:
+            few.append(style.item("hazard", f"{_names(dags, style)}: {words}"))
+    if few:
+        yield [style.heading("Take care"), *few]
+    for names, lines in many.items():
+        yield [style.heading(f"Take care in {len(names)} DAGs"), style.roll(names), *lines]
 
 
 def _summary(comparison: Comparison, revision: str, style: Plain) -> str:
@@ -135,7 +148,7 @@ def _change(change: Change, style: Plain) -> str:
 
 
 def _what_changed(change: Change, style: Plain) -> str:
-    names = _names(change.subjects, style, _MOST_EDITED if change.verb == "changed" else _MOST_NAMES)
+    names = _names(change.subjects, style, _MOST_SUBJECTS)
     subject = f"{change.noun}{'s' * (len(change.subjects) > 1)} {names}"
     if change.edit is None or change.verb == "added":
         return f"{subject} ({style.name(change.detail)})" if change.detail else subject

@@ -22,7 +22,8 @@ from dagsmith.driver.options import Options
 def command(revision: str, targets: tuple[Path, ...], options: Options, form: str, ungrouped: bool) -> None:
     """Show what changes in Airflow since a git revision.
 
-    It compares REV with the working tree, and changes neither.
+    It compares REV with the working tree, and changes neither. For a pull request, give `main...`: the
+    commit at which this branch left main.
     """
     from dagsmith.cli import console
     from dagsmith.cli.differences import Markdown, Plain, report
@@ -38,5 +39,10 @@ def command(revision: str, targets: tuple[Path, ...], options: Options, form: st
     if comparison.found_specs:
         style = (Markdown if form == "markdown" else Plain)(comparison.secrets)
         console.result(report(comparison, revision, style, grouped=not ungrouped))
+    if comparison.is_behind:
+        console.status(
+            f"note: {revision} has commits that this branch lacks, and they show as undone; "
+            f"`{revision}...` leaves them out"
+        )
     if comparison.errors:
         raise SystemExit(1)

@@ -9,7 +9,8 @@ from dagsmith.model.dag import Dag, Group, Task
 from dagsmith.model.graph import Edge
 from dagsmith.model.values import Entries
 from dagsmith.preview.diff.edits import Edit, addition_of, edit_of, kind_of
-from dagsmith.preview.diff.facts import Facts, canonical, dag_facts, group_facts, maker_name, task_facts
+from dagsmith.preview.diff.facts import Facts, dag_facts, group_facts, maker_name, task_facts
+from dagsmith.preview.diff.renames import renamed_tasks
 from dagsmith.preview.finops import without_finops
 
 
@@ -43,20 +44,15 @@ class Pair:
 
     @cached_property
     def renamed(self) -> dict[str, str]:
-        """A task that went, where just one came that is like it in all else."""
-        old, new = self._tasks
-        alike: dict[str, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
-        for side, (own, other) in enumerate(((old, new), (new, old))):
-            for id in (id for id in own if id not in other):
-                alike[canonical({name: fact.data for name, fact in own[id].items()})][side].append(id)
-        return {went[0]: came[0] for went, came in alike.values() if len(went) == len(came) == 1}
+        return renamed_tasks(self.old, self.new, *self._tasks)
 
     def changes(self, secrets: Collection[str]) -> Iterator[Change]:
         yield from _edited("DAG", (), dag_facts(self.old), dag_facts(self.new), secrets)
         yield from self._tasks_that_came_or_went(secrets)
         old, new = self._tasks
-        for id in (id for id in new if id in old):
-            yield from _edited("task", (id,), old[id], new[id], secrets)
+        former = {id: id for id in old} | {now: before for before, now in self.renamed.items()}
+        for id in (id for id in new if id in former):
+            yield from _edited("task", (id,), old[former[id]], new[id], secrets)
         yield from self._groups(secrets)
         yield from self._edges()
 
@@ -124,8 +120,8 @@ def _edited(
             )
 
 
-def apart(changes: Mapping[str, Iterable[Change]]) -> list[Section]:
-    return [Section((dag,), list(own)) for dag, own in changes.items()]
+def apart(changes: Mapping[str, Collection[Change]]) -> list[Section]:
+    return [Section((dag,), list(own)) for dag, own in changes.items() if own]
 
 
 def together(changes: Mapping[str, Iterable[Change]]) -> list[Section]:

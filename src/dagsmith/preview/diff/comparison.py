@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,7 +18,8 @@ from dagsmith.driver.spec import CompiledSpec
 from dagsmith.model.dag import Dag
 from dagsmith.preview.diff.changes import Change, Pair, contents_of
 from dagsmith.preview.diff.git import Repository
-from dagsmith.preview.diff.hazards import Hazard, Neighbours, of_addition
+from dagsmith.preview.diff.hazards import Hazard, Neighbours, of_addition, of_renaming
+from dagsmith.preview.diff.renames import renamed_dags
 from dagsmith.preview.diff.revision import Revision
 from dagsmith.preview.diff.sides import Side, compile_sides, errors_of
 from dagsmith.source.files import Files, absolute
@@ -46,13 +47,15 @@ class Comparison:
     obstacles: list[Obstacle] = field(default_factory=list)
     errors: list[Diagnostic] = field(default_factory=list)  # of the working tree, or of the request
     found_specs: bool = True
+    is_behind: bool = False  # the revision has commits that HEAD lacks
 
 
 def compare(revision: str, targets: Sequence[Path], options: Options) -> Comparison:
     """Raises `GitError`."""
     paths, disk = list(map(absolute, targets)), Files()
     repository = Repository.around(paths[0] if paths else Path.cwd())
-    with closing(Revision(repository, repository.commit(revision))) as files:
+    commit = repository.commit(revision)
+    with closing(Revision(repository, commit)) as files:
         if errors := _missing(paths, files, disk):
             return Comparison(errors=errors, found_specs=False)
         old, new = compile_sides(paths, options, files, disk)
@@ -65,7 +68,9 @@ def compare(revision: str, targets: Sequence[Path], options: Options) -> Compari
         )
         report.add(NO_SPECS, None, message, "name a spec or a folder of specs")
         return Comparison(errors=report.diagnostics, found_specs=False)
-    return _Comparer(old, new).compared()
+    return replace(
+        _Comparer(old, new).compared(), is_behind=repository.fork_from(commit) not in (commit, None)
+    )
 
 
 def _missing(paths: list[Path], *sides: Files) -> list[Diagnostic]:
@@ -104,6 +109,7 @@ class _Comparer:
             if (before and before[0].path in self.old.chosen) or (after and after[0].path in self.new.chosen):
                 for hazard in dict.fromkeys(self._one(name, before, after)):
                     self.result.hazards[hazard].append(name)
+        self._note_renamed()
         self.result.obstacles = [*self._obstacles(self.new, False), *self._obstacles(self.old, True)]
         errors = (*self.new.faults, *(each for spec in self.in_the_way[False] for each in errors_of(spec)))
         self.result.errors = masked(in_reading_order(errors), self.result.secrets)
@@ -134,6 +140,13 @@ class _Comparer:
             self.result.added[name] = new[1]
             self.result.contents[name] = list(contents_of(new[1], self.result.secrets))
             yield from of_addition(new[1])
+
+    def _note_renamed(self) -> None:
+        """Of a renamed DAG, only what differs is shown."""
+        result = self.result
+        for old, new in renamed_dags(result.removed, result.added).items():
+            result.hazards[of_renaming(result.added[new])].append(old)
+            result.contents[new] = list(Pair(result.removed[old], result.added[new]).changes(result.secrets))
 
     def _is_hidden(self, dag: Dag, *, at_revision: bool) -> bool:
         side, other = (self.old, self.new) if at_revision else (self.new, self.old)

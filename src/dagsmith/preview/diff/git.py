@@ -1,14 +1,16 @@
 """A repository's objects, through git's plumbing, which writes nothing and runs no hook or filter."""
 
 import os
+import re
 import subprocess
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from dagsmith.diagnostics.suggest import quoted
+from dagsmith.diagnostics.suggest import closest, quoted
 from dagsmith.diagnostics.text import shown_path
 
 # A partial clone would otherwise fetch the objects that it lacks.
@@ -65,20 +67,43 @@ class Repository:
         return answer
 
     def commit(self, revision: str) -> str:
+        """As in `git diff`, `main...` is the commit at which HEAD left `main`."""
+        branch, dots, tip = revision.partition("...")
+        if not (branch and dots and tip in ("", "HEAD")):
+            return self._named(revision)
+        if fork := self.fork_from(self._named(branch)):
+            return fork
+        raise GitError(
+            f"{quoted(branch)} and HEAD share no commit; fetch more history if the clone is shallow"
+        )
+
+    def fork_from(self, commit: str) -> str | None:
+        try:
+            return self._ask("merge-base", commit, "HEAD").decode().strip()
+        except GitError:
+            return None
+
+    def _named(self, revision: str) -> str:
         if revision.startswith("-") or not revision.isprintable():
             raise GitError(f"{quoted(revision)} is not a revision; name a branch, a tag or a commit")
-        try:
+        with suppress(GitError):
             found = self._ask("rev-parse", "--verify", "--end-of-options", revision).decode().strip()
             if found.isalnum():  # `^main` is found too
                 return self._ask("rev-parse", "--verify", f"{found}^{{commit}}").decode().strip()
-        except GitError:
-            pass
-        advice = (
-            "name one; `git merge-base main HEAD` gives the commit that a branch started from"
-            if ".." in revision
-            else "check its name, or fetch it if the clone is shallow"
-        )
-        raise GitError(f"git knows no commit {quoted(revision)}; {advice}")
+        raise GitError(f"git knows no commit {quoted(revision)}; {self._advice(revision)}")
+
+    def _advice(self, revision: str) -> str:
+        if os.path.lexists(revision):
+            return f"the revision comes first, as in {quoted(f'dagsmith diff HEAD {revision}')}"
+        if ".." in revision:
+            return "the other side is always the working tree, and `main...` is where HEAD left `main`"
+        if not self._ask("rev-list", "--all", "--max-count=1"):
+            return "nothing is committed yet"
+        names = os.fsdecode(self._ask("for-each-ref", "--format=%(refname:short)")).split()
+        remote = next((name for name in names if name.endswith(f"/{revision}")), None)
+        if meant := remote or (not re.search("[~^@:]", revision) and closest(revision, ["HEAD", *names])):
+            return f"did you mean `{meant}`?"
+        return "check its name, or fetch it if the clone is shallow"
 
     def entries(self, commit: str) -> Iterator[tuple[Path, Entry]]:
         """Every file, with those of the submodules that are checked out."""

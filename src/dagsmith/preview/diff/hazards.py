@@ -99,5 +99,12 @@ def _catchup(old: Dag | None, new: Dag) -> Iterator[Hazard]:
         )
 
 
+def of_renaming(new: Dag) -> Hazard:
+    paused = ", and starts it paused" if is_true(new.arguments.get("is_paused_upon_creation")) else ""
+    return Hazard(
+        f"looks renamed to {{}}; Airflow takes that for a new DAG with no history{paused}", (new.id,)
+    )
+
+
 def of_addition(dag: Dag) -> Iterator[Hazard]:
     return _catchup(None, dag)
