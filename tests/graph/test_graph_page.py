@@ -58,6 +58,14 @@ def test_one_dag(visit):
     assert "build.load.totals" in drawn(page)
     assert page.inner_text("#panel h2") == "build.load.totals"
 
+    page.click("#lineage")
+    assert drawn(page) == everything - {"build.load.files"}
+    assert page.locator(".searching").count() == 0
+    page.fill("#search", "files")
+    page.keyboard.press("Enter")
+    assert drawn(page) == everything
+    assert page.is_hidden("#everything")
+
 
 def test_pan_zoom_and_colours(visit):
     page = visit(SALES)
@@ -100,6 +108,12 @@ def test_a_project_opens_into_its_dags(visit):
     page.fill("#search", "rclone")
     page.click("#results button")
     assert drawn(page) == {"upload"}
+    page.click("#back")
+    box(page, "crm").click()
+    page.click("#lineage")
+    assert drawn(page) == overview - {"s3://rates/daily"}
+    page.click("#everything")
+    assert drawn(page) == overview
 
 
 def test_markup_stays_text(visit):

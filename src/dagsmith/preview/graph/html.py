@@ -14,7 +14,7 @@ from dagsmith.preview.graph.details import Details
 from dagsmith.preview.graph.picture import VERBS, Box, Picture
 from dagsmith.preview.graph.tasks import picture_of_tasks
 
-_SCRIPTS = ("elements", "layout", "shapes", "viewport", "panel", "search", "main")
+_SCRIPTS = ("elements", "lineage", "layout", "shapes", "viewport", "panel", "search", "main")
 
 
 def as_html(picture: Picture, secrets: Collection[str], now: datetime) -> str:

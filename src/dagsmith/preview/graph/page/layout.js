@@ -27,7 +27,7 @@ const standIn = (box) => box.around.find((group) => group.collapsed) ?? box;
 
 function visibleArrows(view) {
   const arrows = new Map();
-  for (const arrow of view.arrows) {
+  for (const arrow of view.arrows.filter(({ source, target }) => isShown(source) && isShown(target))) {
     const source = standIn(arrow.source), target = standIn(arrow.target);
     if (source === target && arrow.source !== arrow.target) continue;
     arrows.set([source.id, target.id, arrow.relation, arrow.label].join(" "), { ...arrow, source, target });
@@ -62,14 +62,14 @@ function nodeOf(box, ends, options) {
   return {
     id: box.id,
     ports,
-    children: box.children.map((child) => nodeOf(child, ends, options)),
+    children: box.children.filter(isShown).map((child) => nodeOf(child, ends, options)),
     layoutOptions: { ...options, "elk.padding": `[top=42,left=16,bottom=16,right=${16 + overhang(box)}]` },
   };
 }
 
 // How much wider a group's heading is than the least that its content can be.
 function overhang(group) {
-  const widest = Math.max(...group.children.map((child) => sizeOf(child).width));
+  const widest = Math.max(...group.children.filter(isShown).map((child) => sizeOf(child).width));
   return Math.max(0, widthOf(shortened(group.name), NAME_FONT) + 24 - widest);
 }
 
@@ -79,7 +79,7 @@ async function layOut(view) {
   // Group by group is quicker and packs better, but cannot route an edge through a border.
   const crosses = arrows.some(({ source, target }) => source.parent !== target.parent);
   const options = { ...LAYOUT, ...(crosses ? ALL_AT_ONCE : GROUP_BY_GROUP) };
-  const children = view.boxes.map((box) => nodeOf(box, ends, options));
+  const children = view.boxes.filter(isShown).map((box) => nodeOf(box, ends, options));
   const root = await elk.layout({ id: "root", layoutOptions: options, children, edges });
   const flattened = (node) => [node, ...(node.children ?? []).flatMap(flattened)];
   const routes = new Map(root.edges.map((edge) => [edge.id, edge]));

@@ -58,6 +58,7 @@ function select(box) {
     const sections = (inner ?? box).details.map(sectionOf), links = linkSections(box, state.view, goTo);
     showPanel(box.path, (inner ? box.marks : [box.caption, ...box.marks]).join(" · "), [
       inner && html("button", { id: "open", onclick: () => enter(inner) }, "Open its tasks"),
+      html("button", { id: "lineage", onclick: () => narrowTo(box) }, "Only its lineage"),
       ...sections, ...links,
     ], () => select(null));
   }
@@ -65,11 +66,25 @@ function select(box) {
   emphasise();
 }
 
+function setLineage(box) {
+  const { view } = state;
+  view.lineage = box && lineageOf(box);
+  byId("caption").textContent = box ? `Only what comes before and after ${box.path}` : view.caption;
+  byId("everything").hidden = !box;
+}
+
+// With no box, everything is shown again.
+function narrowTo(box) {
+  byId("search").value = ""; // a search would dim the others
+  setLineage(box);
+  redraw((layout) => (state.selected ? showBox(layout, standIn(state.selected)) : showFirst(layout)));
+}
+
 function show(view) {
   Object.assign(state, { view, layout: null, shapes: new Map() });
   byId("scene").replaceChildren();
   document.title = byId("title").textContent = view.title;
-  byId("caption").textContent = view.caption;
+  setLineage(null);
   byId("back").hidden = view === views[0];
   byId("about").hidden = !view.details;
   byId("expand").hidden = byId("collapse").hidden = !view.groups.length;
@@ -91,11 +106,12 @@ function goTo(box) {
     show(box.view);
     remember(box.view);
   }
+  if (!isShown(box)) setLineage(null);
   const mustRedraw = byId("stage").ariaBusy === "true" || !state.layout?.places.has(box);
   for (const group of box.around) group.collapsed = false;
   document.activeElement.blur();
   select(box);
-  const aim = ({ places }) => centreOn(places.get(box), Math.min(1, scaleToFit(places.get(box))));
+  const aim = (layout) => showBox(layout, box);
   if (mustRedraw) redraw(aim);
   else aim(state.layout);
 }
@@ -151,6 +167,7 @@ document.addEventListener("keydown", (event) => {
 });
 byId("search").addEventListener("input", emphasise);
 byId("back").addEventListener("click", () => enter(views[0]));
+byId("everything").addEventListener("click", () => narrowTo(null));
 byId("expand").addEventListener("click", () => setAllGroups(false));
 byId("collapse").addEventListener("click", () => setAllGroups(true));
 byId("fit").addEventListener("click", () => state.layout && fit(state.layout.whole));

@@ -2,7 +2,7 @@
 
 const canvas = byId("canvas");
 const camera = { x: 0, y: 0, scale: 1, frames: null }; // `frames` is what it fits, until somebody moves it
-const MARGIN = 28, READABLE = 0.8;
+const MARGIN = 28, READABLE = 0.8, LEGIBLE = 0.5; // the last two are scales
 
 function moveCamera(to) {
   Object.assign(camera, { frames: null }, to);
@@ -34,10 +34,16 @@ function fit(place) {
 
 // All of it if that can be read; else its beginning.
 function showFirst({ whole, places }) {
-  if (scaleToFit(whole) > 0.5) return fit(whole);
+  if (scaleToFit(whole) > LEGIBLE) return fit(whole);
   const boxes = [...places].filter(([box]) => !isOpen(box)).map(([, place]) => place);
   centreOn(boxes.reduce((first, place) => (place.x < first.x ? place : first)), READABLE);
   moveCamera({ x: Math.max(MARGIN, (canvas.clientWidth - whole.width * READABLE) / 2), y: Math.min(camera.y, MARGIN) });
+}
+
+// With all the rest if that can be read.
+function showBox({ whole, places }, box) {
+  if (scaleToFit(whole) > LEGIBLE) fit(whole);
+  else centreOn(places.get(box), Math.min(READABLE, scaleToFit(places.get(box))));
 }
 
 // Makes room for the panel, unless the graph would become too small to read.
