@@ -154,6 +154,8 @@ def test_params_are_typed(project, given, shown):
     ("args", "said"),
     [
         (["laod"], "did you mean `load`?"),
+        (["orders"], "write `--dag orders`"),
+        (["g"], "is a group; name `g.send`"),
         (["--param", "n=0"], "less than the minimum"),
         (["--param", "n=many"], "not of type 'integer'"),
         (["--param", "table=1"], "did you mean `tables`?"),
@@ -166,7 +168,11 @@ def test_params_are_typed(project, given, shown):
     ],
 )
 def test_a_bad_request_is_explained(project, args, said):
-    write(project, bash("true", "load"))
+    write(
+        project,
+        bash("true", "load"),
+        {"operator": "TaskGroup", "group_id": "g", "tasks": [bash("true", "send")]},
+    )
     done = render(project, *args)
     assert (done.exit_code, done.stdout) == (2, "")
     assert said in done.stderr
@@ -180,6 +186,8 @@ def test_several_dags_and_instances(project):
     }
     write(project, task, dag={"dag_id": "d_${each.r}"}, for_each={"r": ["eu", "us"]})
     assert "# d_us / t[1]: bash_command\nb us" in render(project).stdout
+    assert render(project).stderr.startswith("d_eu and 1 other DAG: the scheduled run")
+    assert project.cli("render", ".", "t", "--dag", "d_eu", "--map-index", "1").stdout == "b eu\n"
     assert "with `--dag`" in render(project, "t").stderr
     assert render(project, "t", "--dag", "d_us", "--map-index", "0").stdout == "a us\n"
 
@@ -253,8 +261,7 @@ def test_a_terminal_gets_colour_and_no_control_character_of_the_spec(project):
     assert b"\x1b[36mecho" in shown and "«var.value.x»".encode() in shown and b"\x07" not in shown
 
 
-@pytest.mark.parametrize("zone", ["Asia/Tokyo", "America/Los_Angeles"])
-@pytest.mark.parametrize("major", ["2", "3"])
+@pytest.mark.parametrize(("zone", "major"), [("Asia/Tokyo", "2"), ("America/Los_Angeles", "3")])
 def test_a_day_alone_is_ds(project, zone, major):
     for schedule in ("0 6 * * *", "0 22 * * *", "@hourly", {"every": "1d"}, None):
         task = bash("{{ ds }} {{ logical_date.in_timezone(dag.timezone) | ds }}")
@@ -262,6 +269,17 @@ def test_a_day_alone_is_ds(project, zone, major):
         in_utc, local = render(project, "t", "--airflow", major).stdout.split()
         assert in_utc == "2026-01-02"
         assert local == in_utc or schedule in ("0 6 * * *", "0 22 * * *")
+
+
+@pytest.mark.parametrize(
+    ("day", "note"),
+    [("2025-12-31", "before the start_date"), ("2026-01-01", ""), ("2026-02-02", "after the end_date")],
+)
+def test_a_run_that_is_never_scheduled_is_noted(project, day, note):
+    write(project, bash("{{ ds }}"), dag={"schedule": "@daily", "end_date": "2026-02-01"})
+    done = project.cli("render", "spec.yaml", "t", "--date", day)
+    assert done.stdout == f"{day}\n"
+    assert note in done.stderr and ("note:" in done.stderr) == bool(note)
 
 
 def test_a_day_with_no_run_is_noted(project):

@@ -1,19 +1,22 @@
 """What `render` prints."""
 
 import json
+import operator
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from datetime import datetime
 
 import click
 import yaml
 
 from dagsmith.cli import console
-from dagsmith.diagnostics.suggest import listed
+from dagsmith.diagnostics.suggest import counted, listed
 from dagsmith.diagnostics.text import printable
 from dagsmith.model.dag import Dag
+from dagsmith.model.values import Literal
 from dagsmith.preview.render.instances import LANGUAGES
 from dagsmith.preview.render.rendering import Field, Rendering, Request
 from dagsmith.preview.render.run import Run, day_in
@@ -21,7 +24,7 @@ from dagsmith.preview.render.sandbox import jinja_options
 
 
 def show(rendering: Rendering, request: Request) -> None:
-    for line in (line for dag, run in rendering.runs.items() for line in _about(dag, run)):
+    for line in _about(rendering.runs):
         console.status(line)
     fields, on_terminal = rendering.fields, sys.stdout.isatty()
     is_bare = request.task is not None and not on_terminal
@@ -63,15 +66,33 @@ def _warn_of_other_days(rendering: Rendering, request: Request) -> None:
             console.status(f"note: no run of {dag.id} has the ds {day}; the next has {shown}", console.ALWAYS)
 
 
-def _about(dag: Dag, run: Run) -> Iterator[str]:
+def _about(runs: Mapping[Dag, Run]) -> Iterator[str]:
+    alike: dict[str, list[str]] = defaultdict(list)
+    for dag, run in runs.items():
+        alike[_in_words(dag, run)].append(dag.id)
+    for words, (first, *others) in alike.items():
+        more = f" and {counted(len(others), 'other DAG')}" if others else ""
+        yield f"{first}{more}: {words}"
+    yield from dict.fromkeys(note for dag, run in runs.items() for note in _notes(dag, run))
+
+
+def _in_words(dag: Dag, run: Run) -> str:
     def local(moment: datetime) -> str:
         return f"{moment.astimezone(dag.timezone):%Y-%m-%d %H:%M:%S}".removesuffix(":00")
 
     kind = "scheduled" if run.is_scheduled else "triggered"
-    line = f"{dag.id}: the {kind} run dated {local(run.logical_date)} {dag.timezone.key}"
+    line = f"the {kind} run dated {local(run.logical_date)} {dag.timezone.key}"
     if run.interval and run.interval[0] != run.interval[1]:
         line += f", which starts at {local(run.interval[1])}"
-    yield f"{line}; ds is {run.logical_date:%Y-%m-%d}"
+    return f"{line}; ds is {run.logical_date:%Y-%m-%d}"
+
+
+def _notes(dag: Dag, run: Run) -> Iterator[str]:
+    for name, side, is_outside in (("start_date", "before", operator.lt), ("end_date", "after", operator.gt)):
+        limit = dag.setting(name)
+        moment = limit.value if isinstance(limit, Literal) else None
+        if run.is_scheduled and isinstance(moment, datetime) and is_outside(run.logical_date, moment):
+            yield f"note: that is {side} the {name}, {moment:%Y-%m-%d}, so Airflow schedules no such run"
     if ignored := jinja_options(dag)[1]:
         yield f"note: rendered without the DAG's Jinja setting {listed(ignored, 'and')}"
     if unseen := [task.id for task in dag.tasks.values() if task.signature is None and task.templates]:

@@ -7,7 +7,7 @@ from dagsmith.driver.options import Options
 
 
 @click.command("render")
-@click.argument("spec", type=click.Path(dir_okay=False, readable=False, path_type=Path))
+@click.argument("spec", type=click.Path(readable=False, path_type=Path))
 @click.argument("task", required=False)
 @click.option(
     "--date",
@@ -15,7 +15,7 @@ from dagsmith.driver.options import Options
     help="The run's ds; or with a time, its logical date in the DAG's time zone.  [default: the latest run]",
 )
 @shared.params
-@click.option("--dag", metavar="ID", help="One of the DAGs that the spec makes.")
+@click.option("--dag", metavar="ID", help="One of the DAGs that SPEC makes.")
 @click.option("--map-index", type=click.IntRange(0), metavar="N", help="One instance of a mapped task.")
 @click.option("--field", metavar="NAME", help="Only this field.")
 @click.option("--all", "every_field", is_flag=True, help="Also fields with no Jinja, and the FinOps labels.")
@@ -34,7 +34,8 @@ def command(
 ) -> None:
     """Show SQL and commands as Airflow will render them.
 
-    What only a run can know stands between « and ». Piped, a TASK gives its SQL or command alone.
+    SPEC may be a folder. What only a run can know stands between « and ». Piped, a TASK gives its SQL or
+    command alone.
     """
     from dagsmith.cli.compiling import stop_on_errors
     from dagsmith.cli.rendered import show

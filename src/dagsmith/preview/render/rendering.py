@@ -9,7 +9,7 @@ from dagsmith.diagnostics import Diagnostic, Report
 from dagsmith.diagnostics.diagnostic import in_reading_order
 from dagsmith.diagnostics.secrets import mask, masked, secrets_in
 from dagsmith.diagnostics.suggest import closest, listed, quoted
-from dagsmith.model.dag import Dag, Task
+from dagsmith.model.dag import Dag, Group, Task
 from dagsmith.model.jinja import has_jinja
 from dagsmith.model.values import Entries, Items, Literal, Text, Value, parts
 from dagsmith.preview.display import Data, masked_data
@@ -111,7 +111,7 @@ def _replaced(data: Data, pairs: Mapping[str, str]) -> Data:
 def _chosen_dags(dags: Sequence[Dag], id: str | None) -> list[Dag]:
     if chosen := [dag for dag in dags if id in (None, dag.id)]:
         return chosen
-    raise _not_among("the spec makes no DAG", id or "", [dag.id for dag in dags])
+    raise _not_among("there is no DAG", id or "", [dag.id for dag in dags])
 
 
 def _chosen_tasks(dags: list[Dag], name: str | None) -> dict[Dag, list[Task]]:
@@ -122,12 +122,21 @@ def _chosen_tasks(dags: list[Dag], name: str | None) -> dict[Dag, list[Task]]:
         each for each in every if each[1].id.endswith(f".{name}")
     ]
     if not found:
-        raise _not_among("there is no task", name, [task.id for _, task in every])
+        raise _no_task(dags, name)
     if len(owners := {dag.id: None for dag, _ in found}) > 1:
         raise BadRequest(f"several DAGs have {quoted(name)}; choose {listed(owners)} with `--dag`")
     if len(found) > 1:
         raise BadRequest(f"several groups have {quoted(name)}; write {listed(task.id for _, task in found)}")
     return {dag: [task] for dag, task in found}
+
+
+def _no_task(dags: list[Dag], name: str) -> BadRequest:
+    if any(dag.id == name for dag in dags):
+        return BadRequest(f"{quoted(name)} is a DAG, not a task; write `--dag {name}`")
+    members = (member for dag in dags for member in dag.root.members())
+    if group := next((each for each in members if isinstance(each, Group) and each.id == name), None):
+        return BadRequest(f"{quoted(name)} is a group; name {listed(task.id for task in group.tasks())}")
+    return _not_among("there is no task", name, [id for dag in dags for id in dag.tasks])
 
 
 def _not_among(message: str, word: str, known: list[str]) -> BadRequest:
