@@ -7,7 +7,9 @@ import yaml
 
 BASH = "airflow.operators.bash.BashOperator"
 EMPTY = "airflow.operators.empty.EmptyOperator"
+PYTHON = "airflow.operators.python.PythonOperator"
 POD = "airflow.contrib.operators.kubernetes_pod_operator.KubernetesPodOperator"
+SLACK = "airflow.providers.slack.operators.slack_webhook.SlackWebhookOperator"
 ASSET = "{__type__: airflow.sdk.Asset, uri: '%s'}"
 
 
@@ -86,6 +88,10 @@ def everything(project):
                     "limits": {"nvidia.com/gpu": "1"},
                 },
             },
+        ),
+        (
+            f"operator: {SLACK}, http_conn_id: team",
+            {"operator": "SlackWebhookOperator", "slack_webhook_conn_id": "team"},
         ),
         ("operator: acme.Jobs.Load, size: 1", {"operator": "acme.Jobs:Load", "size": 1}),
     ],
@@ -268,6 +274,91 @@ def test_edges_become_chains_and_comments_stay(project):
     assert "  # Step c\n  - task_id: c\n" in everything(project)
 
 
+def test_a_commented_file_from_windows_reads_as_it_was_written(project):
+    source = f"""\
+        # yaml-language-server: $schema=dag-factory.json
+        # Owned by sales.
+
+        # The orders.
+        orders:
+          schedule: "@daily"  # after the export
+          description: "a # b"
+          fail_fast: true
+          on_failure_callback: {{callback: acme.Page, text: "{{{{ ds }}}}"}}
+          tasks:
+            # old:
+            #   pool: x
+
+            a: {{operator: {EMPTY}, pool: p}} ## once
+            b:
+              operator: {BASH}
+              bash_command: >  # folded
+                echo a
+                b
+        """
+    imported(project, {"a.yml": "\ufeff" + textwrap.dedent(source).replace("\n", "\r\n")})
+    assert (project.path / "out/specs/orders.yaml").read_text() == textwrap.dedent("""\
+        # Owned by sales.
+
+        dag:
+          # The orders.
+          # NOTE: dag-factory ignored `fail_fast: true` (a.yml:8): to make it count, write `fail_fast` under the
+          #   spec's `dag`
+          dag_id: orders
+          description: "a # b"
+          schedule: "@daily"  # after the export
+          on_failure_callback:
+            $call: acme.Page
+            text: "{{ ds }}"
+
+        tasks:
+          # old:
+          #   pool: x
+          - task_id: a  # once
+            operator: EmptyOperator
+            pool: p
+          - task_id: b
+            operator: BashOperator
+            bash_command: |  # folded
+              echo a b
+        """)
+
+
+def test_another_class_s_default_does_not_replace_an_argument(project):
+    text = dag(task=f"operator: {SLACK}, slack_webhook_conn_id: team")
+    imported(project, {"a.yml": text.replace("{start", "{http_conn_id: api, start")})
+    assert read(project)["tasks"][0]["slack_webhook_conn_id"] == "team"
+
+
+@pytest.mark.parametrize(
+    ("function", "options", "is_reported"),
+    [
+        ("def f(execution_date): ...", (), True),
+        ("def f(**context): context['execution_date']", (), True),
+        ("def f(**context): context.get('execution_date', 1)", (), True),
+        ("def f(row, **context): row['execution_date']", (), False),
+        ("def f(next_ds): ...", (), False),
+        ("def f(execution_date): ...", ("--airflow", 2), False),
+    ],
+)
+def test_a_function_that_reads_what_airflow_3_dropped_is_reported(project, function, options, is_reported):
+    task = f"operator: {PYTHON}, op_kwargs: {{next_ds: x}}, python_callable: !!python/name:jobs.f "
+    done = imported(project, {"a.yml": dag(task=task), "jobs.py": function}, *options)
+    assert (done.exit_code, "`f` reads `execution_date`" in done.stderr) == (is_reported, is_reported)
+
+
+def test_a_misspelt_class_is_named(project):
+    done = imported(project, {"a.yml": dag(task="operator: airflow.operators.bash.BashOperater")})
+    assert "did you mean `BashOperator`?" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("other", "exit_code"), [("services: {db: {}}", 0), (dag().replace("tasks", "task"), 1)]
+)
+def test_a_file_that_is_passed_over_is_a_warning_if_it_looks_like_a_dag(project, other, exit_code):
+    assert imported(project, {"a.yml": dag(name="sound"), "b.yml": other}).exit_code == exit_code
+
+
 def test_files_of_one_name_stay_apart(project):
     task = f"operator: {BASH}, bash_command: run.sh"
     for team in "ab":
@@ -303,10 +394,11 @@ def test_no_code_runs_and_no_value_of_this_machine_shows(project, monkeypatch):
     assert project.cli("validate", "out", "--var", "VAR__BUCKET__VAR=b").exit_code == 0
 
 
-def test_nothing_is_overwritten(project):
-    project.write({"out/specs/orders.yaml": "mine"})
+@pytest.mark.parametrize("mine", ["specs/orders.yaml", "dagsmith.yml"])
+def test_nothing_is_overwritten(project, mine):
+    project.write({f"out/{mine}": "mine"})
     done = imported(project, {"a.yml": dag()})
-    assert (done.exit_code, "would be overwritten" in done.stderr, everything(project)) == (1, True, "mine")
+    assert (done.exit_code, "nothing was written" in done.stderr, everything(project)) == (1, True, "mine")
 
 
 def test_a_broken_file_stops_no_other(project):

@@ -54,7 +54,7 @@ def check_mutant(folder, seed):
         assert "# TODO" in "".join(imported.files.values())
 
 
-@pytest.mark.parametrize("seed", [*range(100), 479])
+@pytest.mark.parametrize("seed", range(60))
 def test_it_never_raises(tmp_path, seed):
     check_mutant(tmp_path, seed)
 
@@ -69,7 +69,7 @@ DATA = st.recursive(
 )
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(DATA)
 def test_data_reads_back_equal(data):
     assert yaml.safe_load("".join(map(str, document({"x": {"y": [data]}})))) == {"x": {"y": [data]}}

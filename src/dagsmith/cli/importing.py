@@ -7,7 +7,7 @@ import click
 
 from dagsmith.cli import console
 from dagsmith.diagnostics.suggest import counted, listed
-from dagsmith.importers.writing.project import Imported
+from dagsmith.importers.writing.project import PROJECT_FILE, Imported
 
 
 def write_and_tell(imported: Imported, folder: Path) -> None:
@@ -17,6 +17,10 @@ def write_and_tell(imported: Imported, folder: Path) -> None:
     if taken := [str(path) for path in new if os.path.lexists(path)]:
         raise click.ClickException(
             f"{listed(taken, 'and')} would be overwritten, so nothing was written; name a new folder"
+        )
+    if (rival := (folder / PROJECT_FILE).with_suffix(".yml")).exists():
+        raise click.ClickException(
+            f"`{rival}` is another project's, so nothing was written; name a new folder"
         )
     findings = console.shown(imported.findings, hints=console.verbosity() >= 0, strict=True)
     console.show(findings)

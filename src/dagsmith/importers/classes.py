@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from dagsmith.diagnostics import Report
 from dagsmith.diagnostics.span import NOWHERE
+from dagsmith.diagnostics.suggest import certain
 from dagsmith.importers.draft import Value
 from dagsmith.registry.classes import KnownClass, Registry
 from dagsmith.registry.paths import split_path
@@ -16,6 +17,7 @@ class Successor:
     defaults: dict[str, Value] = field(default_factory=dict)  # the old class's, by the new names
     nested: dict[str, tuple[str, ...]] = field(default_factory=dict)  # now inside a map, at this path
     along: dict[str, tuple[str, ...]] = field(default_factory=dict)  # likewise, if one of those is set
+    stayed: bool = False  # it is the same class, at the same path
 
 
 def _sql(database: str, *hook_params: str, **defaults: Value) -> Successor:
@@ -136,7 +138,9 @@ def current_class(path: str, registry: Registry) -> tuple[KnownClass | None, Suc
     """None for a class of Airflow's own that is gone, with nothing in its place."""
     module, _, name = path.rpartition(".")
     if signature := registry.catalog.find(path):
-        return KnownClass.of(signature), Successor(name, _RENAMED_EVERYWHERE)
+        kept = _SUCCESSORS.get(name)  # a class may keep its path and rename an argument
+        renamed = kept.renamed if kept and kept.name == name else {}
+        return KnownClass.of(signature), Successor(name, _RENAMED_EVERYWHERE | renamed, stayed=True)
     if not module.startswith("airflow."):
         return KnownClass(module, name, "operator"), Successor(name)
     successor = _SUCCESSORS.get(name, Successor(name, _RENAMED_EVERYWHERE))
@@ -148,6 +152,11 @@ def current_class(path: str, registry: Registry) -> tuple[KnownClass | None, Suc
             moved = _OUTSIDE_THE_CATALOG.get(name)
             return KnownClass(moved, name, "operator") if moved else None, Successor(name)
     return KnownClass(module, name, "operator"), Successor(name)
+
+
+def class_meant(path: str, registry: Registry) -> str | None:
+    """For a slip of the fingers. A class that is only like it does another job."""
+    return certain(path.rpartition(".")[2], (entry.name for entry in registry.catalog.entries()))
 
 
 def short_name(known: KnownClass, registry: Registry) -> str:

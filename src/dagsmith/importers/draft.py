@@ -87,6 +87,15 @@ class Field:
 Fields = dict[str, Field]
 
 
+@dataclass(frozen=True)
+class Comments:
+    above: list[str]
+    beside: str
+
+
+CommentReader = Callable[[Span], Comments]
+
+
 @dataclass
 class Task:
     name: str
@@ -119,6 +128,7 @@ class Draft:
     folder: Scope
     airflow: int  # the version whose defaults it ran with
     report: Report
+    heading: list[str] = field(default_factory=list)  # its file's opening comment
     dag: Fields = field(default_factory=dict)  # with `timezone` and `schedule` as a spec has them
     default_args: Fields = field(default_factory=dict)
     macros: Fields = field(default_factory=dict)

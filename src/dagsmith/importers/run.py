@@ -5,6 +5,7 @@ from pathlib import Path
 
 from dagsmith.diagnostics import Report
 from dagsmith.importers.dag_factory import sources
+from dagsmith.importers.dag_factory.comments import comments_at
 from dagsmith.importers.dag_factory.reader import Reader
 from dagsmith.importers.writing.project import Imported, project_of
 from dagsmith.registry.catalog import shipped_catalog
@@ -25,4 +26,5 @@ def import_dag_factory(
     registry = Registry.load(TARGETS[airflow], shipped_catalog(airflow), (), files, report)
     root = absolute(dags_folder) if dags_folder else None
     found = sources.find(list(map(absolute, paths)), root, absolute(output), files, report)
-    return project_of(Reader(registry, files, report, from_airflow).read(found), registry, report)
+    drafts = Reader(registry, files, report, from_airflow).read(found)
+    return project_of(drafts, comments_at, registry, report)

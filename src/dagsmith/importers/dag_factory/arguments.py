@@ -151,8 +151,13 @@ def _fallback(name: str, task: Task, inherited: Fields) -> Iterable[Value]:
 
 def succeeded(fields: Fields, successor: Successor, inherited: Fields, task: Task) -> Fields:
     """The arguments of a removed class, as the one in its place takes them."""
+    # A class that stayed may have both names at hand. Then the old one is a default for some other class.
+    at_hand = inherited | fields if successor.stayed else {}
+    spared = [old for old, new in successor.renamed.items() if new in at_hand]
     moved = [
-        name for name in (*successor.renamed, *successor.nested) if name in inherited and name not in fields
+        name
+        for name in (*successor.renamed, *successor.nested)
+        if name in inherited and name not in fields and name not in spared
     ]
     fields = fields | {name: replace(inherited[name], scope=None) for name in moved}
     fields = {successor.renamed.get(name, name): each for name, each in fields.items()}

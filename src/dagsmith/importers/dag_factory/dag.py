@@ -6,6 +6,7 @@ from functools import partial
 
 from dagsmith.diagnostics.suggest import closest
 from dagsmith.importers.dag_factory import callables, default_args, schedule, times, values
+from dagsmith.importers.dag_factory.comments import heading_of
 from dagsmith.importers.dag_factory.document import entries_of, text_of
 from dagsmith.importers.dag_factory.graph import GraphReader
 from dagsmith.importers.dag_factory.places import likely_module
@@ -23,6 +24,7 @@ _OF_AIRFLOW_2 = ("default_view", "orientation")
 
 def read_dag(name: Scalar, entries: Entries, folder: Scope, reading: Reading) -> Draft:
     draft = Draft(values.name_in(name, reading), name.span, folder, reading.airflow, reading.report)
+    draft.heading = heading_of(name.span.file)
     defaults = entries_of(_take(entries, "default_args"))
     tasks, groups = _take(entries, "tasks"), _take(entries, "task_groups")
     zone, zone_field = _zone(entries, defaults, reading)

@@ -23,6 +23,7 @@ from dagsmith.source.limits import TooLarge
 from dagsmith.source.nodes import Entry, Mapping, Node
 
 _RESERVED = ("default", "task_groups")
+_ONLY_OF_DAGS = ("schedule_interval", "default_args", "task_groups", "catchup")
 _ANCHOR = re.compile(r"(?:^|: +)&[\w-]+\s")
 
 
@@ -49,12 +50,11 @@ class Reader:
         if root is None:
             self.report.diagnostics += report.diagnostics
             return None
-        holders = [each.value for each in entries_of(root).values()] + [
-            self._layer(each) for each in source.folders
-        ]
-        if entries_of(root) and any(child(each, "tasks") for each in holders):
+        holders = [each.value for each in entries_of(root).values()]
+        if holders and any(child(each, "tasks") for each in (*holders, *map(self._layer, source.folders))):
             return root, report
-        severity = None if source.is_named else Severity.HINT
+        has_dag_keys = any(child(each, key) for each in holders for key in _ONLY_OF_DAGS)
+        severity = None if source.is_named or has_dag_keys else Severity.HINT
         self.report.add(
             CHECK,
             root.span.file.start,

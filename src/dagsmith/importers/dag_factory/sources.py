@@ -44,7 +44,7 @@ def find(
     for path in paths:
         top = next((each for each in folders if path.is_relative_to(each)), path.parent)
         if not os.path.lexists(path):
-            report.add(NOT_CARRIED, None, f"there is no {shown_path(path)}", "check the path")
+            report.add(NOT_CARRIED, None, f"`{shown_path(path)}` does not exist", "check the path")
             continue
         for each in _inside(path, output, files, report) if path in folders else [path]:
             root = dags_folder or _dags_folder(top)

@@ -1,12 +1,12 @@
 """Tasks that a decorator makes."""
 
-import ast
 import re
 from collections.abc import Collection
 
 from dagsmith.importers.classes import spec_path
 from dagsmith.importers.dag_factory import values
 from dagsmith.importers.dag_factory.document import text_of
+from dagsmith.importers.dag_factory.functions import function_of
 from dagsmith.importers.dag_factory.reading import Entries, Reading
 from dagsmith.importers.draft import Field, Fields, Output, Task
 from dagsmith.importers.findings import CHECK
@@ -33,8 +33,9 @@ def decorator(path: str, registry: Registry) -> tuple[str, KnownClass | None]:
 
 def take_call(entries: Entries, task: Task, tasks: Collection[str], reading: Reading) -> Entries:
     """Removes the keys that are the function's arguments, and returns them."""
-    parameters = _parameters(entries, reading)
-    if parameters is None:
+    if function := function_of(entries, reading):
+        parameters = [each.arg for each in (*function.args.posonlyargs, *function.args.args)]
+    else:
         parameters = [
             name for name, entry in entries.items() if _is_for_the_function(entry, task, tasks, reading)
         ]
@@ -50,17 +51,6 @@ def _argument(entry: Entry, tasks: Collection[str], reading: Reading) -> Field:
     if found and (found[1] in tasks or found[1].isidentifier()):
         return reading.field(entry, Output(found[1], found[2] or None))
     return reading.field(entry, values.read(entry.value, reading))
-
-
-def _parameters(entries: Entries, reading: Reading) -> list[str] | None:
-    path, name, file = (
-        text_of(entries[key].value) if key in entries else ""
-        for key in ("python_callable", "python_callable_name", "python_callable_file")
-    )
-    function = reading.places.definition(name if file else path, file)
-    if not isinstance(function, ast.FunctionDef):
-        return None
-    return [each.arg for each in (*function.args.posonlyargs, *function.args.args)]
 
 
 def _is_for_the_function(entry: Entry, task: Task, tasks: Collection[str], reading: Reading) -> bool:

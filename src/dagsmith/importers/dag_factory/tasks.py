@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass, replace
 
 from dagsmith.diagnostics.suggest import quoted
-from dagsmith.importers.classes import Successor, current_class, short_name
-from dagsmith.importers.dag_factory import arguments, taskflow, values
+from dagsmith.importers.classes import Successor, class_meant, current_class, short_name
+from dagsmith.importers.dag_factory import arguments, functions, taskflow, values
 from dagsmith.importers.dag_factory.document import entries_of, text_of
 from dagsmith.importers.dag_factory.reading import Entries, Reading
 from dagsmith.importers.draft import Draft, Field, Fields, Output, Task, spelt
@@ -23,6 +23,7 @@ class TaskReader:
     reading: Reading
 
     def fill(self, task: Task, entries: Entries) -> None:
+        functions.report_lost_context(entries, self.reading)
         variables = entries.pop("variables_as_arguments", None)
         if operator := entries.pop("operator", None):
             self._operator(task, operator, entries)
@@ -54,7 +55,8 @@ class TaskReader:
                 f"{reading.registry.target} has no `{spelt(path)}`, and no class is known to take its place"
             )
             advice = "make it a group" if "SubDag" in path else "choose another; `dagsmith list` shows them"
-            task.made_by = reading.refuse(operator, message, advice)
+            meant = class_meant(path, reading.registry)
+            task.made_by = reading.refuse(operator, message, f"did you mean `{meant}`?" if meant else advice)
         elif not task.known.module:
             task.made_by, task.known = reading.field(operator, path), None
         else:

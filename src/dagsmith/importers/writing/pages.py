@@ -2,12 +2,12 @@
 
 import re
 import textwrap
-from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import takewhile
 
 from dagsmith.diagnostics import Diagnostic, Span
 from dagsmith.diagnostics.text import printable
+from dagsmith.importers.draft import CommentReader
 from dagsmith.importers.writing.yaml_text import Line
 
 _WIDTH = 100
@@ -21,53 +21,69 @@ class Page:
     def text(self) -> str:
         return "".join(map(str, self.lines))
 
+    @property
+    def top(self) -> Line:
+        return next(line for line in self.lines if line.text)
+
     def line_at(self, offset: int) -> Line:
         for line in self.lines:
             if (offset := offset - len(str(line))) < 0:
                 return line
-        return self.lines[0]
+        return self.top
 
     def origin_of(self, line: Line) -> Span | None:
         """The source of this line, or of the nearest above it that has one."""
         upto = [*takewhile(lambda each: each is not line, self.lines), line]
         return next((each.span for each in reversed(upto) if each.span), None)
 
-    def keep_comments(self) -> None:
-        """Those that stood right above a key in the source."""
+    def keep_comments(self, comments_at: CommentReader) -> None:
+        seen = set()  # a line of the source may have become several
         for line in self.lines:
-            line.comments += _comments_above(line.span) if line.span else []
+            if line.span and line.span.is_written:
+                found, place = comments_at(line.span), (line.span.file.path, line.span.line)
+                line.comments += map(_shown, found.above)
+                line.remark = "" if place in seen else _shown(found.beside)
+                seen.add(place)
 
 
-def nearest(span: Span | None, pages: Iterable[Page]) -> Line | None:
-    """The line that came from this place, or else from the last one before it."""
-    places = [(line.span, line) for page in pages for line in page.lines if line.span and span]
+def heading(rows: list[str]) -> list[Line]:
+    return [Line(0, "", comments=list(map(_shown, rows)))] if rows else []
+
+
+def line_for(span: Span | None, pages: list[Page]) -> Line | None:
+    """The line that came from this place or from what holds it. Else the top of the page that has its neighbour."""
     before = [
-        (at.start, line)
-        for at, line in places
-        if span and at.file.path == span.file.path and at.start <= span.start
+        (line.span, line, page)
+        for page in pages
+        for line in page.lines
+        if span and line.span and line.span.file.path == span.file.path and line.span.start <= span.start
     ]
-    return max(before, key=lambda each: each[0])[1] if before else None
+    before.sort(key=lambda each: -each[0].start)
+    holders = (line for key, line, _ in before if span and _holds(key, span))
+    return next(holders, before[0][2].top if before else None)
+
+
+def _holds(key: Span, inner: Span) -> bool:
+    """By indentation. A list's dashes may stand as far left as its key."""
+    first, *rows = (key.file.line(number) for number in range(key.line, inner.line + 1))
+    indent = len(first) - len(first.lstrip())
+    dash = "" if first.lstrip().startswith("- ") else rf"| {{{indent}}}- "
+    return all(map(re.compile(rf" {{{indent + 1}}}|\s*(#|$){dash}").match, rows))
 
 
 def mark(line: Line, finding: Diagnostic) -> None:
     place = f" ({finding.span.file.path.name}:{finding.span.line})" if finding.span else ""
     text = f"{'TODO' if finding.is_error else 'NOTE'}: {finding.message}{place}: {finding.help}"
     rows = textwrap.wrap(
-        _one_line(text), _WIDTH, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
+        _shown(" ".join(text.split())),
+        _WIDTH,
+        subsequent_indent="  ",
+        break_long_words=False,
+        break_on_hyphens=False,
     )
     if "\n".join(rows) not in "\n".join(line.comments):
         line.comments += rows
 
 
-def _one_line(text: str) -> str:
-    return "".join(char if char.isprintable() else " " for char in printable(" ".join(text.split())))
-
-
-def _comments_above(span: Span) -> list[str]:
-    lead = span.file.line(span.line)[: span.column - 1]
-    if not re.fullmatch(r" *(- +)?", lead):
-        return []
-    opening = " " * (len(lead) - len(lead.lstrip())) + "#"
-    above = (span.file.line(number) for number in range(span.line - 1, 0, -1))
-    rows = takewhile(lambda row: row.startswith(opening), above)
-    return [_one_line(row.lstrip("# ")) for row in rows][::-1]
+def _shown(text: str) -> str:
+    return "".join(char if char.isprintable() else " " for char in printable(text))

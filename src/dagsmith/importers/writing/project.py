@@ -8,9 +8,19 @@ from dagsmith.diagnostics import Diagnostic, Report, Severity
 from dagsmith.diagnostics.diagnostic import in_reading_order
 from dagsmith.diagnostics.secrets import masked
 from dagsmith.expand.variables import proper_name
-from dagsmith.importers.draft import VARIABLE, Draft, Field, Scope, Todo, Value, file_name, parts
+from dagsmith.importers.draft import (
+    VARIABLE,
+    CommentReader,
+    Draft,
+    Field,
+    Scope,
+    Todo,
+    Value,
+    file_name,
+    parts,
+)
 from dagsmith.importers.findings import NOT_CARRIED
-from dagsmith.importers.writing.pages import Page, mark, nearest
+from dagsmith.importers.writing.pages import Page, heading, line_for, mark
 from dagsmith.importers.writing.sharing import Settings, share
 from dagsmith.importers.writing.spec import Spec, spec_of
 from dagsmith.importers.writing.verifying import failures
@@ -33,7 +43,9 @@ class Imported:
         return any(each.severity is not Severity.HINT for each in self.findings)
 
 
-def project_of(drafts: list[Draft], registry: Registry, report: Report) -> Imported:
+def project_of(
+    drafts: list[Draft], comments_at: CommentReader, registry: Registry, report: Report
+) -> Imported:
     """`report` holds what the reader found that belongs to no one DAG."""
     specs = _named([spec_of(draft, registry) for draft in drafts])
     copies = _copies(specs)
@@ -46,14 +58,14 @@ def project_of(drafts: list[Draft], registry: Registry, report: Report) -> Impor
     }
     pages |= {name: _spec_page(spec) for name, spec in specs.items()}
     for page in pages.values():
-        page.keep_comments()
+        page.keep_comments(comments_at)
     findings = list(report.diagnostics)
     for name, spec in specs.items():
         findings += spec.draft.report.diagnostics
         _mark_own(spec, name, pages)
     for failure, line in list(failures(pages, copies)) if specs else ():
         findings.append(failure)
-        mark(line or _user_of(failure, specs, pages).lines[0], failure)
+        mark(line or _user_of(failure, specs, pages).top, failure)
     files = {name: page.text for name, page in pages.items()} | {
         name: text for name, (_, text) in copies.items()
     }
@@ -65,8 +77,8 @@ def _mark_own(spec: Spec, name: str, pages: dict[str, Page]) -> None:
     above = (name, PROJECT_FILE, *(_defaults_file(folder[: depth + 1]) for depth in range(len(folder))))
     for finding in masked(spec.draft.report.diagnostics, ()):
         if finding.severity is not Severity.HINT:
-            line = nearest(finding.span, (pages[each] for each in above if each in pages))
-            mark(line or pages[name].lines[0], finding)
+            line = line_for(finding.span, [pages[each] for each in above if each in pages])
+            mark(line or pages[name].top, finding)
 
 
 def _user_of(failure: Diagnostic, specs: dict[str, Spec], pages: dict[str, Page]) -> Page:
@@ -141,7 +153,7 @@ def _sections(settings: Settings) -> dict[str, Value]:
 
 def _spec_page(spec: Spec) -> Page:
     sections = _sections({("dag", "dag_id"): Field(spec.draft.dag_id, spec.draft.span)} | spec.settings)
-    return Page(document(sections | spec.body))
+    return Page(heading(spec.draft.heading) + document(sections | spec.body))
 
 
 def _project_page(defaults: Settings, variables: dict[str, Value], registry: Registry) -> Page:
@@ -150,6 +162,7 @@ def _project_page(defaults: Settings, variables: dict[str, Value], registry: Reg
     comments = {
         "variables:": "TODO: these came from the environment. Set each here, under `environments`, or with --var.",
         "defaults:": "What the DAGs shared, and Airflow's defaults where a spec's would differ.",
+        "checks:": "Advice that the DAGs never had to follow. Remove a name to hear it.",
     }
     for line in lines:
         line.comments += [comments[line.text]] if line.text in comments and not line.indent else []

@@ -33,7 +33,7 @@ class Templates:
     files: dict[str, tuple[Path, str]] = field(default_factory=dict)  # by name: where it is, and its text
 
     def of_dag(self, fields: Fields) -> Fields:
-        fields = {name: self._unrendered(name, each) for name, each in fields.items()}
+        fields = self.of_tasks(fields, [])
         doc = fields.get("doc_md")
         if doc and isinstance(doc.value, str) and doc.value.endswith(".md"):
             name = self._copied(doc.value, doc.span, is_template=False)

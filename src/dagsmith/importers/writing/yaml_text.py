@@ -29,9 +29,12 @@ class Line:
     text: str
     span: Span | None = None
     comments: list[str] = field(default_factory=list)
+    remark: str = ""  # the comment beside it
 
     def __str__(self) -> str:
-        rows = (*(f"# {each}".rstrip() for each in self.comments), *self.text.split("\n"))
+        first, *block = self.text.split("\n")
+        first += f"  # {self.remark}" if self.remark else ""
+        rows = (*(f"# {each}".rstrip() for each in self.comments), first, *block)
         return "".join(f"{' ' * self.indent}{row}\n" if row else "\n" for row in rows)
 
 
@@ -134,7 +137,7 @@ def _block(value: Value) -> str | None:
         return None
     text = _with_references(value)
     rows = text.removesuffix("\n").split("\n")
-    if len(rows) < 2 or not rows[-1].strip() or text.lstrip("\n")[0] in " \t":
+    if "\n" not in text or not rows[-1].strip() or text.lstrip("\n")[0] in " \t":
         return None
     if not all(row.replace("\t", " ").isprintable() for row in rows):
         return None
