@@ -14,10 +14,11 @@ from support.project import Project
 from dagsmith.local.run.session import why_not_isolated
 
 CACHE = (ROOT / ".envs" / "run-cache").resolve()
+_SHARED = {"XDG_CACHE_HOME": str(CACHE), "PYTHONDONTWRITEBYTECODE": ""}  # or each run compiles it all again
 PATIENCE = 400  # seconds; it only keeps a broken test from hanging
 needs_namespaces = pytest.mark.skipif(bool(why_not_isolated()), reason="the system allows no namespaces")
 _TASK_LINE = re.compile(r"^(?P<state>.{15}) (?P<task>[\w.\[\]]+)(?: \([\d.]+s\))?(?:: (?P<note>.*))?$", re.M)
-_STATES = ("success", "failed", "skipped", "upstream_failed", "not run", "stopped")
+_STATES = ("success", "failed", "skipped", "upstream_failed", "not run", "blocked", "stopped")
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ class Runner:
         chosen = ("--airflow", major, "--python", ensure_environment(major)) if major else ()
         return subprocess.Popen(
             [*under, sys.executable, "-m", "dagsmith", "run", *map(str, (*arguments, *chosen))],
-            env={**os.environ, "XDG_CACHE_HOME": str(CACHE), **(env or {})},
+            env={**os.environ, **_SHARED, **(env or {})},
             cwd=self.project.path,
             stdin=stdin,
             stdout=subprocess.PIPE,

@@ -89,6 +89,9 @@ SPEC = """
       - {task_id: chosen, operator: EmptyOperator, depends_on: branch}
       - {task_id: other, operator: EmptyOperator, depends_on: branch}
       - {task_id: file, operator: FileSensor, filepath: /no/such/file, timeout: 8h, poke_interval: 1h}
+      - {task_id: soft, operator: FileSensor, filepath: /no/such/file, timeout: 8h, soft_fail: true}
+      - {task_id: variable, operator: BashOperator, bash_command: "echo {{ var.value.bucket }}"}
+      - {task_id: connection, operator: BashOperator, bash_command: "echo {{ conn.warehouse.host }}"}
       - {task_id: query, operator: SQLExecuteQueryOperator, conn_id: warehouse, sql: SELECT 1}
       - {task_id: queries, operator: SQLExecuteQueryOperator, conn_id: warehouse, expand: {sql: [SELECT 1]}}
       - {task_id: per_row, operator: BashOperator, expand: {bash_command: {$output: query}}}
@@ -148,9 +151,9 @@ def seen(ran, folder):
 def test_each_task_is_reported_and_a_failure_fails_the_command(ran):
     expected = {
         "success": "look dates last each[0] branch chosen after_rows",
-        "failed": "exits overruns each[1] file raises",
+        "failed": "exits overruns each[1] file raises variable connection",
         "upstream_failed": "after_exits",
-        "skipped": "other",
+        "skipped": "other soft",
         "not run": "query queries[0] per_row[0] takes pulls own factory_made waits starts",
     }
     assert ran.states == {task: state for state, tasks in expected.items() for task in tasks.split()}, ran.err
@@ -164,6 +167,9 @@ def test_it_says_why(ran):
     }
     assert "after `query`, which did not run" in ran.notes["raises"]
     assert "--sensor-timeout" in ran.notes["file"]
+    assert "--sensor-timeout" in ran.notes["soft"]
+    assert ran.notes["variable"].endswith("--pass-env AIRFLOW_VAR_BUCKET=VALUE")
+    assert ran.notes["connection"].endswith("--pass-env AIRFLOW_CONN_WAREHOUSE=URI")
 
 
 def test_a_failing_tasks_log_is_shown_without_secrets_or_airflows_frames(ran):
@@ -171,7 +177,8 @@ def test_a_failing_tasks_log_is_shown_without_secrets_or_airflows_frames(ran):
     assert "hunter2" not in ran.out + ran.err
     assert ran.out.count("| ValueError: no rows today") == 1
     assert 'acme/work.py", line' in ran.out
-    assert "site-packages/airflow" not in ran.out
+    assert "site-packages" not in ran.out
+    assert ran.out.count("The conn_id `warehouse` isn't defined") == 1
 
 
 def test_no_stand_in_callback_or_listener_acts(seen, folder):

@@ -27,6 +27,13 @@ SPEC = """
       - {task_id: absent, operator: GCSObjectsWithPrefixExistenceSensor, bucket: landing, prefix: never/}
       - {task_id: untrue, operator: BigQueryCheckOperator, sql: SELECT COUNT(*) FROM raw.empty}
       - {task_id: bad_sql, operator: BigQueryInsertJobOperator, sql: SELECT colour FROM raw.codes}
+      - {task_id: view, operator: BigQueryInsertJobOperator, sql: CREATE VIEW mart.one AS SELECT 1 AS n}
+      - task_id: no_files
+        operator: GCSToBigQueryOperator
+        bucket: landing
+        source_objects: never/*.json
+        destination_project_dataset_table: raw.never
+        autodetect: true
       - {task_id: commas, operator: BigQueryInsertJobOperator, sql: "SELECT 1,, 2"}
       - {task_id: legacy, operator: BigQueryCheckOperator, sql: SELECT 1, use_legacy_sql: true}
       - task_id: partition
@@ -69,8 +76,8 @@ def test_what_runs_what_fails_and_what_is_refused(project, runner, emulators, ai
     project.write({"a.yaml": SPEC, **FIXTURES})
     ran = runner.run("a.yaml", "--emulate", "--sensor-timeout", 1, major=airflow_python.major, env=emulators)
     expected = {
-        "success": "table object list each[0] value create export exported",
-        "failed": "absent untrue bad_sql commas legacy partition[0]",
+        "success": "table object list each[0] value create export exported view",
+        "failed": "absent untrue bad_sql no_files commas legacy partition[0]",
         "not run": "other",
     }
     states = {task: state for state, tasks in expected.items() for task in tasks.split()}
@@ -80,3 +87,6 @@ def test_what_runs_what_fails_and_what_is_refused(project, runner, emulators, ai
     assert ran.table("acme.mart.codes") == [["code", "text"], ["007", "a,,b"]]
     assert "object gs://outbox/codes.csv" in ran.out
     assert "deleted gs://landing/old/a.txt" in ran.out
+    assert "view acme.mart.one" in ran.out
+    assert 'match the pattern "gs://landing/never/*.json"' in ran.out
+    assert [noise for noise in ("XCom not found", "[py.warnings]", " loc=") if noise in ran.out] == []

@@ -11,8 +11,10 @@ import pytest
 from support.environments import ensure_environment, isolated_environ
 
 from dagsmith.local.run.session import why_not_isolated
+from dagsmith.local.run.venvs import airflow_at
+from dagsmith.registry.targets import TARGETS
 
-from .runner import wait_for
+from .runner import CACHE, wait_for
 
 pytestmark = pytest.mark.airflow
 
@@ -32,7 +34,7 @@ FILES = {
 # The scheduler comes last: an asset's event is lost on a DAG that is not parsed yet.
 SERVICES = """
     set -e
-    airflow db migrate
+    cp "$BLANK_DATABASE" "$AIRFLOW_HOME/airflow.db" || airflow db migrate
     airflow api-server --host 127.0.0.1 --port "$PORT" --apps execution --workers 1 &
     airflow dag-processor &
     until [ -e "$AIRFLOW_HOME/parsed" ] && (: > "/dev/tcp/127.0.0.1/$PORT") 2> /dev/null; do sleep 0.2; done
@@ -45,8 +47,13 @@ SERVICES = """
 def running_airflow(home, dags):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
+    blank_database = airflow_at(ensure_environment(3), TARGETS[3]).blank_database
+    (home / "site").mkdir()
+    (home / "site" / "sitecustomize.py").write_text("import gc; gc.set_threshold(100_000)")  # starts sooner
     settings = {
         "PORT": str(port),
+        "BLANK_DATABASE": str(CACHE / "dagsmith" / "databases" / blank_database.name),  # if a run left one
+        "PYTHONPATH": str(home / "site"),
         "AIRFLOW__CORE__DAGS_FOLDER": str(dags),
         "AIRFLOW__CORE__EXECUTOR": "LocalExecutor",
         "AIRFLOW__CORE__PARALLELISM": "1",

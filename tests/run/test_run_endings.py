@@ -38,7 +38,9 @@ def test_a_signal_leaves_nothing(project, runner, number):
     wait_for(lambda: (project.path / "stray").exists() or process.poll() is not None)
     family = psutil.Process(process.pid).children(recursive=True)
     process.send_signal(number)
-    assert (finished(process).status, leftovers(project)) == (128 + number, [])
+    ran = finished(process)
+    assert (ran.status, ran.states, leftovers(project)) == (128 + number, {"work": "stopped"}, [])
+    assert "| Running command" in ran.out
     assert [each for each in family if each.is_running()] == []
 
 
@@ -66,6 +68,20 @@ def test_a_task_that_kills_airflow_is_named(project, runner):
     ran = runner.run("a.yaml", "--yes", major=2)
     assert (ran.status, ran.states, leftovers(project)) == (1, {"work": "stopped"}, [])
     assert "ended before the run did" in ran.err
+
+
+def test_a_task_that_can_never_start_fails_the_run(project, runner):
+    spec = """
+        dag: {dag_id: a, start_date: 2026-01-01}
+        tasks:
+          - {task_id: work, operator: BashOperator, bash_command: "true"}
+          - {task_id: later, operator: EmptyOperator, start_date: 2026-06-01}
+          - {task_id: last, operator: EmptyOperator, depends_on: later}
+    """
+    project.write({"a.yaml": spec})
+    ran = runner.run("a.yaml", "--yes", "--date", "2026-02-01", major=2)
+    assert (ran.status, ran.states) == (1, {"work": "success", "later": "not run", "last": "blocked"})
+    assert "waits for `later`" in ran.notes["last"]
 
 
 def test_a_date_before_the_start_fails(project, runner, airflow_python):

@@ -9,18 +9,12 @@ from dagsmith.cli import console
 from dagsmith.diagnostics.secrets import mask
 from dagsmith.diagnostics.suggest import counted
 from dagsmith.diagnostics.text import printable
-from dagsmith.local.run.outcome import Outcome, TaskEvent
+from dagsmith.local.run.outcome import BAD_STATES, Outcome, TaskEvent
 from dagsmith.local.run.session import Run
 from dagsmith.registry.catalog import Json
 
 _LOG_LINES = 40
-_ROLES = {
-    "success": "good",
-    "failed": "error",
-    "upstream_failed": "error",
-    "stopped": "error",
-    "running": "frame",
-}
+_ROLES = {"success": "good", "running": "frame", **dict.fromkeys(BAD_STATES, "error")}
 _STATE_WIDTH = len("upstream_failed")
 
 
@@ -37,7 +31,7 @@ class RunReport:
         )
 
     def tell_task(self, event: TaskEvent) -> None:
-        is_bad = _ROLES.get(event.state) == "error"
+        is_bad = event.state in BAD_STATES
         if console.verbosity() >= 0 or is_bad:
             state = console.paint(event.state.ljust(_STATE_WIDTH), _ROLES.get(event.state, "warning"))
             took = f" ({event.seconds:.1f}s)" if event.seconds is not None else ""
@@ -51,9 +45,6 @@ class RunReport:
             console.status(line, console.ALWAYS)
 
     def tell_end(self, run: Run, outcome: Outcome) -> None:
-        for event in outcome.tasks.values():
-            if event.state == "stopped":
-                self.tell_task(event)
         if outcome.written:
             self._tell_written(outcome.written)
         if problem := _problem(run, outcome):
@@ -86,6 +77,7 @@ class RunReport:
 
 
 def _changes(written: Json) -> Iterator[str]:
+    yield from (f"view {name}" for name in written["views"])
     yield from (f"object {uri}: {counted(size, 'byte')}" for uri, size in written["objects"].items())
     yield from (f"deleted {name}" for name in written["deleted"])
     if not any(written.values()):

@@ -5,12 +5,16 @@ import re
 from pathlib import Path
 
 _MOST_BYTES = 1_000_000
+_START = r"\d{4}-[-\d]{5}T[\d:.]+Z \[\w+ *\] |\[\d{4}-[-\d]{5}T[\d:.+-]+\] \{\S+:\d+\} [A-Z]+ -"
+_FIRST_START = re.compile(rf"^(.*?)(?={_START})", re.M)  # a task may print without ending its line
 _RECORDS = (
     re.compile(
-        r"\d{4}-\S+Z \[(?P<level>\w+) *\] (?P<text>.*?) *\[[\w.]+\](?P<more> .*?)?? loc=(?P<file>\S+):\d+.*"
+        rf"^\d{{4}}-\S+Z \[(?P<level>\w+) *\] (?P<text>(?:.*\n(?!{_START}))*?.*?)(?<! ) +\[[\w.]+\]"
+        r"(?P<more> .*?)?? (?:loc|filename)=(?P<file>\S+)(?::| lineno=)\d+.*\n",
+        re.M,
     ),
     re.compile(
-        r"\[\d{4}-\S+\] \{(?P<file>\S+):\d+\} (?P<level>[A-Z]+) - ?(?P<text>.*)(?P<more>)"
+        r"^\[\d{4}-\S+\] \{(?P<file>\S+):\d+\} (?P<level>[A-Z]+) - ?(?P<text>.*)(?P<more>)\n", re.M
     ),  # Airflow 2
 )
 _BOOKKEEPERS = {
@@ -21,7 +25,9 @@ _CHATTER = re.compile(
     r"::(?:end)?group::.*|Tmp dir root location: .*|Output:|Task failed with exception"
     r"|Retrieving connection .*|empty cryptography key .*|\w+\.execute cannot be called outside .*"
 )
-_FRAME = re.compile(r'^  File "[^"\n]*/(?:site-packages/airflow|dagsmith_in_airflow)/.*\n(?:    .*\n)*', re.M)
+_PLUMBING = r"site-packages/(?:airflow|jinja2|google)/|/dagsmith_in_airflow/|<template>"
+_FRAME = re.compile(rf'^  File "[^"\n]*(?:{_PLUMBING}).*\n(?:    .*\n)*', re.M)
+_REPEATED_TRACEBACK = re.compile(r"^(Traceback \(most recent call last\):\n(?:  .*\n)*\S.*\n)\1+", re.M)
 _EMPTY_TRACEBACK = re.compile(r"^Traceback \(most recent call last\):\n(?!  )", re.M)
 
 
@@ -29,17 +35,24 @@ def read_log(path: Path) -> str:
     with path.open("rb") as file:
         start = file.seek(max(0, file.seek(0, os.SEEK_END) - _MOST_BYTES))
         lines = file.read().decode(errors="replace").splitlines()
-    said = (_message(line) for line in (lines[1:] if start else lines))
-    text = "".join(f"{line}\n" for line in said if line is not None)
-    return _EMPTY_TRACEBACK.sub("", _FRAME.sub("", text)).rstrip()
+    return tidied("".join(f"{line}\n" for line in (lines[1:] if start else lines)))
 
 
-def _message(line: str) -> str | None:
-    record = next(filter(None, (each.fullmatch(line) for each in _RECORDS)), None)
-    if record is None:
-        return line
-    is_routine = record["level"].lower() in ("debug", "info")
-    if _CHATTER.fullmatch(record["text"]) or (is_routine and record["file"] in _BOOKKEEPERS):
-        return None
-    text = record["text"] + (record["more"] or "")
-    return text if is_routine else f"{record['level'].lower()}: {text}"
+def tidied(log: str) -> str:
+    text = _FIRST_START.sub(lambda before: before[1] and f"{before[1]}\n", log)
+    for record in _RECORDS:
+        text = record.sub(_message, text)
+    return _EMPTY_TRACEBACK.sub("", _REPEATED_TRACEBACK.sub(r"\1", _FRAME.sub("", text))).rstrip()
+
+
+def _message(record: re.Match[str]) -> str:
+    level, more = record["level"].lower(), record["more"] or ""
+    is_routine = level in ("debug", "info")
+    is_for_maintainers = "DeprecationWarning" in more and "/site-packages/" in record["file"]
+    if (
+        is_for_maintainers
+        or _CHATTER.fullmatch(record["text"])
+        or (is_routine and record["file"] in _BOOKKEEPERS)
+    ):
+        return ""
+    return f"{'' if is_routine else f'{level}: '}{record['text']}{more}\n"

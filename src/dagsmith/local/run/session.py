@@ -63,9 +63,12 @@ def carry_out(run: Run, tell: Callable[[TaskEvent], None]) -> Outcome:
         folder = Path(name)
         _lay_out(run, folder)
         outcome = Outcome(folder)
-        with _start(run, folder) as warden:
-            _follow(warden, outcome, run.timeout, tell)
-        outcome.close()
+        try:
+            with _start(run, folder) as warden:
+                _follow(warden, outcome, run.timeout, tell)
+        finally:  # whoever interrupts a run wants to know where it hung
+            for event in outcome.close():
+                tell(event)
         return outcome
 
 

@@ -12,6 +12,7 @@ from airflow.utils.session import create_session
 
 from .hooks import before_each_execution
 from .messages import Problem, Reporter, output_to
+from .notes import why_blocked, why_failed, why_no_instance
 from .refusals import why_refused
 from .stand_ins import lineage, reasons_not_to_run, stand_in
 from .versions import DATE_ARGUMENT, dag_module
@@ -33,6 +34,7 @@ class Gate:
         self._logs: dict[str, Path] = {}
         self._notes: dict[str, str] = {}  # by task id, for if it fails
         self._started: dict[str, float] = {}
+        self._hurried: set[str] = set()  # sensors whose own time-out is longer
         self._current = ""
         self._run_task = dag_module._run_task
 
@@ -51,11 +53,14 @@ class Gate:
         """An operator just before it executes, unmapped and with its templates rendered."""
         # Not earlier: before its first task, Airflow spends seconds on itself.
         self._started.setdefault(self._current, time.monotonic())
+        vars(operator)["operator_extra_links"] = ()  # with no UI, they only add errors to a failed task's log
         limit = self._request["sensor_timeout"]
         if limit and "BaseSensorOperator" in lineage(operator):
             operator.poke_interval = min(operator.poke_interval, _POKE_SECONDS)
             operator.exponential_backoff, operator.deferrable = False, False
-            operator.timeout = min(operator.timeout, limit)
+            if operator.timeout > limit:
+                operator.timeout = limit
+                self._hurried.add(self._current)
         treatment = self._request["treatments"].get(operator.task_id, {})
         if self._emulators and treatment.get("action") == "emulate":
             if refusal := why_refused(operator):
@@ -77,7 +82,7 @@ class Gate:
         with output_to(self._logs[name]):
             state = self._attempt(ti, arguments)
         if state != "up_for_reschedule":
-            note = self._note_on_failure(task, self._logs[name]) if state == "failed" else ""
+            note = self._note(task, name, state) if state != "success" else ""
             now = time.monotonic()
             self._reporter.send(task=name, state=state, note=note, seconds=now - self._started.get(name, now))
 
@@ -90,23 +95,25 @@ class Gate:
                 instance.set_state("failed")
         return _state(instance)
 
-    def _note_on_failure(self, task: Any, log: Path) -> str:
-        if note := self._notes.pop(task.task_id, ""):
-            return note
-        if b"SensorTimeout" in log.read_bytes() and (limit := self._request["sensor_timeout"]):
-            return f"a sensor waits here for {limit:g}s at most; see --sensor-timeout"
-        missing = sorted(task.get_flat_relative_ids(upstream=True) & self._reasons.keys())
-        names = ", ".join(f"`{each}`" for each in missing[:5])
-        return f"it comes after {names}, which did not run and so made nothing" if missing else ""
+    def _note(self, task: Any, name: str, state: str) -> str:
+        log = self._logs[name].read_text(errors="replace")
+        if name in self._hurried and "Sensor has timed out" in log:  # with `soft_fail`, it is skipped
+            return (
+                f"a sensor waits here for {self._request['sensor_timeout']:g}s at most; see --sensor-timeout"
+            )
+        if state != "failed":
+            return ""
+        return self._notes.pop(task.task_id, "") or why_failed(task, log, self._reasons.keys())
 
     def _report_the_rest(self, instances: list[Any]) -> None:
+        tasks = self._dag.task_dict
+        absent = tasks.keys() - {each.task_id for each in instances}
+        for name in sorted(absent):
+            self._reporter.send(task=name, state="not run", note=why_no_instance(tasks[name]))
         for instance in instances:
             if _name(instance) not in self._reported:
-                self._reporter.send(task=_name(instance), state=_state(instance))
-        for name in sorted(self._dag.task_dict.keys() - {each.task_id for each in instances}):
-            self._reporter.send(
-                task=name, state="not run", note=_outside_its_dates(self._dag.task_dict[name])
-            )
+                note = "" if instance.state else why_blocked(tasks[instance.task_id], absent)
+                self._reporter.send(task=_name(instance), state=_state(instance), note=note)
 
 
 def _log_each_line_once() -> None:
@@ -116,18 +123,9 @@ def _log_each_line_once() -> None:
     logging.getLogger("airflow.task").addHandler(silent)
 
 
-def _outside_its_dates(task: Any) -> str:
-    limits = (
-        f"{name} {getattr(task, name).isoformat()}"
-        for name in ("start_date", "end_date")
-        if getattr(task, name)
-    )
-    return f"the date is outside its limits: {', '.join(limits)}"
-
-
 def _name(instance: Any) -> str:
     return instance.task_id if instance.map_index < 0 else f"{instance.task_id}[{instance.map_index}]"
 
 
 def _state(instance: Any) -> str:
-    return str(getattr(instance.state, "value", instance.state) or "not run")
+    return str(getattr(instance.state, "value", instance.state) or "blocked")

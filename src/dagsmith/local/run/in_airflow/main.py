@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import json
 import os
 import sys
@@ -20,6 +21,9 @@ if TYPE_CHECKING:
 
 
 def main() -> None:
+    gc.set_threshold(
+        100_000
+    )  # at the usual 700, collecting is a quarter of the time that Airflow takes to start
     reporter = Reporter()
     try:
         reporter.send(written=_run(json.loads(Path(sys.argv[1]).read_bytes()), reporter))

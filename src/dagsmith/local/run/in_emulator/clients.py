@@ -96,6 +96,12 @@ class BigQuery:
             raise Refused(failure["message"])
 
     def tables(self) -> dict[str, Table]:
+        return {".".join(each): self._read(*each) for each in self._listed("TABLE")}
+
+    def views(self) -> list[str]:
+        return [".".join(each) for each in self._listed("VIEW", "MATERIALIZED_VIEW")]
+
+    def _listed(self, *kinds: str) -> list[tuple[str, str, str]]:
         projects = [each["projectReference"]["projectId"] for each in _pages(self._at(), "projects")]
         found = {
             (project, dataset["datasetReference"]["datasetId"], table["tableReference"]["tableId"])
@@ -104,9 +110,9 @@ class BigQuery:
             for table in _pages(
                 self._at(project, "datasets", dataset["datasetReference"]["datasetId"], "tables"), "tables"
             )
-            if table.get("type") == "TABLE"
+            if table.get("type") in kinds
         }
-        return {".".join(each): self._read(*each) for each in sorted(found)}
+        return sorted(found)
 
     def _read(self, project: str, dataset: str, table: str) -> Table:
         """Rows are sorted, since a table has no order."""

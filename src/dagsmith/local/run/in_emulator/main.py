@@ -54,6 +54,7 @@ class Site:
                 if self._tables.get(name) != (columns, rows)
             },
             "objects": {uri: each[0] for uri, each in objects.items() if self._objects.get(uri) != each},
+            "views": self._bigquery.views(),  # fixtures hold none
             "deleted": sorted({*self._tables, *self._objects} - {*tables, *objects}),
         }
 

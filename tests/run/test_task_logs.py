@@ -1,0 +1,29 @@
+"""Airflow's records, cut down to what the task said."""
+
+import pytest
+
+from dagsmith.local.run.logs import tidied
+
+AT = "2026-01-15T06:00:00.018356Z"
+TRACEBACK = 'Traceback (most recent call last):\n  File "/acme/work.py", line 2, in f\n    g()\nKeyError: 1'
+WARNING = f"{AT} [warning  ] Old. [py.warnings] category=DeprecationWarning filename={{}} lineno=3"
+
+
+@pytest.mark.parametrize(
+    ("log", "shown"),
+    [
+        (
+            f"{AT} [info     ] SQL:\nSELECT [a]\nFROM t   [airflow.task] loc=bigquery.py:25",
+            "SQL:\nSELECT [a]\nFROM t",
+        ),
+        (f"50%{AT} [error    ] Task failed with exception     [task] loc=task_runner.py:16", "50%"),
+        ("50%[2026-01-15T06:00:00.867+0000] {work.py:3} ERROR - no rows", "50%\nerror: no rows"),
+        (f"{AT} [info     ] odd\n{AT} [info     ] done [task] loc=dag.py:1", f"{AT} [info     ] odd"),
+        (WARNING.format("/env/site-packages/airflow/hook.py"), ""),
+        (WARNING.format("/acme/work.py"), "warning: Old. category=DeprecationWarning"),
+        (f"{TRACEBACK}\n{TRACEBACK}", TRACEBACK),
+        ("again\nagain", "again\nagain"),
+    ],
+)
+def test_what_is_shown(log, shown):
+    assert tidied(f"{log}\n") == shown
