@@ -6,7 +6,9 @@ import subprocess
 import sys
 import time
 from dataclasses import dataclass
+from pathlib import Path
 
+import psutil
 import pytest
 from support.environments import ROOT, ensure_environment
 from support.project import Project
@@ -14,9 +16,19 @@ from support.project import Project
 from dagsmith.local.run.session import why_not_isolated
 
 CACHE = (ROOT / ".envs" / "run-cache").resolve()
-_SHARED = {"XDG_CACHE_HOME": str(CACHE), "PYTHONDONTWRITEBYTECODE": ""}  # or each run compiles it all again
+_UV_CACHE = subprocess.check_output([sys.executable, "-m", "uv", "cache", "dir"], text=True).strip()
+_SHARED = {
+    "XDG_CACHE_HOME": str(CACHE),
+    "UV_CACHE_DIR": _UV_CACHE,  # it has Airflow's packages already
+    "PYTHONDONTWRITEBYTECODE": "",  # or each run compiles it all again
+}
 PATIENCE = 400  # seconds; it only keeps a broken test from hanging
 needs_namespaces = pytest.mark.skipif(bool(why_not_isolated()), reason="the system allows no namespaces")
+# A child that leaves its session, ignores SIGTERM and is orphaned. `leftovers` reads the file.
+STRAY = (
+    "(trap '' TERM; setsid sleep 600 >/dev/null 2>&1 & echo $! > stray.tmp); "
+    "echo $$ $HOME >> stray.tmp; mv stray.tmp stray"
+)
 _TASK_LINE = re.compile(r"^(?P<state>.{15}) (?P<task>[\w.\[\]]+)(?: \([\d.]+s\))?(?:: (?P<note>.*))?$", re.M)
 _STATES = ("success", "failed", "skipped", "upstream_failed", "not run", "blocked", "stopped")
 
@@ -71,6 +83,11 @@ def finished(process):
     finally:
         process.kill()
     return Ran(process.returncode, out, err)
+
+
+def leftovers(project):
+    *ids, home = (project.path / "stray").read_text().split()
+    return [each for each in ids if psutil.pid_exists(int(each))] + [home] * Path(home).exists()
 
 
 def wait_for(condition):

@@ -40,6 +40,9 @@ CODE = """
     def fail():
         raise ValueError("no rows today")
 
+    def call():
+        socket.create_connection(("127.0.0.1", int(pathlib.Path("port").read_text())))
+
     def choose():
         return "chosen"
 
@@ -99,6 +102,9 @@ SPEC = """
       - {task_id: takes, decorator: task, python_callable: acme.work.act, op_args: [{$output: query}]}
       - {task_id: pulls, operator: BashOperator, bash_command: "touch acted {{ ti.xcom_pull('query') }}", cwd: .}
       - {task_id: raises, operator: PythonOperator, python_callable: acme.work.fail, depends_on: query}
+      - {task_id: calls, operator: PythonOperator, python_callable: acme.work.call}
+      - {task_id: later, operator: EmptyOperator, start_date: 2026-06-01}
+      - {task_id: after_later, operator: EmptyOperator, depends_on: later}
       - {task_id: own, operator: acme.work.BashOperator}
       - {task_id: factory, factory: acme.work.make}
       - {task_id: waits, operator: ExternalTaskSensor, external_dag_id: upstream, timeout: 8h}
@@ -151,13 +157,15 @@ def seen(ran, folder):
 def test_each_task_is_reported_and_a_failure_fails_the_command(ran):
     expected = {
         "success": "look dates last each[0] branch chosen after_rows",
-        "failed": "exits overruns each[1] file raises variable connection",
+        "failed": "exits overruns each[1] file raises variable connection calls",
+        "blocked": "after_later",
         "upstream_failed": "after_exits",
         "skipped": "other soft",
-        "not run": "query queries[0] per_row[0] takes pulls own factory_made waits starts",
+        "not run": "query queries[0] per_row[0] takes pulls own factory_made waits starts later",
     }
     assert ran.states == {task: state for state, tasks in expected.items() for task in tasks.split()}, ran.err
     assert ran.status == 1
+    assert ran.out.index("upstream_failed after_exits") < ran.out.index("success         last")
 
 
 def test_it_says_why(ran):
@@ -170,6 +178,9 @@ def test_it_says_why(ran):
     assert "--sensor-timeout" in ran.notes["soft"]
     assert ran.notes["variable"].endswith("--pass-env AIRFLOW_VAR_BUCKET=VALUE")
     assert ran.notes["connection"].endswith("--pass-env AIRFLOW_CONN_WAREHOUSE=URI")
+    assert "cut off from the network" in ran.notes["calls"]
+    assert "start_date 2026-06-01" in ran.notes["later"]
+    assert "waits for `later`" in ran.notes["after_later"]
 
 
 def test_a_failing_tasks_log_is_shown_without_secrets_or_airflows_frames(ran):

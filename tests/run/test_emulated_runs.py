@@ -1,4 +1,4 @@
-"""The real Google operators, against the emulators."""
+"""The real Google operators, against the emulators: the example on Airflow 2, and every class on Airflow 3."""
 
 import pytest
 from support.environments import ROOT
@@ -24,6 +24,15 @@ SPEC = """
         destination_cloud_storage_uris: [gs://outbox/codes.csv]
         depends_on: create
       - {task_id: exported, operator: GCSObjectExistenceSensor, bucket: outbox, object: codes.csv, depends_on: export}
+      - task_id: load
+        operator: GCSToBigQueryOperator
+        bucket: inbox
+        source_objects: "*.csv"
+        source_format: CSV
+        destination_project_dataset_table: raw.loaded
+        autodetect: true
+      - {task_id: cp, operator: GCSToGCSOperator, source_bucket: inbox, source_object: a.csv, destination_bucket: kept}
+      - {task_id: no_table, operator: BigQueryInsertJobOperator, sql: SELECT * FROM raw.forgotten}
       - {task_id: absent, operator: GCSObjectsWithPrefixExistenceSensor, bucket: landing, prefix: never/}
       - {task_id: untrue, operator: BigQueryCheckOperator, sql: SELECT COUNT(*) FROM raw.empty}
       - {task_id: bad_sql, operator: BigQueryInsertJobOperator, sql: SELECT colour FROM raw.codes}
@@ -45,7 +54,8 @@ SPEC = """
 """
 FIXTURES = {
     "fixtures/gcs/landing/old/a.txt": "a",
-    "fixtures/bigquery/raw/codes.csv": "code\n007\n",
+    "fixtures/bigquery/raw/codes.csv": "\ufeffcode\r\n007\r\n",  # as a spreadsheet saves it
+    "fixtures/gcs/inbox/a.csv": "\ufeffn,name\r\n10,Zoë\r\n9,Al\r\n",
     "fixtures/bigquery/raw/codes.schema.json": '[{"name": "code", "type": "STRING"}]',
     "fixtures/bigquery/acme.raw/empty.schema.json": '[{"name": "n", "type": "INTEGER"}]',
 }
@@ -53,7 +63,7 @@ FIXTURES = {
 
 def test_the_example_goes_from_csv_files_to_rows(runner, emulators):
     example = ROOT / "examples" / "local" / "daily_sales.yaml"
-    ran = runner.run(example, "--emulate", "--date", "2026-01-15", major=3, env=emulators)
+    ran = runner.run(example, "--emulate", "--date", "2026-01-15", major=2, env=emulators)
     assert (ran.status, set(ran.states.values())) == (0, {"success"}), ran.out + ran.err
     assert ran.table("acme-analytics.mart.daily_sales") == [
         ["day", "country", "orders", "revenue"],
@@ -72,12 +82,12 @@ def test_the_example_goes_from_csv_files_to_rows(runner, emulators):
     assert "deleted gs://acme-landing/orders/2026-01-15/shop.csv" in ran.out
 
 
-def test_what_runs_what_fails_and_what_is_refused(project, runner, emulators, airflow_python):
+def test_what_runs_what_fails_and_what_is_refused(project, runner, emulators):
     project.write({"a.yaml": SPEC, **FIXTURES})
-    ran = runner.run("a.yaml", "--emulate", "--sensor-timeout", 1, major=airflow_python.major, env=emulators)
+    ran = runner.run("a.yaml", "--emulate", "--sensor-timeout", 1, major=3, env=emulators)
     expected = {
-        "success": "table object list each[0] value create export exported view",
-        "failed": "absent untrue bad_sql no_files commas legacy partition[0]",
+        "success": "table object list each[0] value create export exported view load cp",
+        "failed": "absent untrue bad_sql no_files no_table commas legacy partition[0]",
         "not run": "other",
     }
     states = {task: state for state, tasks in expected.items() for task in tasks.split()}
@@ -85,6 +95,9 @@ def test_what_runs_what_fails_and_what_is_refused(project, runner, emulators, ai
     refused = {task for task, note in ran.notes.items() if note.startswith("refused")}
     assert refused == {"commas", "legacy", "partition[0]"}
     assert ran.table("acme.mart.codes") == [["code", "text"], ["007", "a,,b"]]
+    assert ran.table("acme.raw.loaded") == [["n", "name"], ["9", "Al"], ["10", "Zoë"]]
+    assert "add bigquery/raw/forgotten.csv to the fixtures" in ran.notes["no_table"]
+    assert "object gs://kept/a.csv" in ran.out
     assert "object gs://outbox/codes.csv" in ran.out
     assert "deleted gs://landing/old/a.txt" in ran.out
     assert "view acme.mart.one" in ran.out

@@ -9,13 +9,13 @@ from contextlib import closing
 import pytest
 from support.environments import ROOT
 
-from .runner import CACHE, needs_namespaces
+from .runner import CACHE, STRAY, leftovers, needs_namespaces
 
 pytestmark = pytest.mark.airflow
 
-SHELL = """
-    dag: {dag_id: a}
-    tasks: [{task_id: work, operator: BashOperator, cwd: ., bash_command: "echo token=$API_TOKEN. > ran"}]
+SHELL = f"""
+    dag: {{dag_id: a}}
+    tasks: [{{task_id: work, operator: BashOperator, cwd: ., bash_command: "{STRAY}; echo token=$API_TOKEN. > ran"}}]
 """
 # The limit holds only inside the new namespace.
 WITHOUT_NAMESPACES = (
@@ -46,11 +46,12 @@ def test_live_uses_real_connections_but_waits_for_no_other_dag(project, runner):
 
 @needs_namespaces
 def test_without_namespaces_it_lists_the_tasks_and_needs_consent(project, runner):
-    project.write({"a.yaml": SHELL})
+    project.write({"a.yaml": SHELL, "plugins/macros.py": ""})
     options = {"major": 2, "under": WITHOUT_NAMESPACES, "env": {"API_TOKEN": "made-up"}}
     refused = runner.run("a.yaml", **options)
     assert refused.status == 1
     assert "  task work\n" in refused.err
+    assert "  plugin plugins/macros.py" in refused.err
     assert "pass --yes" in refused.err
 
     keyboard, terminal = pty.openpty()
@@ -61,7 +62,8 @@ def test_without_namespaces_it_lists_the_tasks_and_needs_consent(project, runner
     assert "Run them?" in declined.err
     assert not (project.path / "ran").exists()
 
-    assert runner.run("a.yaml", "--yes", **options).status == 0
+    ran = runner.run("a.yaml", "--yes", **options)
+    assert (ran.status, ran.states, leftovers(project)) == (0, {"work": "success"}, [])
     assert (project.path / "ran").read_text() == "token=.\n"
 
 
@@ -80,13 +82,14 @@ def test_an_environment_is_built_from_the_requirements_and_kept(project, runner)
     )
     project.write({"a.yaml": spec, "dagsmith.yaml": settings})
     pinned = {"UV_CONSTRAINT": str(ROOT / "requirements" / "airflow2.txt")}
-    for dag_id in "ab":
-        ran = runner.run("a.yaml", "--yes", "--dag", dag_id, "--env", "prod", env=pinned)
-        assert ran.status == 0, ran.out + ran.err
-        prefix, *words = (project.path / "ran").read_text().split()
-        assert prefix.startswith(str(CACHE))
-        assert words == [dag_id, "prod"]
-    assert "building" not in ran.err
+    arguments = ("a.yaml", "--yes", "--env", "prod")
+    ran = runner.run(*arguments, "--dag", "b", env=pinned)
+    assert ran.status == 0, ran.out + ran.err
+    prefix, *words = (project.path / "ran").read_text().split()
+    assert prefix.startswith(str(CACHE))
+    assert words == ["b", "prod"]
+    again = runner.run(*arguments, "--dag", "a", "--timeout", 1, env=pinned)
+    assert ("running a" in again.err, "building" in again.err) == (True, False)
 
 
 def test_a_dag_that_does_not_load_says_why(project, runner):
@@ -96,3 +99,5 @@ def test_a_dag_that_does_not_load_says_why(project, runner):
     ran = runner.run("a.yaml", "--yes", major=2)
     assert ran.status == 1
     assert "does not load: ModuleNotFoundError: No module named 'acme'" in ran.err
+    assert "in the generated file: from acme" in ran.err
+    assert "help: put your modules" in ran.err

@@ -23,6 +23,8 @@ WARNING = f"{AT} [warning  ] Old. [py.warnings] category=DeprecationWarning file
         (WARNING.format("/acme/work.py"), "warning: Old. category=DeprecationWarning"),
         (f"{TRACEBACK}\n{TRACEBACK}", TRACEBACK),
         ("again\nagain", "again\nagain"),
+        ("Poking\nPoking\nPoking\nPoking again", "Poking (3 times)\nPoking again"),
+        ("/env/site-packages/airflow/hook.py:25 AirflowProviderDeprecationWarning: Old.", ""),
     ],
 )
 def test_what_is_shown(log, shown):

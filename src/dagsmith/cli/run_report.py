@@ -14,6 +14,7 @@ from dagsmith.local.run.session import Run
 from dagsmith.registry.catalog import Json
 
 _LOG_LINES = 40
+_MOST_NAMES = 5
 _ROLES = {"success": "good", "running": "frame", **dict.fromkeys(BAD_STATES, "error")}
 _STATE_WIDTH = len("upstream_failed")
 
@@ -50,8 +51,7 @@ class RunReport:
         if problem := _problem(run, outcome):
             self.tell_problem(problem)
         if outcome.tasks:
-            counts = ", ".join(f"{number} {state}" for state, number in outcome.counts.items())
-            console.outcome(f"{run.dag.id}: {counts}")
+            console.outcome(f"{run.dag.id}: {', '.join(_tallies(outcome))}")
 
     def _tell_log(self, log: str) -> None:
         lines = self._masked(log).splitlines()
@@ -84,7 +84,15 @@ def _changes(written: Json) -> Iterator[str]:
         yield "no table or object changed"
 
 
+def _tallies(outcome: Outcome) -> Iterator[str]:
+    """The failed tasks by name, since their lines may have scrolled away."""
+    failed = [each.task for each in outcome.tasks.values() if each.state == "failed"]
+    names = ", ".join(failed[:_MOST_NAMES] + ["..."] * (len(failed) > _MOST_NAMES))
+    for state in sorted(outcome.counts, key=lambda each: (each in BAD_STATES, each != "success", each)):
+        yield f"{outcome.counts[state]} {state}{f' ({names})' if state == 'failed' else ''}"
+
+
 def _problem(run: Run, outcome: Outcome) -> str:
     if outcome.timed_out and not outcome.finished:
-        return f"the run was stopped after {run.timeout:g} seconds; see --timeout"
+        return f"the run was stopped after {counted(run.timeout, 'second')}; see --timeout"
     return outcome.problem or ("" if outcome.any_ran else "no task ran")

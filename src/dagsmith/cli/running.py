@@ -23,6 +23,7 @@ from dagsmith.local.needs import needs_of
 from dagsmith.local.run import CannotRun, fixtures, session, venvs
 from dagsmith.local.run.inputs import inputs_of
 from dagsmith.local.run.treatments import Mode, own_code
+from dagsmith.local.sync import PLUGINS_FOLDER
 from dagsmith.model.dag import Dag
 from dagsmith.preview.render.run import BadRequest
 
@@ -42,7 +43,7 @@ class Request:
     live: bool
     passed: Mapping[str, str]
     yes: bool
-    timeout: float
+    timeout: int
     sensor_timeout: float | None
 
     @property
@@ -77,9 +78,10 @@ class Request:
         inputs = inputs_of(compilation.dags, self.dag_id, self.date, self.params)
         dag = inputs.dag
         spec = next(each for each in compilation.specs if dag in each.dags)
-        folder = self.fixtures or fixtures.usual_fixtures(dag, spec.workspace.project.root or Path.cwd())
+        root = spec.workspace.project.root or Path.cwd()
+        folder = self.fixtures or fixtures.usual_fixtures(dag, root)
         seeds = fixtures.seeds_of(folder, dag) if self.emulate else {}
-        cut_off = not self.live and self._is_cut_off(dag, compilation)
+        cut_off = not self.live and self._is_cut_off(dag, compilation, root)
         return session.Run(
             spec=spec,
             inputs=inputs,
@@ -98,10 +100,10 @@ class Request:
             return venvs.built_airflow(compilation, console.status)
         return Path(shutil.which(self.python) or self.python).absolute()
 
-    def _is_cut_off(self, dag: Dag, compilation: Compilation) -> bool:
+    def _is_cut_off(self, dag: Dag, compilation: Compilation, root: Path) -> bool:
         """Where it cannot be, goes on only with consent."""
         reason = session.why_not_isolated()
-        if reason and (code := own_code(dag, needs_of(compilation))):
+        if reason and (code := own_code(dag, needs_of(compilation), root / PLUGINS_FOLDER)):
             console.status(
                 f"warning: this system cannot cut the run off from the network ({reason}).", console.ALWAYS
             )

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from dagsmith.diagnostics.text import shown_path
 from dagsmith.local.run import CannotRun
+from dagsmith.local.run.fixture_tables import check_table
 from dagsmith.model.dag import Dag
 from dagsmith.model.jinja import has_jinja
 from dagsmith.model.values import text_of
@@ -52,13 +53,15 @@ def _objects(folder: Path, bucket: Path) -> Iterator[tuple[str, str]]:
 
 
 def _tables(dataset: Path) -> Json:
-    tables: Json = {}
+    tables: dict[str, dict[str, Path]] = {}
     for file in _visible(dataset):
         name, dot, ending = file.name.partition(".")
         if dot + ending not in (".csv", _SCHEMA) or not file.is_file():
             raise _misplaced(file)
-        tables.setdefault(name, {})["rows" if ending == "csv" else "schema"] = str(file.absolute())
-    return tables
+        tables.setdefault(name, {})["rows" if ending == "csv" else "schema"] = file.absolute()
+    for files in tables.values():
+        check_table(files.get("rows"), files.get("schema"))
+    return {name: {kind: str(file) for kind, file in files.items()} for name, files in tables.items()}
 
 
 def _folders(folder: Path, *, loose_files: bool = False) -> list[Path]:

@@ -24,10 +24,13 @@ _BOOKKEEPERS = {
 _CHATTER = re.compile(
     r"::(?:end)?group::.*|Tmp dir root location: .*|Output:|Task failed with exception"
     r"|Retrieving connection .*|empty cryptography key .*|\w+\.execute cannot be called outside .*"
+    r"|Connection schemes \(type: .*"
 )
 _PLUMBING = r"site-packages/(?:airflow|jinja2|google)/|/dagsmith_in_airflow/|<template>"
 _FRAME = re.compile(rf'^  File "[^"\n]*(?:{_PLUMBING}).*\n(?:    .*\n)*', re.M)
 _REPEATED_TRACEBACK = re.compile(r"^(Traceback \(most recent call last\):\n(?:  .*\n)*\S.*\n)\1+", re.M)
+_PROVIDERS_WARNING = re.compile(r"^\S*/site-packages/\S+:\d+:? \w*DeprecationWarning: .*\n", re.M)
+_REPEATED_LINE = re.compile(r"^(\S.*)\n(?:\1\n){2,}", re.M)
 _EMPTY_TRACEBACK = re.compile(r"^Traceback \(most recent call last\):\n(?!  )", re.M)
 
 
@@ -42,7 +45,12 @@ def tidied(log: str) -> str:
     text = _FIRST_START.sub(lambda before: before[1] and f"{before[1]}\n", log)
     for record in _RECORDS:
         text = record.sub(_message, text)
-    return _EMPTY_TRACEBACK.sub("", _REPEATED_TRACEBACK.sub(r"\1", _FRAME.sub("", text))).rstrip()
+    text = _REPEATED_TRACEBACK.sub(r"\1", _FRAME.sub("", _PROVIDERS_WARNING.sub("", text)))
+    return _REPEATED_LINE.sub(_once, _EMPTY_TRACEBACK.sub("", text)).rstrip()
+
+
+def _once(repeated: re.Match[str]) -> str:
+    return f"{repeated[1]} ({len(repeated[0].splitlines())} times)\n"
 
 
 def _message(record: re.Match[str]) -> str:

@@ -39,7 +39,7 @@ class Run:
     emulators: Emulators | None = None
     seeds: Json = field(default_factory=dict)
     passed: Mapping[str, str]  # environment variables
-    timeout: float
+    timeout: int
     sensor_timeout: float | None
 
     @property
@@ -157,6 +157,7 @@ def _request(run: Run, folder: Path) -> Json:
         "treatments": {name: asdict(each) for name, each in treatments_of(run.dag, run.mode).items()},
         "unseen": asdict(treatment_of_unseen(run.mode)),
         "pulls": {task.id: pulled_by(task) for task in run.dag.tasks.values()},
+        "cut_off": run.cut_off,
         "sensor_timeout": run.sensor_timeout,
         "emulators": emulators and {"python": str(emulators.python), "home": str(emulators.home)},
         "seeds": run.seeds,

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
+from dagsmith.diagnostics.text import shown_path
 from dagsmith.local.needs import Need
 from dagsmith.model.dag import Dag, Task
 from dagsmith.model.template_facts import facts_of
@@ -58,11 +60,15 @@ def pulled_by(task: Task) -> list[str]:
     return [*outputs, *(pull.name for each in task.templates for pull in facts_of(each.text).pulls)]
 
 
-def own_code(dag: Dag, needs: Iterable[Need]) -> list[str]:
+def own_code(dag: Dag, needs: Iterable[Need], plugins: Path) -> list[str]:
     """The author's commands, functions and modules that run in every mode."""
     tasks = [task.id for task in dag.tasks.values() if _name_under(task, _STANDARD) in _WITH_CODE]
     modules = sorted({need.module for need in needs if need.is_own and need.dag_id == dag.id})
-    return [*(f"task {each}" for each in tasks), *(f"module {each}, as it is imported" for each in modules)]
+    return [
+        *(f"task {each}" for each in tasks),
+        *(f"module {each}, as it is imported" for each in modules),
+        *(f"plugin {shown_path(each)}, as it is imported" for each in sorted(plugins.rglob("*.py"))),
+    ]
 
 
 def _treatment(task: Task, mode: Mode) -> Treatment:

@@ -31,7 +31,7 @@ def cache_folder() -> Path:
 @dataclass(frozen=True)
 class Airflow:
     python: Path
-    blank_database: Path  # where a migrated one is kept for these versions
+    blank_database: Path  # where a migrated one is kept for this version
 
 
 @dataclass(frozen=True)
@@ -42,14 +42,12 @@ class Emulators:
 
 def airflow_at(python: Path, target: Target) -> Airflow:
     """Raises HarvestError if it has no Airflow."""
-    environment = environment_of(python)
-    version = environment.airflow_version
+    version = environment_of(python).airflow_version
     if (major := parse_version(version)[0]) != target.major:
         raise CannotRun(
             f"{python} has Airflow {version}, and the DAG is for {target}; pass `--airflow {major}`"
         )
-    key = _digest(*map(str, sorted(environment.versions.items())))
-    return Airflow(python, cache_folder() / "databases" / f"{key}.db")
+    return Airflow(python, cache_folder() / "databases" / f"airflow-{version}.db")
 
 
 def built_airflow(compilation: Compilation, tell: Tell) -> Path:

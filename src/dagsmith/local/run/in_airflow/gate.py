@@ -8,6 +8,7 @@ import traceback
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from airflow.models.taskinstance import TaskInstance
 from airflow.utils.session import create_session
 
 from .hooks import before_each_execution
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from .emulators import Emulators
 
 _POKE_SECONDS = 1
+_PASSED_OVER = ("skipped", "upstream_failed")
 
 
 class Gate:
@@ -71,6 +73,7 @@ class Gate:
     def _pass(self, *, ti: Any, **arguments: Any) -> None:
         task, name = self._dag.task_dict[ti.task_id], _name(ti)
         self._reported.add(name)
+        self._report_passed_over()
         if task.task_id in self._reasons:
             stand_in(ti, task)
             self._reporter.send(task=name, state="not run", note=self._reasons[task.task_id])
@@ -103,7 +106,16 @@ class Gate:
             )
         if state != "failed":
             return ""
-        return self._notes.pop(task.task_id, "") or why_failed(task, log, self._reasons.keys())
+        return self._notes.pop(task.task_id, "") or why_failed(task, log, self._reasons.keys(), self._request)
+
+    def _report_passed_over(self) -> None:
+        """Airflow settles these between tasks, and they never come to the gate."""
+        with create_session() as session:
+            found = session.query(TaskInstance.task_id, TaskInstance.map_index, TaskInstance.state)
+            for each in found.filter(TaskInstance.state.in_(_PASSED_OVER)).all():
+                if _name(each) not in self._reported:
+                    self._reported.add(_name(each))
+                    self._reporter.send(task=_name(each), state=_state(each))
 
     def _report_the_rest(self, instances: list[Any]) -> None:
         tasks = self._dag.task_dict

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import os
 import runpy
 import traceback
 from typing import TYPE_CHECKING, Any
 
 from .messages import Problem
+from .notes import WHERE_MODULES_GO
 from .versions import dag_module, listener_managers
 
 if TYPE_CHECKING:
@@ -24,7 +26,7 @@ def load(file: Path, dag_id: str) -> Any:
     try:
         names = runpy.run_path(str(file), run_name="dagsmith_dag")
     except (Exception, SystemExit) as error:
-        raise Problem(f"the DAG does not load: {_explained(error)}") from error
+        raise Problem(f"the DAG does not load: {_explained(error, file)}") from error
     dag = next(each for each in names.values() if isinstance(each, dag_module.DAG) and each.dag_id == dag_id)
     dag.on_success_callback = dag.on_failure_callback = None
     dag.has_on_success_callback = dag.has_on_failure_callback = False
@@ -43,9 +45,17 @@ def tame(task: Any) -> None:
     settings.update({name: [] if isinstance(settings.get(name), list) else None for name in _CALLBACKS})
 
 
-def _explained(error: BaseException) -> str:
+def _explained(error: BaseException, generated: Path) -> str:
+    lines = [f"{type(error).__name__}: {error}"]
     last = traceback.extract_tb(error.__traceback__)[-1]
-    said = f"{type(error).__name__}: {error}\n  at {last.filename}:{last.lineno}: {last.line}"
-    if isinstance(error, ImportError):
-        return f"{said}\nhelp: put your modules in the project's root or on PYTHONPATH, packages in `requirements`"
-    return f"{said}\nhelp: your shell's variables reach a run only through --pass-env NAME, or with --live"
+    if isinstance(error, SyntaxError):
+        lines.append(f"  at {error.filename}:{error.lineno}: {(error.text or '').strip()}")
+    elif last.filename == str(generated):  # which is gone by the time this is read
+        lines.append(f"  in the generated file: {last.line}")
+    elif last.line and not last.filename.startswith("<"):
+        lines.append(f"  at {last.filename}:{last.lineno}: {last.line}")
+    if isinstance(error, ModuleNotFoundError):
+        lines.append(f"help: {WHERE_MODULES_GO}")
+    elif isinstance(error, KeyError) and last.filename in ("<frozen os>", os.__file__):
+        lines.append(f"help: give the run this variable with --pass-env {error.args[0]}=VALUE")
+    return "\n".join(lines)

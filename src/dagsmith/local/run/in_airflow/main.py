@@ -21,9 +21,8 @@ if TYPE_CHECKING:
 
 
 def main() -> None:
-    gc.set_threshold(
-        100_000
-    )  # at the usual 700, collecting is a quarter of the time that Airflow takes to start
+    # At the usual 700, collecting is a quarter of the time that Airflow takes to start.
+    gc.set_threshold(100_000)
     reporter = Reporter()
     try:
         reporter.send(written=_run(json.loads(Path(sys.argv[1]).read_bytes()), reporter))

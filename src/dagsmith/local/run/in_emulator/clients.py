@@ -1,6 +1,8 @@
 """As much of the two REST interfaces as seeding and reading back need."""
 
 import json
+import math
+import re
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -13,6 +15,8 @@ from urllib.parse import quote, urlencode
 from urllib.request import Request, urlopen
 
 Table = tuple[list[str], list[list[str]]]  # columns and rows
+
+_NUMBER = re.compile(r"-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?")
 
 
 class Refused(Exception):
@@ -118,9 +122,13 @@ class BigQuery:
         """Rows are sorted, since a table has no order."""
         url = self._at(project, "datasets", dataset, "tables", table)
         fields = _call(url).get("schema", {}).get("fields", [])
-        return [field["name"] for field in fields], sorted(
-            _cells(row, fields) for row in _pages(f"{url}/data", "rows")
-        )
+        rows = [_cells(row, fields) for row in _pages(f"{url}/data", "rows")]
+        return [field["name"] for field in fields], sorted(rows, key=lambda row: list(map(_rank, row)))
+
+
+def _rank(cell: str) -> tuple[float, str]:
+    """Numbers by their size, then text."""
+    return float(cell) if _NUMBER.fullmatch(cell) else math.inf, cell
 
 
 def _cells(row: Any, fields: Any) -> list[str]:

@@ -35,7 +35,7 @@ class Site:
             try:
                 schema = json.loads(Path(files["schema"]).read_bytes()) if "schema" in files else None
                 self._bigquery.load(project, dataset, table, files.get("rows"), schema)
-            except (Refused, ValueError) as error:
+            except Refused as error:
                 raise Refused(f"cannot load {' with '.join(files.values())}: {error}") from error
 
     def create(self, buckets: list[str], datasets: list[list[str]]) -> dict[str, str]:
