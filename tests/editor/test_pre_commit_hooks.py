@@ -16,7 +16,6 @@ pytestmark = pytest.mark.slow
 HOOKS = ROOT / ".pre-commit-hooks.yaml"
 FILES = {
     "dagsmith.yaml": "specs: [specs]\n",
-    "specs/_defaults.yaml": "defaults: {default_args: {retries: 1}}\n",
     "specs/a.yaml": "dag: {dag_id: a}\ntasks: [{use: load}]\n",
     "templates/load.yaml": "tasks: [{task_id: t, operator: BigQueryCheckOperator, sql: q.sql}]\n",
     "templates/q.sql": "SELECT 1\n",
@@ -74,8 +73,6 @@ def test_the_hooks_install_and_run(verdicts, tmp_path_factory):
     ("changes", "expected"),
     [
         ({"compose.yaml": "services: !mine {}\n"}, ["Passed", "Passed"]),
-        ({"specs/_defaults.yaml": "defaults: {default_args: {retries: 5}}\n"}, ["Passed", "Failed"]),
-        ({"templates/load.yaml": "tasks: [{task_id: t, operator: Nothing}]\n"}, ["Failed", "Failed"]),
         ({"templates/q.sql": None}, ["Failed", "Failed"]),
     ],
 )

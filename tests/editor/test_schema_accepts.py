@@ -38,9 +38,9 @@ def assert_accepted(verdicts, at_least):
 
 def test_the_examples(project):
     project.write(files_of(EVERY_BUILTIN) | FILES)
-    targets = (ROOT / "examples/pipelines", ROOT / "examples/platform", "specs")
-    for target in targets:
+    for target in (ROOT / "examples/pipelines", "specs"):
         assert_accepted(judged(target, (3, 2)), 2)
+    assert_accepted(judged(ROOT / "examples/platform"), 2)
 
 
 def test_the_good_example_of_each_rule(project):

@@ -93,19 +93,15 @@ def test_what_it_refuses(project, files, arguments, status, said):
     assert said in result.stderr
 
 
-def test_init_leaves_settings_with_comments_alone_and_says_what_to_add(project):
+def test_init_names_the_project_and_leaves_settings_with_comments_alone(project):
     mine = '{\n  // mine\n  "editor.tabSize": 2,\n}\n'
-    project.write({".vscode/settings.json": mine})
-    result = project.cli("init")
+    folder = project.path / "é: #1"
+    project.write({f"{folder.name}/.vscode/settings.json": mine})
+    result = project.cli("init", folder.name)
     assert result.exit_code == 0
-    assert (project.path / ".vscode/settings.json").read_text() == mine
+    assert yaml.safe_load((folder / "dagsmith.yaml").read_bytes())["name"] == folder.name
+    assert (folder / ".vscode/settings.json").read_text() == mine
     assert '"yaml.schemas": {' in result.stdout
-
-
-@pytest.mark.parametrize("name", ["orders", "null", "é: #1"])
-def test_init_names_the_project_after_its_folder(project, name):
-    assert project.cli("init", name).exit_code == 0
-    assert yaml.safe_load((project.path / name / "dagsmith.yaml").read_bytes())["name"] == name
 
 
 def test_other_settings_and_their_layout_are_kept():

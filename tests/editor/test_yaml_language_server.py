@@ -36,12 +36,18 @@ def test_a_misspelt_field_names_its_class(server):
         ("§", {"dag", "tasks", "default_args"}, {"inputs"}),
         ("dag:\n  §", {"dag_id", "schedule"}, {"schedule_interval", "retries"}),
         ("dag:\n  catchup: §", {"true", "false"}, set()),
+        ("dag:\n  timezone: §", {"Europe/Paris"}, {"true", "null"}),
+        ("metadata:\n  §", {"title", "jira"}, set()),
         ("tasks:\n  - §", {"task_id", "operator", "use"}, {"bash_command"}),
-        (f"{TASK}operator: §", {"BashOperator", "S3KeySensor", "TaskGroup", "AcmeSync"}, {"BaseOperator"}),
+        (
+            f"{TASK}operator: §",
+            {"BashOperator", "S3KeySensor", "TaskGroup", "AcmeSync"},
+            {"BaseOperator", "V1Pod"},
+        ),
         (f"{TASK}operator: Bash§", {"BashOperator"}, set()),
         (f"{TASK}operator: BashOperator\n    §", {"bash_command", "retries", "depends_on"}, {"image"}),
         (f"{TASK}operator: KubernetesPodOperator\n    ima§", {"image"}, {"bash_command"}),
-        (f"{TASK}operator: BashOperator\n    trigger_rule: §", {"all_done"}, {"poke"}),
+        (f"{TASK}operator: BashOperator\n    trigger_rule: §", {"all_done"}, {"poke", "true"}),
         (f"{TASK}decorator: §", {"task.branch"}, set()),
         ("tasks:\n  - use: §", {"loads/table"}, set()),
         ("tasks:\n  - use: loads/table\n    with:\n      §", {"table", "tries"}, {"retries"}),
@@ -51,6 +57,15 @@ def test_completion(server, text, offered, withheld):
     labels = set(server.completions("specs/#.yaml", f"{text}\n"))
     assert offered <= labels
     assert not withheld & labels
+
+
+@pytest.mark.parametrize("text", ["§", "dag:\n  §", "tasks:\n  - §", f"{TASK}operator: BashOperator\n    §"])
+def test_a_key_is_completed_with_its_colon(server, text):
+    found = server.completions("specs/#.yaml", f"{text}\n")
+    assert found
+    assert [
+        key for key, inserted in found.items() if inserted.split()[0] != f"{key}:" or "$" in inserted
+    ] == []
 
 
 @pytest.mark.parametrize(

@@ -71,7 +71,9 @@ class YamlServer:
         return found
 
     def completions(self, name, text):
-        return [item["label"] for item in self._at_cursor("completion", name, text)["items"]]
+        """Each label, with the text that it inserts."""
+        items = self._at_cursor("completion", name, text)["items"]
+        return {item["label"]: item["insertText"] for item in items}
 
     def hover(self, name, text):
         return self._at_cursor("hover", name, text)["contents"]["value"].replace("\\", "")

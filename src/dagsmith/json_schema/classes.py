@@ -10,7 +10,7 @@ from dagsmith.build.task import TASK_KEYS
 from dagsmith.diagnostics import Report
 from dagsmith.diagnostics.span import NOWHERE
 from dagsmith.json_schema.fields import Fields, without_slips
-from dagsmith.json_schema.parts import Definitions, Schema, ref
+from dagsmith.json_schema.parts import Definitions, Schema, described, ref
 from dagsmith.json_schema.patterns import MERGE_KEY, REFERENCE, exactly
 from dagsmith.registry.catalog import shipped_catalog
 from dagsmith.registry.classes import KnownClass, Registry
@@ -70,8 +70,8 @@ class Classes:
             return self.definitions.shared(schema | {"propertyNames": self._no_slips(known, decorated)})
         keys = self._keys(known.name, tuple(common), list(own))
         if not decorated:  # there, `expand` names the function's arguments
-            own["expand"] = {"propertyNames": keys}
-            own["expand_kwargs"] = {"items": {"if": ref("plain"), "then": own["expand"]}}
+            own["expand"] = described("", {"propertyNames": keys})
+            own["expand_kwargs"] = {"items": {"if": ref("plain"), "then": {"propertyNames": keys}}}
         return self.definitions.shared(schema | {"propertyNames": keys})
 
     def _keys(self, title: str, common: tuple[str, ...], own: list[str]) -> Schema:

@@ -70,6 +70,18 @@ OF_REGISTRIES = {
     "type": "What kind of class it is.",
     "alias": "Other names for it.",
 }
+OF_VALUES = {
+    "cron": "A cron expression, or a preset such as `@daily`.",
+    "every": "A duration, such as `15m`.",
+    "assets": "The assets whose updates start a run.",
+    "setups": "The setup tasks that it undoes.",
+    "$import": "An imported name.",
+    "$call": "A call of a class or function.",
+    "$output": "A task's XCom. It also puts that task upstream.",
+    "$env": "An environment variable, read where the DAG is parsed.",
+    "$literal": "Text that Airflow neither renders nor opens as a file.",
+}
+USUAL_METADATA = ("title", "owner", "email", "version", "jira", "developer_name")
 
 
 def keyed(keys: Iterable[str], docs: Mapping[str, str], values: Mapping[str, Schema]) -> dict[str, Schema]:

@@ -11,7 +11,14 @@ from dagsmith.expand.project import CHECKS_KEYS, DEFAULTS_KEYS, ENVIRONMENT_KEYS
 from dagsmith.expand.templates import TEMPLATE_KEYS
 from dagsmith.expand.variables import NAME
 from dagsmith.json_schema.classes import ANY_OPERATOR, Classes
-from dagsmith.json_schema.descriptions import OF_PROJECTS, OF_REGISTRIES, OF_SPECS, OF_TEMPLATES, keyed
+from dagsmith.json_schema.descriptions import (
+    OF_PROJECTS,
+    OF_REGISTRIES,
+    OF_SPECS,
+    OF_TEMPLATES,
+    USUAL_METADATA,
+    keyed,
+)
 from dagsmith.json_schema.fields import Fields, without_slips
 from dagsmith.json_schema.parts import (
     DRAFT,
@@ -85,7 +92,7 @@ def _sections(classes: Classes) -> dict[str, Schema]:
         "for_each": section(),
         "variables": _VARIABLES,
         "configurations": section(properties=base_path, propertyNames=without_slips(base_path)),
-        "metadata": section(),
+        "metadata": section(properties=keyed(USUAL_METADATA, {}, {})),
         "gcp": closed(fields.of(section_form("`gcp`", GcpSection), None)),
         "default_args": classes.definitions.define("default_args", default_args),
         "operators": ref("operators"),

@@ -32,9 +32,12 @@ def ref(name: str) -> Schema:
 
 
 def described(description: str, schema: Schema) -> Schema:
-    """Draft 7 ignores what stands beside a `$ref`."""
-    body = {"allOf": [schema]} if "$ref" in schema else schema
-    return {**body, "description": description} if description else schema
+    """Of a key. Draft 7 ignores what stands beside a `$ref`.
+
+    yaml-language-server completes a key with its colon only if it has `type`, `items` or `anyOf`.
+    """
+    body = schema if schema.keys() & {"type", "items", "anyOf"} else {"anyOf": [schema]}
+    return {**body, "description": description} if description else body
 
 
 def refused(message: str) -> Schema:
@@ -42,7 +45,7 @@ def refused(message: str) -> Schema:
     return {"type": "array", "errorMessage": message}
 
 
-def suggesting(words: Iterable[str]) -> Schema:
+def suggesting(words: Iterable[str | bool]) -> Schema:
     """Completion reads every branch, and hover only one that matches: so it does not list all the words."""
     return {"anyOf": [{}, {"examples": list(words), "not": {}}]}
 

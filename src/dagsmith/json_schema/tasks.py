@@ -12,7 +12,7 @@ from dagsmith.diagnostics.span import NOWHERE
 from dagsmith.expand.inputs import Input
 from dagsmith.expand.templates import Library, TaskTemplate
 from dagsmith.json_schema.classes import ANY_OPERATOR, Classes
-from dagsmith.json_schema.descriptions import OF_TASKS, keyed
+from dagsmith.json_schema.descriptions import OF_TASKS, OF_VALUES, keyed
 from dagsmith.json_schema.dispatch import Case, dispatch, has_text
 from dagsmith.json_schema.parts import (
     Definitions,
@@ -42,7 +42,7 @@ _LEFT_OUT = {
     "properties": {"when": {"anyOf": [{"const": False}, {"type": "string", "pattern": _FALSE}]}},
 }
 _TEARDOWN = {
-    "properties": {key: {} for key in TEARDOWN_KEYS},
+    "properties": keyed(TEARDOWN_KEYS, OF_VALUES, {}),
     "patternProperties": {f"{REFERENCE}|^{MERGE_KEY}$": {}},
     "additionalProperties": False,
 }

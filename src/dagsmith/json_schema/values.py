@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from dagsmith.json_schema.descriptions import OF_VALUES, keyed
 from dagsmith.json_schema.nested import keys_of
 from dagsmith.json_schema.parts import SCALARS, Definitions, Schema, closed, one_of, ref, refused, suggesting
 from dagsmith.json_schema.patterns import JINJA, MERGE_KEY, REFERENCE, any_case, one_slip_from
@@ -14,6 +15,7 @@ from dagsmith.schemas.readers.by_signature import Shaped
 from dagsmith.schemas.readers.containers import ListOf, MapOf
 from dagsmith.schemas.readers.scalars import BOOLEAN, NUMBER, Boolean, Choice, Number
 from dagsmith.schemas.readers.specials import SPECIAL_KEYS
+from dagsmith.schemas.readers.times import TimeZone, time_zones
 from dagsmith.schemas.schedule import ScheduleReader
 from dagsmith.source.nodes import BOOLEAN_WORDS
 
@@ -48,15 +50,17 @@ class Values:
         if isinstance(reader, OrTemplate):
             return _or_jinja(self._schema(reader.reader))
         types = [*SCALARS, "object", *["array"] * _takes(reader, "sequence")]
-        schema = {"type": types, "errorMessage": f"Expected {reader.expected}.", **self._scalar(reader)}
+        # Under `then`, since an editor offers `true`, `false` and `null` for any field that names their types.
+        typed = {"allOf": [{"type": types, "errorMessage": f"Expected {reader.expected}."}]}
+        schema = self._scalar(reader)
         if isinstance(reader, ListOf):
             schema["items"] = self.of(reader.item)
-        return schema | {"if": ref("plain"), "then": self._mapping(reader), "else": ref("special")}
+        return schema | {"if": ref("plain"), "then": typed | self._mapping(reader), "else": ref("special")}
 
     def _scalar(self, reader: Reader) -> Schema:
         match reader:
             case Boolean():
-                return _matching(any_case(BOOLEAN_WORDS), reader)
+                return _matching(any_case(BOOLEAN_WORDS), reader) | suggesting((True, False))
             case Number():
                 return _matching(_NUMBER, reader)
             case Choice() if type(reader) is Choice:
@@ -67,6 +71,8 @@ class Values:
                 return _or_jinja(self._scalar(reader.item))
             case ScheduleReader():
                 return suggesting([*PRESETS, *KEYWORDS])
+            case TimeZone():
+                return suggesting(sorted(time_zones().values()))
             case Shaped():
                 return self._declared_scalar(reader)
         return {} if _takes(reader, "scalar") else _matching("^$", reader)
@@ -87,7 +93,7 @@ class Values:
     def _mapping(self, reader: Reader) -> Schema:
         """Of a map that is no special value."""
         if keys := PARAM_KEYWORDS if isinstance(reader, ParamReader) else keys_of(reader):
-            properties = {name: self.of(each) for name, each in keys.items()}
+            properties = keyed(keys, OF_VALUES, {name: self.of(each) for name, each in keys.items()})
             return {"properties": properties, "additionalProperties": False}
         if isinstance(reader, MapOf):
             return {"additionalProperties": self.of(reader.value)}

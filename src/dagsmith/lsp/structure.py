@@ -11,6 +11,7 @@ from dagsmith.expand.inputs import INPUT_KEYS
 from dagsmith.expand.layers import LAYER_SECTIONS, SECTIONS
 from dagsmith.expand.project import CHECKS_KEYS, DEFAULTS_KEYS, ENVIRONMENT_KEYS, PROJECT_KEYS
 from dagsmith.expand.templates import TEMPLATE_KEYS
+from dagsmith.json_schema.descriptions import USUAL_METADATA
 from dagsmith.json_schema.nested import keys_of
 from dagsmith.lsp.fields import Field, form_fields, input_field
 from dagsmith.lsp.kinds import Kind
@@ -29,7 +30,6 @@ from dagsmith.schemas.taskflow import resolve_decorator
 from dagsmith.source.nodes import Mapping, Scalar
 
 _ROOTS = {Kind.PROJECT: PROJECT_KEYS, Kind.DEFAULTS: DEFAULTS_KEYS, Kind.TEMPLATE: TEMPLATE_KEYS}
-_METADATA = ("title", "owner", "email", "version", "jira", "developer_name")
 _OF_A_GROUP = ("depends_on", "for_each", "when")
 _PARAM = ("default", "type", "enum", "title", "description", "format", "minimum", "maximum")
 SCHEDULE_PATHS = (("dag", "schedule"), ("dag", "schedule_interval"))
@@ -124,7 +124,7 @@ def _in_section(registry: Registry, path: tuple[str, ...]) -> list[Field]:
         case ("gcp",):
             return form_fields(section_form("`gcp`", GcpSection), None, registry.target)
         case ("metadata",):
-            return plain_fields(_METADATA)
+            return plain_fields(USUAL_METADATA)
         case ("configurations",):
             return plain_fields(["base_path"])
         case ("dag", "params", _):
