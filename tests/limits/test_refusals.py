@@ -35,6 +35,19 @@ def two_groups(size, *more):
     return [group("a", looped(size)), group("b", looped(size)), *more]
 
 
+def keys(count, value="1"):
+    return "{" + ", ".join(f"k{number}: {value}" for number in range(count)) + "}"
+
+
+def beside(name, text, settings=""):
+    return {
+        "spec.yaml": spec(["{use: t}"]),
+        "templates/t.yaml": spec(head=""),
+        "dagsmith.yaml": settings,
+        name: text,
+    }
+
+
 PAST = {
     "file size": ("is over 10 MiB", lambda: "#" * (limits.LARGEST_FILE + 1)),
     "values": (VALUES, lambda: "x-a: [" + "a," * 5_000_000 + "]"),
@@ -60,6 +73,7 @@ PAST = {
         TEXT,
         lambda: f"x-a: &a {'a' * 10**6}\nuser_defined_macros: {{m: [{'*a,' * 5000}]}}\n{spec()}",
     ),
+    "aliased keys": (TEXT, lambda: f"x-a: &a {{? {'a' * 10**6} : 1}}\nx-b: [{'*a,' * 5000}]\n{spec()}"),
     "variable chain": ("more than 60 deep", lambda: variables("a", "'@'", 60) + spec()),
     "variable text bomb": (TEXT, lambda: variables("aaaa", "'@@'", 50) + spec()),
     "variable list bomb": (VALUES, lambda: variables("[a]", "['@', '@']", 50) + spec()),
@@ -81,6 +95,17 @@ PAST = {
         lambda: templates(30, 2, "when: false"),
     ),
     "tasks": (TASKS, lambda: spec([looped(15_000), looped(15_000, prefix="u")])),
+    "defaults for many tasks": (
+        "inherit more than 2,000,000",
+        lambda: spec([group("g", looped(2000))], head=f"{HEAD}default_args: {{params: {keys(2000)}}}\n"),
+    ),
+    "a file for many tasks": (
+        "200,000,000 characters of Jinja",
+        lambda: {
+            "a.sh": "{{ ds }}\n" * 120_000,
+            "spec.yaml": spec([looped(200, "bash_command: a.sh", "BashOperator")]),
+        },
+    ),
     "dependency line": ("longer than 1,000,000", lambda: spec(lines=["a >> " * 10**6])),
     "list to list": (
         EDGES,
@@ -104,6 +129,11 @@ PAST = {
         ERRORS,
         lambda: spec(head=HEAD + "default_args:\n" + "".join(f"  k{n}: 1\n" for n in range(100_000))),
     ),
+    "a project's keys": (ERRORS, lambda: beside("dagsmith.yaml", keys(10_000))),
+    "a project's rules": (ERRORS, lambda: beside("dagsmith.yaml", f"checks: {{ignore: {numbers(10_000)}}}")),
+    "keys of defaults": (ERRORS, lambda: beside("_defaults.yaml", keys(10_000))),
+    "a registry's keys": (ERRORS, lambda: beside("r.yaml", keys(10_000), "registry: r.yaml")),
+    "a template's keys": (ERRORS, lambda: beside("templates/t.yaml", keys(10_000))),
     "unknown operators": (ERRORS, lambda: spec([looped(4000, operator="'Bsh${each.i}Operator'")])),
     "unknown names": (ERRORS, lambda: spec(lines=["x >> " * 100_000 + "x"])),
     "unknown Jinja names": (ERRORS, lambda: spec([bash("{{ nope }}\\n" * 20_000)])),

@@ -39,9 +39,11 @@ def _labels(ties: Ties, whole: Wiring) -> dict[Edge, str]:
     """Of the edges between tasks, each from the nearest arrow between them or their groups."""
     links = (link for _, links in ties.lines for link in links if link.label)
     written, ancestors = {pair: link.label for link in links for pair in link.pairs()}, ties.names.ancestors
+    ends = {id for pair in written for id in pair}
+    around = {id: [each for each in (id, *groups[::-1]) if each in ends] for id, groups in ancestors.items()}
     labels: dict[Edge, str] = {}
     for up, down in whole.edges if written else ():
-        for above, below in product((up, *ancestors[up][::-1]), (down, *ancestors[down][::-1])):
+        for above, below in product(around[up], around[down]):
             if label := written.get((above, below)):
                 labels.setdefault((up, down), label)
     return labels

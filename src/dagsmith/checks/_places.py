@@ -44,6 +44,8 @@ def _code(text: str) -> bytearray:
 def _typed(template: Template, start: int, end: int) -> Span:
     """Indentation, escapes and variables shift offsets, so the word is found by its line, or else by counting."""
     text, span = template.text, template.span
+    if text is span.file.text:
+        return span._replace(start=start, end=end)
     first = text.rfind("\n", 0, start) + 1
     line = text[first:].partition("\n")[0]
     first, line = first + len(line) - len(line.lstrip()), line.strip()

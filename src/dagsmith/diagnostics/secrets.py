@@ -96,20 +96,24 @@ def scrubbed(message: str, secrets: Collection[str], *, loosely: bool) -> str:
     """A message about a secret may quote it cut short or respelt: `loosely` hides every quotation like one."""
 
     def quotation(found: re.Match[str]) -> str:
-        return (
-            f"`{MASK}`"
-            if any(_resembles(found[0][1:-1].lower(), each.lower()) for each in secrets)
-            else found[0]
-        )
+        return f"`{MASK}`" if _resembles(found[0][1:-1].lower(), frozenset(secrets)) else found[0]
 
     message = re.sub(r"`[^`]+`|'[^']+'", quotation, message) if loosely else message
     return _replaced(message, _places(message, secrets, detect=False), lambda _secret: MASK)
 
 
-def _resembles(quotation: str, secret: str) -> bool:
+def _resembles(quotation: str, secrets: frozenset[str]) -> bool:
+    together, short = _folded(secrets)
     starts = range(max(1, len(quotation) - _SHORTEST_TO_REPLACE + 1))
     runs = (quotation[at : at + _SHORTEST_TO_REPLACE] for at in starts)
-    return secret in quotation or any(len(run) > 2 and run in secret for run in runs)
+    return any(each in quotation for each in short) or any(len(run) > 2 and run in together for run in runs)
+
+
+@lru_cache(maxsize=8)
+def _folded(secrets: frozenset[str]) -> tuple[str, list[str]]:
+    """In lower case: all of them as one text, and those too short to hold a run."""
+    folded = [each.lower() for each in secrets]
+    return "\0".join(folded), [each for each in folded if len(each) < _SHORTEST_TO_REPLACE]
 
 
 def _replaced(text: str, places: Iterable[tuple[int, int]], cover: Callable[[str], str]) -> str:
@@ -122,8 +126,9 @@ def _replaced(text: str, places: Iterable[tuple[int, int]], cover: Callable[[str
 
 def _places(text: str, known: Collection[str], *, detect: bool = True) -> list[tuple[int, int]]:
     places = list(find_secrets(text)) if detect else []
-    pieces, lengths = _index(frozenset(known))
-    for at in range(len(text)) if pieces else ():  # one pass, however many secrets there are
+    pieces, lengths, likely = _index(frozenset(known))
+    for found in re.finditer(likely, text) if pieces else ():  # one pass, however many secrets there are
+        at = found.start()
         for length in lengths.get(text[at : at + _SHORTEST_TO_REPLACE], ()):
             if (piece := text[at : at + length]) in pieces:
                 places.append((at, at + len(piece)))
@@ -131,12 +136,13 @@ def _places(text: str, known: Collection[str], *, detect: bool = True) -> list[t
 
 
 @lru_cache(maxsize=8)
-def _index(secrets: frozenset[str]) -> tuple[set[str], dict[str, set[int]]]:
-    """Their pieces, and by how a piece starts, the lengths that it may have."""
+def _index(secrets: frozenset[str]) -> tuple[set[str], dict[str, set[int]], str]:
+    """Their pieces, the lengths that each start may have, and a pattern for where one may start."""
     pieces, lengths = set(_pieces(secrets)), defaultdict(set)
     for piece in pieces:
         lengths[piece[:_SHORTEST_TO_REPLACE]].add(len(piece))
-    return pieces, lengths
+    letters = [f"[{re.escape(''.join(set(column)))}]" for column in zip(*lengths, strict=True)]
+    return pieces, lengths, f"{''.join(letters[:1])}(?={''.join(letters[1:])})"
 
 
 def _merged(places: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:

@@ -63,13 +63,14 @@ def _silenced(file: SourceFile) -> dict[int, frozenset[str]]:
     silenced = {}
     around = [(-1, frozenset[str]())]  # the lines that this one is indented under, with what they hand down
     for number in range(1, len(file.line_starts) + 1):
-        line = file.line(number)
-        while line.strip() and around[-1][0] >= _indent(line):
+        if not (line := file.line(number)).strip():
+            continue
+        while around[-1][0] >= _indent(line):
             around.pop()
         handed = around[-1][1]
-        silenced[number] = handed.union(*map(_names, _COMMENT.finditer(line)))
-        if line.strip():
-            around.append((_indent(line), silenced[number] if _BLOCK_HEADER.search(line) else handed))
+        if names := handed.union(*map(_names, _COMMENT.finditer(line))):
+            silenced[number] = names
+        around.append((_indent(line), names if _BLOCK_HEADER.search(line) else handed))
     return silenced
 
 

@@ -13,11 +13,12 @@ from dagsmith.diagnostics import Report, SourceFile, Span
 from dagsmith.diagnostics.secrets import SECRET_IN_SPEC, find_secrets, secrets_in
 from dagsmith.driver.silencing import check_comments
 from dagsmith.driver.workspace import Workspace
+from dagsmith.expand.inherited import check_inherited
 from dagsmith.expand.spec import Surroundings, expand_spec
 from dagsmith.model.dag import Dag
 from dagsmith.model.summary import Summary
 from dagsmith.registry.registry_file import CLASSES_KEY, LABELS_KEY
-from dagsmith.source.limits import BoundedReport, TooLarge, check_edge_count
+from dagsmith.source.limits import check_edge_count, check_rendered, within_limits
 from dagsmith.source.nodes import Mapping, Node, Scalar, Sequence
 from dagsmith.source.parse import parse, without_anchors
 from dagsmith.source.shapes import as_mapping
@@ -118,22 +119,23 @@ def _with_models(path: Path, workspace: Workspace) -> CompiledSpec | None:
     if root.entries and root.entries.keys() <= {CLASSES_KEY, LABELS_KEY}:
         return None
     around = workspace.surroundings(path, spec.report)
-    try:
-        if around and (root.entries or not spec.report.failed):
-            _build(spec, without_anchors(root), around)
-    except TooLarge as problem:
-        problem.report_to(spec.report)
+    if around and (root.entries or not spec.report.failed):
+        with within_limits(spec.report) as bounded:
+            _build(spec, without_anchors(root), around, bounded)
     stands_alone = workspace.project.root is None and not (around and around.weaker[1:])
     _check_texts(spec, file, is_self_contained=stands_alone and "${" not in file.text)
     return spec
 
 
-def _build(spec: CompiledSpec, root: Mapping, around: Surroundings) -> None:
-    report, edges = BoundedReport(spec.report.diagnostics), 0
+def _build(spec: CompiledSpec, root: Mapping, around: Surroundings, report: Report) -> None:
     spec.expanded = expand_spec(root, around, report)
+    check_inherited(spec.expanded)
+    edges = rendered = 0
     for expanded in spec.expanded:
         dag = build_dag(expanded, spec.places, spec.workspace.registry, spec.workspace.files, report)
         check_edge_count(edges := edges + len(dag.graph.edges), dag.span)
+        rendered += sum(len(each.text) for task in dag.tasks.values() for each in task.templates)
+        check_rendered(rendered, dag.span)
         spec.dags.append(dag)
         check_dag(dag, report)
 

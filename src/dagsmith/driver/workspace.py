@@ -6,7 +6,7 @@ from pathlib import Path
 from dagsmith.diagnostics import Report, Severity, SourceFile, Span
 from dagsmith.driver.options import Options
 from dagsmith.driver.silencing import Policy, check_rule_name
-from dagsmith.expand.layers import Layer
+from dagsmith.expand.layers import EMPTY, Layer
 from dagsmith.expand.project import (
     DEFAULTS_FILES,
     PROJECT_FILES,
@@ -23,6 +23,7 @@ from dagsmith.registry.synced import load_synced, synced_name
 from dagsmith.registry.targets import TARGETS
 from dagsmith.schemas.operators.bigquery.labels import check_finops_labels
 from dagsmith.source.files import Files, absolute
+from dagsmith.source.limits import within_limits
 from dagsmith.source.nodes import Scalar
 
 
@@ -54,8 +55,10 @@ class Workspace:
                 () if folder in (self.project.root, folder.parent) else self._folder_layers(folder.parent)
             )
             for path in filter(self.files.is_file, (folder / name for name in DEFAULTS_FILES)):
-                report = Report()
-                layers += ((read_defaults(path, self.files, report), report),)
+                layer, report = Layer(EMPTY, EMPTY), Report()
+                with within_limits(report) as bounded:
+                    layer = read_defaults(path, self.files, bounded)
+                layers += ((layer, report),)
             self._folders[folder] = layers
         return self._folders[folder]
 
@@ -93,16 +96,18 @@ class Workspaces:
 
     def _open(self, project_file: Path | None, synced: Path | None) -> Workspace:
         options, files, report = self.options, self.files, Report()
-        project = read_project(project_file, files, report) if project_file else Project()
+        project = _project(project_file, files, report) if project_file else Project()
         environment = Environment() if report.failed else project.environment(options.env, report)
         target = TARGETS[options.airflow or project.airflow or 3]
         if project.root and files.is_file(project.root / synced_name(target.major)):
             synced = project.root / synced_name(target.major)
         catalog = (load_synced(synced, files, report) if synced else None) or shipped_catalog(target.major)
-        registry = Registry.load(target, catalog, (*project.registries, *extra_registries()), files, report)
-        check_finops_labels(registry, report)
-        for name in (*project.ignored, *project.promoted):
-            check_rule_name(name.text, name.span, report, Severity.ERROR)
+        registry, registries = Registry(target, catalog), (*project.registries, *extra_registries())
+        with within_limits(report) as bounded:
+            registry = Registry.load(target, catalog, registries, files, bounded)
+            check_finops_labels(registry, bounded)
+            for name in (*project.ignored, *project.promoted):
+                check_rule_name(name.text, name.span, bounded, Severity.ERROR)
         return Workspace(
             project=project,
             environment=environment,
@@ -114,6 +119,12 @@ class Workspaces:
             files=files,
             report=report,
         )
+
+
+def _project(path: Path, files: Files, report: Report) -> Project:
+    with within_limits(report) as bounded:
+        return read_project(path, files, bounded)
+    return Project(path.parent)
 
 
 def _given(name: str, text: str) -> Scalar:

@@ -8,7 +8,9 @@ from dagsmith.diagnostics import Report, rule
 from dagsmith.diagnostics.suggest import listed, quoted
 from dagsmith.diagnostics.text import shown_path
 from dagsmith.expand.inputs import Input, read_input
+from dagsmith.expand.layers import EMPTY
 from dagsmith.source.files import Files, is_yaml
+from dagsmith.source.limits import within_limits
 from dagsmith.source.nodes import Mapping, Scalar
 from dagsmith.source.parse import read_mapping
 from dagsmith.source.shapes import as_mapping, only_keys
@@ -75,12 +77,12 @@ class Library:
     def load(self, name: str) -> TaskTemplate:
         if name not in self._loaded:
             report, path = Report(), self.paths[name][0]
-            root = only_keys(
-                read_mapping(path, "a template", self.files, report), TEMPLATE_KEYS, "a template", report
-            )
-            declared = as_mapping(root.get("inputs"), "`inputs`", report).entries
-            inputs = {key: read_input(entry, report) for key, entry in declared.items()}
-            self._loaded[name] = TaskTemplate(
-                name, path, inputs, root.without("inputs", "description"), report
-            )
+            inputs, body = {}, EMPTY
+            with within_limits(report) as bounded:
+                written = read_mapping(path, "a template", self.files, bounded)
+                root = only_keys(written, TEMPLATE_KEYS, "a template", bounded)
+                declared = as_mapping(root.get("inputs"), "`inputs`", bounded).entries
+                inputs = {key: read_input(entry, bounded) for key, entry in declared.items()}
+                body = root.without("inputs", "description")
+            self._loaded[name] = TaskTemplate(name, path, inputs, body, report)
         return self._loaded[name]

@@ -1,6 +1,7 @@
 """Limits that keep a small file from costing without end. docs/limits.md states each."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from dagsmith.diagnostics import Diagnostic, Report, Span, rule
@@ -13,6 +14,8 @@ DEEPEST_JINJA = 80  # Jinja compiles to Python, which takes 100 levels of indent
 DEEPEST_JINJA_LOOPS = 15  # and 20 nested loops, of which an include needs some
 MOST_NODES = 300_000
 MOST_CHARACTERS = 50_000_000
+MOST_INHERITED = 2_000_000
+MOST_RENDERED = 200_000_000
 MOST_LOOP_NAMES = 20
 MOST_DAGS = 5_000
 MOST_USES = 5_000
@@ -30,7 +33,7 @@ TOO_LARGE = rule.error(
 )
 TOO_MANY_ERRORS = rule.error(
     "too-many-errors",
-    f"""Checking a spec stops after {MOST_ERRORS} errors. A mistake in a loop or a template is shown once, but
+    f"""Checking a file stops after {MOST_ERRORS} errors. A mistake in a loop or a template is shown once, but
     counts each time that it is repeated.""",
 )
 
@@ -52,9 +55,7 @@ class TooManyErrors(TooLarge):
 
 
 @dataclass
-class BoundedReport(Report):
-    """Adds to another report's list, for work whose caller catches `TooLarge`."""
-
+class _BoundedReport(Report):
     errors: int = 0
 
     def extend(self, diagnostics: Iterable[Diagnostic]) -> None:
@@ -66,6 +67,15 @@ class BoundedReport(Report):
             self.diagnostics.append(each)
 
 
+@contextmanager
+def within_limits(report: Report) -> Iterator[Report]:
+    """The block ends early at a limit, with an error. The report that it is given counts errors as one."""
+    try:
+        yield _BoundedReport(report.diagnostics)
+    except TooLarge as problem:
+        problem.report_to(report)
+
+
 def check_depth(span: Span, depth: int) -> None:
     if depth > DEEPEST_NESTING:
         raise TooLarge(span, f"lists and maps nest more than {DEEPEST_NESTING} deep")
@@ -74,6 +84,11 @@ def check_depth(span: Span, depth: int) -> None:
 def check_edge_count(edges: int, span: Span) -> None:
     if edges > MOST_EDGES:
         raise TooLarge(span, f"this spec's dependencies make more than {MOST_EDGES:,} edges")
+
+
+def check_rendered(characters: int, span: Span) -> None:
+    if characters > MOST_RENDERED:
+        raise TooLarge(span, f"this spec's tasks render more than {MOST_RENDERED:,} characters of Jinja")
 
 
 @dataclass

@@ -10,7 +10,7 @@ import yaml
 from dagsmith.diagnostics import Note, Report, SourceFile, Span, rule
 from dagsmith.diagnostics.suggest import quoted
 from dagsmith.source.files import Files
-from dagsmith.source.limits import DEEPEST_NESTING, MOST_NODES, BoundedReport, TooLarge
+from dagsmith.source.limits import DEEPEST_NESTING, MOST_CHARACTERS, MOST_NODES, TooLarge, within_limits
 from dagsmith.source.nodes import Broken, Entry, Mapping, Node, Scalar, Sequence
 from dagsmith.source.shapes import as_mapping, mismatch
 from dagsmith.source.syntax_errors import QUOTE_IT, YAML_SYNTAX, report_syntax_error
@@ -45,11 +45,10 @@ class Dialect:
 def parse(file: SourceFile, report: Report, dialect: Dialect | None = None) -> Node:
     """The file's one document. An empty file is a null."""
     try:
-        return _Builder(file, BoundedReport(report.diagnostics), dialect).build()
+        with within_limits(report) as bounded:
+            return _Builder(file, bounded, dialect).build()
     except yaml.YAMLError as problem:
         report_syntax_error(problem, file, report)
-    except TooLarge as problem:
-        problem.report_to(report)
     return Broken(file.start)
 
 
@@ -74,6 +73,14 @@ def add_entry(entries: dict[str, Entry], key: Scalar, value: Node, report: Repor
         entries[key.text] = Entry(key, value)
 
 
+def _characters(node: Node) -> int:
+    if isinstance(node, Mapping):
+        return sum(len(name) + _characters(value) for name, (_, value) in node.entries.items())
+    if isinstance(node, Sequence):
+        return sum(map(_characters, node.items))
+    return len(node.text) if isinstance(node, Scalar) else 0
+
+
 @dataclass(slots=True)
 class _Open:
     """A list or map whose end has not come yet."""
@@ -91,6 +98,7 @@ class _Builder:
         self.report = report
         self.stack = [_Open(None, 0)]
         self.nodes = 0  # with every alias counted as what it stands for
+        self.repeated = 0  # the characters that aliases stand for
         self.anchors: dict[str, tuple[Node, int, int]] = {}  # the node, its size and its height
 
     def build(self) -> Node:
@@ -170,6 +178,10 @@ class _Builder:
         node, size, height = self.anchors[event.anchor]
         self.nodes += size
         self._check_size(event, height)
+        self.repeated += _characters(node)
+        if self.repeated > MOST_CHARACTERS:
+            message = f"this file's aliases stand for more than {MOST_CHARACTERS:,} characters"
+            raise TooLarge(self._span(event), message)
         self._append(node, height)
 
     def _check_size(self, event: Any, height: int) -> None:
