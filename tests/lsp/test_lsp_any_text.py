@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from lsprotocol import types
 
-from dagsmith.diagnostics import Report, SourceFile
+from dagsmith.diagnostics import Report, SourceFile, Span
 from dagsmith.driver.options import Options
 from dagsmith.lsp.documents import Document
 from dagsmith.lsp.findings import shown
@@ -37,7 +37,7 @@ def ask_everything(path, text, offset):
     session = Session(Options())
     session.put(Document.of(path.as_uri(), 1, path, text))
     analysis, requests = session.analysis(path), Requests(session)
-    position = session.documents.range(analysis.page.file.start._replace(start=offset)).start
+    position = session.documents.range(Span(analysis.page.file, offset, offset)).start
     document = types.TextDocumentIdentifier(path.as_uri())
     requests.completion(types.CompletionParams(document, position))
     requests.hover(types.HoverParams(document, position))

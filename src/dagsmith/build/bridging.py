@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import product
+
+from msgspec.structs import replace
 
 from dagsmith.build.ties import Line, Ties
 from dagsmith.build.wiring import Wiring

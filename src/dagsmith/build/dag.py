@@ -1,7 +1,8 @@
 """A spec's sections to its `Dag`."""
 
-from dataclasses import replace
 from zoneinfo import ZoneInfo
+
+from msgspec.structs import replace
 
 from dagsmith.build import sections
 from dagsmith.build.defaults import Defaults, base_form

@@ -4,7 +4,7 @@ BaseOperator's arguments stay in it, for Airflow to hand out. Any other key is g
 it, at compile time, so that it is read by that class's rules and is not lost to one of our own defaults.
 """
 
-from dataclasses import dataclass, field
+from msgspec import Struct, field
 
 from dagsmith.diagnostics import Report, Span
 from dagsmith.diagnostics.suggest import closest, quoted
@@ -22,8 +22,7 @@ def base_form(reading: Reading) -> Form[Task]:
     return class_form("default_args", Task, reading.registry.catalog.core("BaseOperator"), reading.target)
 
 
-@dataclass
-class Defaults:
+class Defaults(Struct):
     base: dict[str, Value]
     spare: dict[str, Entry]
     span: Span

@@ -1,6 +1,6 @@
 """Nothing defers unless the spec says so. Otherwise a site's `default_deferrable` would decide."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from dagsmith.model.dag import Group, Task
 from dagsmith.model.values import Entries, Literal

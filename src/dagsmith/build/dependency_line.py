@@ -1,8 +1,8 @@
 """The grammar of a dependency line: `a >> [b, c] >> "label" >> d`."""
 
 import re
-from dataclasses import dataclass
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from dagsmith.diagnostics import Report, Span, rule
 from dagsmith.diagnostics.suggest import quoted
@@ -26,7 +26,7 @@ _TOKEN = re.compile(r""">>|<<|->|<-|"[^"]*"|'[^']*'|(?P<name>(?:[\w.*?]|-(?!>(?!
 _ARROWS = (">>", "<<")
 
 
-class Word(NamedTuple):
+class Word(Struct, frozen=True):
     text: str
     line: Scalar
     start: int
@@ -38,8 +38,7 @@ class Word(NamedTuple):
         return self.line.span.narrow(self.line.text, self.start, self.start + len(self.text))
 
 
-@dataclass(frozen=True)
-class Line:
+class Line(Struct, frozen=True):
     operands: list[list[Word]]
     arrows: list[Word]
     labels: list[str]  # one for each arrow; empty for none

@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
+
+from msgspec.structs import replace
 
 from dagsmith.build.bridging import bridged
 from dagsmith.build.names import Names
@@ -45,7 +46,7 @@ def _report_cycles(edges: dict[Edge, Span], report: Report) -> None:
         if not cycle:
             return
         spans = sorted(
-            {edges[edge][:2]: edges[edge] for edge in pairwise(cycle)}.values(), key=lambda span: span.start
+            {edges[edge].place: edges[edge] for edge in pairwise(cycle)}.values(), key=lambda span: span.start
         )
         shown = " >> ".join(cycle if len(cycle) <= 12 else [*cycle[:6], "...", *cycle[-5:]])
         notes = [Note("part of the cycle", span) for span in spans[:-1]]

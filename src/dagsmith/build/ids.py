@@ -1,7 +1,8 @@
 """The ids of DAGs, tasks and groups."""
 
 import re
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from dagsmith.diagnostics import Note, Report, Span, rule
 from dagsmith.diagnostics.suggest import quoted
@@ -44,8 +45,7 @@ def check_id(kind: str, name: str, span: Span, report: Report, prefix: str = "")
     return False
 
 
-@dataclass
-class TakenIds:
+class TakenIds(Struct):
     report: Report
     places: dict[str, Span] = field(default_factory=dict)
 

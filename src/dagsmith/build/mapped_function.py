@@ -1,7 +1,8 @@
 """A mapped TaskFlow task, whose mapped keys are its function's arguments."""
 
 import math
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from dagsmith.build.mapping_sources import read_keys, read_source, refuse, within_limit
 from dagsmith.build.templates import TemplatePass

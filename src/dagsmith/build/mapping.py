@@ -6,9 +6,11 @@ one. What differs between the items is then mapped, and the rest is the partial.
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
 from itertools import product
 from typing import Protocol
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from dagsmith.build.mapped_function import over_lists, over_rows
 from dagsmith.build.mapping_sources import read_keys, read_source, refuse, within_limit
@@ -30,8 +32,7 @@ class Lower(Protocol):
     def __call__(self, mapped: Given, reading: Reading, *, more_at_run_time: bool = False) -> Task: ...
 
 
-@dataclass(frozen=True)
-class Mapper:
+class Mapper(Struct, frozen=True):
     form: Form[models.Task]
     reading: Reading
     fixed: Given

@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
+from msgspec.structs import replace
+
 from dagsmith.build.dependency_line import Word
 from dagsmith.build.outline import Member
 from dagsmith.diagnostics import Report, rule
@@ -60,7 +62,7 @@ class Names:
         itself = {asker, *self.ancestors[asker]}
         scopes = self.ancestors[asker]
         while word.text.startswith(OUTWARD) and len(scopes) > 1:
-            word = word._replace(text=word.text.removeprefix(OUTWARD), start=word.start + len(OUTWARD))
+            word = replace(word, text=word.text.removeprefix(OUTWARD), start=word.start + len(OUTWARD))
             scopes = scopes[:-1]
         for scope in reversed(scopes):
             if found := [each for each in self._meanings(word, scope) if each[1] not in itself]:

@@ -1,7 +1,8 @@
 """The `tasks` lists as a tree of ids, before any argument is read: arguments can name other tasks."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from dagsmith.build.ids import DUPLICATE_ID, TakenIds, check_id
 from dagsmith.diagnostics import Note, Report, Span
@@ -22,8 +23,7 @@ from dagsmith.source.shapes import (
 MAKERS = ("operator", "decorator", "factory")
 
 
-@dataclass(eq=False)
-class Member:
+class Member(Struct, eq=False):
     id: str
     name: str
     span: Span
@@ -42,8 +42,7 @@ class Member:
                 yield from child.members()
 
 
-@dataclass
-class Outliner:
+class Outliner(Struct):
     registry: Registry
     report: Report
     ids: TakenIds

@@ -1,7 +1,8 @@
 """The small sections: `metadata`, `configurations`, `gcp`, `operators` and `user_defined_filters`."""
 
 import re
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from dagsmith.build.template_files import COMPOSER_DAGS, TemplateFiles
 from dagsmith.diagnostics.suggest import closest, quoted

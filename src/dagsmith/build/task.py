@@ -1,9 +1,10 @@
 """One task: its class, and its arguments from every layer."""
 
 from collections.abc import Mapping as Map
-from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import NamedTuple
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from dagsmith.build.defaults import Defaults
 from dagsmith.build.mapping import MAPPING_KEYS, Mapper
@@ -26,8 +27,7 @@ from dagsmith.source.shapes import CONFLICTING_FIELDS, as_mapping
 TASK_KEYS = ("task_id", "kwargs", "for_each", "when", *TIE_KEYS, *MAPPING_KEYS)
 
 
-@dataclass(frozen=True)
-class Inheritance:
+class Inheritance(Struct, frozen=True):
     """What a task inherits from its DAG and its groups."""
 
     reading: Reading
@@ -36,7 +36,7 @@ class Inheritance:
     gcp: Map[str, Value]
     by_class: Map[KnownClass, dict[str, Entry]]  # the `operators` section
     defaults: tuple[Defaults, ...]  # the DAG's, then each group's, nearest last
-    _inherited: dict[tuple[str, Form[models.Task]], Given] = field(default_factory=dict, init=False)
+    _inherited: dict[tuple[str, Form[models.Task]], Given] = field(default_factory=dict)
 
     def inherited_by(self, known: KnownClass, form: Form[models.Task]) -> Given:
         if (known.module, form) not in self._inherited:
@@ -93,7 +93,7 @@ def _can_run(known: KnownClass, member: Member, report: Report) -> bool:
     return False
 
 
-class _Layers(NamedTuple):
+class _Layers(Struct, frozen=True):
     member: Member
     task: Task
     form: Form[models.Task]

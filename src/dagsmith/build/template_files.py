@@ -7,8 +7,9 @@ the template names it by its whole path from the output folder.
 
 import posixpath
 import re
-from dataclasses import dataclass, field
 from pathlib import Path
+
+from msgspec import Struct, field
 
 from dagsmith.diagnostics import Report, Severity, SourceFile, Span, rule
 from dagsmith.diagnostics.suggest import closest, listed, quoted
@@ -47,8 +48,7 @@ COMPOSER_DAGS = "/home/airflow/gcs/dags"
 _PARSED_BY_AIRFLOW = (".py", ".zip", ".airflowignore")
 
 
-@dataclass(frozen=True)
-class Places:
+class Places(Struct, frozen=True):
     spec: Path
     output: Path
     project: Path | None = None
@@ -59,14 +59,12 @@ class Places:
         return [self.output, *([self.project] if self.project else [Path.cwd(), self.spec.parent])]
 
 
-@dataclass(frozen=True)
-class Used:
+class Used(Struct, frozen=True):
     name: str  # for the generated file to use
     templates: tuple[Template, ...] = ()  # the file, and those that it includes
 
 
-@dataclass
-class TemplateFiles:
+class TemplateFiles(Struct):
     files: Files
     report: Report
     places: Places

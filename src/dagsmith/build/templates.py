@@ -1,9 +1,11 @@
 """Preparing a task's templated fields, so that Airflow renders each as its author meant."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from dagsmith.build.escaping import escaped, kept_as_text
 from dagsmith.build.file_names import NO_FILE, USUAL_EXTENSIONS, file_name, folder_of
@@ -71,8 +73,7 @@ class _Prepared(NamedTuple):
     templates: list[Template]
 
 
-@dataclass
-class TemplatePass:
+class TemplatePass(Struct):
     files: TemplateFiles
     native: bool
     filters: dict[Key, Value] = field(default_factory=dict)  # our helpers that some template now uses
@@ -88,7 +89,7 @@ class TemplatePass:
         prepared = {
             name: fields.argument(name, value, is_base=name in base) for name, value in arguments.items()
         }
-        return task.with_arguments(prepared, tuple(fields.templates))
+        return replace(task, arguments=prepared, templates=tuple(fields.templates))
 
     def in_callbacks(self, arguments: Entries) -> Entries:
         """For the notifiers among a DAG's or a `default_args` map's arguments."""
@@ -99,8 +100,7 @@ class TemplatePass:
         return replace(arguments, entries=entries)
 
 
-@dataclass(slots=True)
-class _Fields:
+class _Fields(Struct):
     shared: TemplatePass
     signature: Signature | None
     owner: str

@@ -1,7 +1,8 @@
 """Everything in a spec that ties members together, as links between ids."""
 
-from dataclasses import dataclass, field
 from itertools import pairwise
+
+from msgspec import Struct, field
 
 from dagsmith.build.dependency_line import Word, parse_line
 from dagsmith.build.names import UNKNOWN_TASK, Names
@@ -21,8 +22,7 @@ Line = tuple[str, list[Link]]
 """Links that were written together, with the id of their group."""
 
 
-@dataclass
-class Ties:
+class Ties(Struct):
     names: Names
     lines: list[Line] = field(default_factory=list)
     implied: list[Link] = field(default_factory=list)  # Airflow wires these by itself

@@ -1,6 +1,6 @@
 """A schedule as the argument that Airflow's DAG takes."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from dagsmith.model.schedule import Schedule
 from dagsmith.model.values import Call, Env, Invalid, Items, Literal, Text, Value, is_given, is_true, parts

@@ -1,6 +1,6 @@
 """The outline's members as tasks and groups."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from dagsmith.build.defaults import Defaults
 from dagsmith.build.outline import Member

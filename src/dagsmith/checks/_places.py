@@ -3,6 +3,8 @@
 import re
 from functools import lru_cache
 
+from msgspec.structs import replace
+
 from dagsmith.diagnostics import Span
 from dagsmith.diagnostics.span import line_starts
 from dagsmith.model.dag import Template
@@ -45,12 +47,12 @@ def _typed(template: Template, start: int, end: int) -> Span:
     """Indentation, escapes and variables shift offsets, so the word is found by its line, or else by counting."""
     text, span = template.text, template.span
     if text is span.file.text:
-        return span._replace(start=start, end=end)
+        return replace(span, start=start, end=end)
     first = text.rfind("\n", 0, start) + 1
     line = text[first:].partition("\n")[0]
     first, line = first + len(line) - len(line.lstrip()), line.strip()
     if text.count(line) == span.text.count(line):
         at = span.narrow(text, first, first + len(line)).start + start - first
-        return span._replace(start=at, end=at + end - start)
+        return replace(span, start=at, end=at + end - start)
     word = text[start:end]
     return span.narrow(text, start, end) if text.count(word) == span.text.count(word) else span

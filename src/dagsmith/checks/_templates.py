@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from dagsmith.checks._places import locate, path_pattern
 from dagsmith.diagnostics import Severity, Span
@@ -11,7 +12,7 @@ from dagsmith.model.template_facts import Facts, Use, facts_of
 from dagsmith.model.values import Call, Entries, Value, is_given, parts
 
 
-class Rendered(NamedTuple):
+class Rendered(Struct, frozen=True):
     task: Task
     template: Template
     facts: Facts

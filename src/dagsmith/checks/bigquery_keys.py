@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from dagsmith.checks import dag_check
 from dagsmith.diagnostics import Report, Severity, Span, rule
 from dagsmith.diagnostics.suggest import certain, listed, quoted
@@ -114,4 +116,4 @@ def _key_span(key: str, holder: Entries) -> Span:
     start = (
         value.file.text.rfind(key, holder.span.start, value.start) if value.file is holder.span.file else -1
     )
-    return value._replace(start=start, end=start + len(key)) if start >= 0 else value
+    return replace(value, start=start, end=start + len(key)) if start >= 0 else value

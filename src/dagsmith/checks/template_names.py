@@ -7,6 +7,8 @@ import uuid
 from collections.abc import Collection
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from dagsmith.checks import dag_check
 from dagsmith.checks._templates import Rendered, jinja_option, keys_of, rendered
 from dagsmith.diagnostics import Edit, Report, rule
@@ -128,7 +130,7 @@ def _members(use: "Use", dag: Dag) -> tuple[int, Collection[str]]:
 def _report_other_version(each: Rendered, use: "Use", step: int, dag: Dag, report: Report) -> None:
     name, context = ".".join(use.path[: step + 1]), dag.target.context
     span = each.place(use, step)
-    whole = span._replace(start=max(0, span.end - len(name)))
+    whole = replace(span, start=max(0, span.end - len(name)))
     span = whole if whole.text == name else span
     successor = context.absent.get(name) or context.deprecated.get(name)
     advice = f"write `{successor}`" if successor else "remove it; a run's own settings are in `dag_run.conf`"

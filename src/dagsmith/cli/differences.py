@@ -5,7 +5,8 @@ import sys
 import textwrap
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from dagsmith.cli import console
 from dagsmith.diagnostics.secrets import mask
@@ -22,8 +23,7 @@ _SIGNS = {"added": "+", "removed": "-", "renamed": "~", "changed": "~", "hazard"
 _ROLES = {"+": "good", "-": "error", "!": "warning", "@": "hint"}
 
 
-@dataclass(frozen=True)
-class Plain:
+class Plain(Struct, frozen=True):
     secrets: Collection[str]
 
     def name(self, text: str) -> str:
@@ -47,7 +47,7 @@ class Plain:
         return console.paint(text, role) if role and sys.stdout.isatty() else text
 
 
-class Markdown(Plain):
+class Markdown(Plain, frozen=True):
     def name(self, text: str) -> str:
         text = super().name(text) or " "
         ticks, gap = _ticks(text, 1), " " * ("`" in text)

@@ -3,8 +3,9 @@
 import time
 from collections import Counter
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from dagsmith.cli import console
 from dagsmith.cli.compiling import compile_batch
@@ -21,8 +22,7 @@ from dagsmith.source.files import Files
 _POLL_SECONDS = 0.25
 
 
-@dataclass(frozen=True)
-class Generation:
+class Generation(Struct, frozen=True):
     targets: tuple[Path, ...]
     options: Options
     dry_run: bool

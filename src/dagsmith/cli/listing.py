@@ -1,9 +1,9 @@
 """What `list` prints."""
 
 import json
-from dataclasses import asdict
 
 import click
+from msgspec import to_builtins
 
 from dagsmith.cli import console
 from dagsmith.diagnostics.suggest import closest
@@ -52,7 +52,7 @@ def _show_classes(entries: list[Registered], as_json: bool) -> None:
 def _show_fields(entry: Registered, registry: Registry, as_json: bool) -> None:
     info = describe_class(registry.at(entry.module, entry.attribute, entry.type), registry)
     if as_json:
-        console.result(json.dumps(_summary(entry) | asdict(info), indent=2))
+        console.result(json.dumps(_summary(entry) | to_builtins(info), indent=2))
         return
     console.result(f"{entry.name}: {entry.path}")
     console.result(

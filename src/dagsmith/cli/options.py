@@ -117,7 +117,7 @@ def reads_specs(command: Callable[..., None]) -> Callable[..., None]:
     @verbosity
     @functools.wraps(command)
     def with_options(**given: Any) -> None:
-        chosen = {name: given.pop(name) for name in Options.__dataclass_fields__ if name in given}
+        chosen = {name: given.pop(name) for name in Options.__struct_fields__ if name in given}
         command(options=Options(**chosen), **given)
 
     return with_options

@@ -1,9 +1,9 @@
 """What `run` prints."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
 
 import click
+from msgspec import Struct
 
 from dagsmith.cli import console
 from dagsmith.diagnostics.secrets import mask
@@ -19,8 +19,7 @@ _ROLES = {"success": "good", "running": "frame", **dict.fromkeys(BAD_STATES, "er
 _STATE_WIDTH = len("upstream_failed")
 
 
-@dataclass(frozen=True)
-class RunReport:
+class RunReport(Struct, frozen=True):
     secrets: Collection[str]
 
     def tell_start(self, run: Run) -> None:

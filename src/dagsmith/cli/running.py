@@ -6,10 +6,10 @@ import signal
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 
 import click
+from msgspec import Struct
 
 from dagsmith.cli import console
 from dagsmith.cli.compiling import sound_compilation
@@ -30,8 +30,7 @@ from dagsmith.preview.render.run import BadRequest
 _SENSOR_SECONDS = 10
 
 
-@dataclass(frozen=True, kw_only=True)
-class Request:
+class Request(Struct, frozen=True, kw_only=True):
     spec: Path
     options: Options
     dag_id: str | None

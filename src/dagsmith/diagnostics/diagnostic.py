@@ -1,8 +1,10 @@
 """Diagnostics, and the list that the stages add them to."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field, replace
 from typing import NamedTuple
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from dagsmith.diagnostics.rule import Rule, Severity
 from dagsmith.diagnostics.span import Note, Span
@@ -21,8 +23,7 @@ class Problem(NamedTuple):
     help: str
 
 
-@dataclass(frozen=True)
-class Diagnostic:
+class Diagnostic(Struct, frozen=True):
     rule: Rule
     severity: Severity
     message: str
@@ -38,10 +39,9 @@ class Diagnostic:
         return self.severity is Severity.ERROR
 
 
-@dataclass
-class Report:
+class Report(Struct, eq=False):
     diagnostics: list[Diagnostic] = field(default_factory=list)
-    guesses: Guesses = field(default_factory=Guesses, compare=False, repr=False)
+    guesses: Guesses = field(default_factory=Guesses)
 
     def extend(self, diagnostics: Iterable[Diagnostic]) -> None:
         self.diagnostics += diagnostics

@@ -1,8 +1,9 @@
 """A rule: one kind of finding, with the text that explains it."""
 
-from dataclasses import dataclass
 from enum import StrEnum
 from inspect import cleandoc
+
+from msgspec import Struct
 
 
 class Severity(StrEnum):
@@ -11,8 +12,7 @@ class Severity(StrEnum):
     HINT = "hint"
 
 
-@dataclass(frozen=True)
-class Rule:
+class Rule(Struct, frozen=True):
     """`bad` and `good` are parts of a spec; a `# file: PATH` line starts another file.
 
     A rule that no spec can trigger, such as one about the output folder, has no examples.

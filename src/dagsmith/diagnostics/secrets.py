@@ -3,8 +3,9 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
-from dataclasses import replace
 from functools import cache, lru_cache, partial
+
+from msgspec.structs import replace
 
 from dagsmith.diagnostics import rule
 from dagsmith.diagnostics.diagnostic import Diagnostic
@@ -184,7 +185,7 @@ def _masked(
     secrets_of: Callable[[frozenset[SourceFile]], frozenset[str]],
 ) -> Diagnostic:
     def without(span: Span) -> Span:
-        return span._replace(file=hidden(span.file), via=())
+        return replace(span, file=hidden(span.file), via=())
 
     spans = [span for span in (each.span, *(note.span for note in each.notes)) if span]
     changed = [span for span in spans if hidden(span.file) is not span.file]

@@ -3,11 +3,13 @@
 import re
 from bisect import bisect_right
 from collections import deque
-from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 _LINE_BREAK = re.compile(r"\r\n|\n|\r")
 
@@ -17,8 +19,7 @@ def line_starts(text: str) -> list[int]:
     return [0, *(found.end() for found in _LINE_BREAK.finditer(text))]
 
 
-@dataclass(frozen=True)
-class SourceFile:
+class SourceFile(Struct, frozen=True, dict=True):
     path: Path
     text: str
 
@@ -56,7 +57,7 @@ class Note(NamedTuple):
     origin: bool = False  # and a relative path in it starts there
 
 
-class Span(NamedTuple):
+class Span(Struct, frozen=True):
     file: SourceFile
     start: int
     end: int
@@ -106,7 +107,7 @@ class Span(NamedTuple):
         if not last:
             return self
         at = last[0].start()
-        return self._replace(start=at, end=at + len(part))
+        return replace(self, start=at, end=at + len(part))
 
     def find(self, part: str) -> "Span":
         """The first place of `part` in this span, or the whole span."""

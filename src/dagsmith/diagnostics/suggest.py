@@ -2,15 +2,15 @@
 
 import re
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
 from difflib import get_close_matches
+
+from msgspec import Struct, field
 
 _LONGEST_WORD = 300
 _MOST_COMPARISONS = 25_000
 
 
-@dataclass
-class Guesses:
+class Guesses(Struct):
     """Guesses for one report. Each compares a word with every known one, so in the end they stop."""
 
     made: dict[tuple[str, tuple[str, ...]], tuple[str | None, str | None]] = field(default_factory=dict)

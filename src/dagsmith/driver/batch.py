@@ -6,9 +6,10 @@ import signal
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 from dagsmith.diagnostics import Report, rule
 from dagsmith.driver.options import Options
@@ -32,8 +33,7 @@ Progress = Callable[[int, int], None]
 """Told how many specs are done, and of how many."""
 
 
-@dataclass(frozen=True)
-class Batch:
+class Batch(Struct, frozen=True):
     workspaces: Workspaces
     keep: Keep
     progress: Progress | None = None

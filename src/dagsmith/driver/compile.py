@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from dagsmith.checks import check_project
 from dagsmith.diagnostics import Diagnostic, Report, Severity
@@ -21,8 +23,7 @@ from dagsmith.model.dag import Dag
 from dagsmith.source.files import Files, absolute
 
 
-@dataclass(frozen=True)
-class Compilation:
+class Compilation(Struct, frozen=True, dict=True):
     targets: Targets
     workspaces: list[Workspace]
     specs: list[CompiledSpec]

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from dagsmith.diagnostics import Report, rule
 from dagsmith.diagnostics.suggest import closest, listed
@@ -20,8 +21,7 @@ NO_SPECS = rule.error(
 )
 
 
-@dataclass(frozen=True)
-class Targets:
+class Targets(Struct, frozen=True):
     paths: tuple[Path, ...]
     pattern: str | None = None
 

@@ -1,8 +1,9 @@
 """A compilation to files in its output folder."""
 
 from contextlib import nullcontext
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from dagsmith.diagnostics import Report
 from dagsmith.diagnostics.text import shown_path

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+
+from msgspec import Struct
 
 from dagsmith.diagnostics import Report
 from dagsmith.driver.discovery import Targets
@@ -19,8 +20,7 @@ _USE = re.compile(r"""use(?<!\wuse)["']?\s*:""")
 _FEW_WORDS = 20  # up to here, searching for each is quicker than splitting the text
 
 
-@dataclass(eq=False)
-class Neighbour:
+class Neighbour(Struct, eq=False, dict=True):
     """What a spec's text tells, before it is compiled."""
 
     path: Path

@@ -1,12 +1,12 @@
 """What a caller may choose about a compilation."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
 
+from msgspec import Struct, field
 
-@dataclass(frozen=True, kw_only=True)
-class Options:
+
+class Options(Struct, frozen=True, kw_only=True):
     """Each wins over what a project's file says."""
 
     airflow: int | None = None  # else the project's, or 3

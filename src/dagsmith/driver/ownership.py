@@ -1,9 +1,10 @@
 """Which files of an output folder a compilation can speak for."""
 
 import re
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+
+from msgspec import Struct
 
 from dagsmith.driver.compile import Compilation
 from dagsmith.driver.spec import CompiledSpec
@@ -13,8 +14,7 @@ from dagsmith.emit.plan import is_gone
 from dagsmith.source.files import real
 
 
-@dataclass
-class Ownership:
+class Ownership(Struct, dict=True):
     compilation: Compilation
 
     @cached_property

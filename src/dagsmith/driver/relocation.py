@@ -1,7 +1,9 @@
 """A file that was found beside a template or a defaults file must, once resolved, be found from the spec."""
 
-from dataclasses import dataclass, field, replace
 from pathlib import Path
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from dagsmith.diagnostics.span import NOWHERE
 from dagsmith.model import jinja
@@ -25,8 +27,7 @@ def relocated(spec: Mapping, dag: Dag, project: Path | None, home: Path) -> Mapp
     return Mapping(moved.entries | entry("dag", section), moved.span)
 
 
-@dataclass
-class _Mover:
+class _Mover(Struct):
     dag: Dag
     root: Path
     home: Path

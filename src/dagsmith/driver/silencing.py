@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, replace
 from functools import lru_cache
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from dagsmith.diagnostics import Diagnostic, Report, Severity, SourceFile, Span, rule
 from dagsmith.driver.rules import all_rules
@@ -36,8 +38,7 @@ def _names(comment: re.Match[str]) -> list[str]:
     return [name.strip() for name in (comment[1] or "").split(",")]
 
 
-@dataclass(frozen=True)
-class Policy:
+class Policy(Struct, frozen=True):
     ignore: Collection[str] = ()
     error: Collection[str] = ()
 

@@ -1,10 +1,11 @@
 """One spec through every stage."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from enum import Enum, auto
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
+
+from msgspec import Struct, field
 
 from dagsmith.build.dag import build_dag
 from dagsmith.build.template_files import Places
@@ -47,8 +48,7 @@ class Digest(NamedTuple):
     products: "list[Product]"
 
 
-@dataclass(eq=False)
-class CompiledSpec:
+class CompiledSpec(Struct, eq=False):
     path: Path
     workspace: Workspace
     report: Report = field(default_factory=Report)

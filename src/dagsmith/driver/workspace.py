@@ -1,7 +1,8 @@
 """All that the specs of one project share, read once."""
 
-from dataclasses import dataclass, field
 from pathlib import Path
+
+from msgspec import Struct, field
 
 from dagsmith.diagnostics import Report, Severity, SourceFile, Span
 from dagsmith.driver.options import Options
@@ -27,8 +28,7 @@ from dagsmith.source.limits import within_limits
 from dagsmith.source.nodes import Scalar
 
 
-@dataclass(eq=False)
-class Workspace:
+class Workspace(Struct, eq=False):
     project: Project
     environment: Environment
     registry: Registry
@@ -71,8 +71,7 @@ class Workspace:
         )
 
 
-@dataclass
-class Workspaces:
+class Workspaces(Struct):
     options: Options
     files: Files
     opened: dict[tuple[Path | None, Path | None], Workspace] = field(default_factory=dict)

@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
 from functools import cached_property
+
+from msgspec import Struct, field
 
 from dagsmith.emit import literals
 from dagsmith.emit.expressions import Expressions
@@ -36,8 +37,7 @@ def name_members(dag: Dag, names: Namespace) -> dict[str, str]:
     return variables
 
 
-@dataclass
-class Body:
+class Body(Struct, dict=True):
     dag: Dag
     code: Expressions
     paragraphs: list[str] = field(default_factory=list)

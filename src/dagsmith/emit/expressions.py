@@ -3,9 +3,10 @@
 import inspect
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
 from datetime import datetime, time, timedelta
 from functools import cache, lru_cache
+
+from msgspec import Struct, field
 
 from dagsmith.emit import literals
 from dagsmith.emit.namespace import Namespace
@@ -41,8 +42,7 @@ def _is_keyword_name(name: str) -> bool:
     return is_identifier(name) and name.isascii()
 
 
-@dataclass
-class Expressions:
+class Expressions(Struct):
     names: Namespace
     variables: Mapping[str, str]  # of tasks and groups, by id
     decorated: set[str]  # tasks whose variable is their output

@@ -2,8 +2,10 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
+
+from msgspec import Struct
+from msgspec.structs import asdict
 
 from dagsmith.source.files import refuse_special
 
@@ -11,8 +13,7 @@ NAME = ".dagsmith-manifest.json"
 VERSION = 1
 
 
-@dataclass(frozen=True)
-class Record:
+class Record(Struct, frozen=True):
     spec: str  # relative to the output folder
     dag_id: str
     digests: tuple[str, ...]  # two while a write is under way, so that an interrupted one is still ours
@@ -64,7 +65,7 @@ def _inside(path: str) -> str:
 
 
 def _fields(record: Record) -> dict[str, object]:
-    return {name: value for name, value in vars(record).items() if value}
+    return {name: value for name, value in asdict(record).items() if value}
 
 
 def dump(manifest: Manifest) -> bytes:

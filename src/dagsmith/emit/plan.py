@@ -2,9 +2,11 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path, PurePosixPath
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from dagsmith.diagnostics import Report, Span, rule
 from dagsmith.diagnostics.text import shown_path
@@ -23,8 +25,7 @@ OUTPUT_FAILED = rule.error(
 )
 
 
-@dataclass(frozen=True)
-class Product:
+class Product(Struct, frozen=True):
     """The files of one DAG, which are written together or not at all."""
 
     spec: Path
@@ -39,8 +40,7 @@ class Product:
         return f"{self.dag_id}.py"
 
 
-@dataclass
-class Plan:
+class Plan(Struct):
     folder: Path
     before: Manifest
     after: Manifest
@@ -49,8 +49,7 @@ class Plan:
     leftovers: list[str] = field(default_factory=list)  # ours, and no longer made
 
 
-@dataclass(frozen=True)
-class Planner:
+class Planner(Struct, frozen=True, dict=True):
     folder: Path
     report: Report
     force: bool

@@ -4,9 +4,11 @@ Where one of the template's own tasks would capture it, it gets a `../` for each
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from dagsmith.diagnostics import Span
 from dagsmith.source.nodes import Entry, Mapping, Node, Scalar, Sequence, descendants, items_of
@@ -57,8 +59,7 @@ def _typed_at(span: Span) -> _Place:
     return next((_typed_at(note.span) for note in span.via if note.origin), (span.file.path, span.start))
 
 
-@dataclass(frozen=True)
-class _Anchorer:
+class _Anchorer(Struct, frozen=True):
     places: dict[_Place, int]  # each name, with how many `../` it was handed over with
 
     def member(self, member: Mapping, depth: int) -> Mapping:

@@ -1,6 +1,7 @@
 """A template's inputs, and the values that a use gives them."""
 
-from dataclasses import dataclass, replace
+from msgspec import Struct
+from msgspec.structs import replace
 
 from dagsmith.diagnostics import Note, Report, Span, rule
 from dagsmith.diagnostics.suggest import listed, quoted
@@ -59,8 +60,7 @@ INPUT_TYPES = {
 }
 
 
-@dataclass(frozen=True)
-class Input:
+class Input(Struct, frozen=True):
     name: str
     span: Span
     type: str  # empty if any value will do

@@ -1,7 +1,8 @@
 """Layers of variables and defaults, and how they merge."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from dagsmith.diagnostics import Report
 from dagsmith.diagnostics.span import NOWHERE
@@ -24,8 +25,7 @@ _TAGS = ("dag", "tags")
 _REMOVED = Scalar("null", NOWHERE, plain=True)
 
 
-@dataclass(frozen=True)
-class Layer:
+class Layer(Struct, frozen=True):
     variables: Mapping
     sections: Mapping
 

@@ -3,7 +3,8 @@
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from dagsmith.diagnostics.suggest import quoted
 from dagsmith.expand.variables import Scope

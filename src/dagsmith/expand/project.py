@@ -1,7 +1,8 @@
 """`dagsmith.yaml`, and the `_defaults.yaml` files below it."""
 
-from dataclasses import dataclass, field
 from pathlib import Path
+
+from msgspec import Struct, field
 
 from dagsmith.diagnostics import Report, Span, rule
 from dagsmith.diagnostics.suggest import listed, quoted
@@ -37,15 +38,13 @@ DEFAULTS_KEYS = ("variables", "defaults")
 CHECKS_KEYS = ("ignore", "error")
 
 
-@dataclass(frozen=True)
-class Environment:
+class Environment(Struct, frozen=True):
     name: str = ""
     layer: Layer = field(default_factory=lambda: Layer(EMPTY, EMPTY))
     output_dir: Path | None = None
 
 
-@dataclass(frozen=True)
-class Project:
+class Project(Struct, frozen=True):
     """With no root, it stands for specs that belong to no project."""
 
     root: Path | None = None

@@ -1,8 +1,9 @@
 """Every section but `tasks`: each layer's is substituted and spelt alike, and then they merge."""
 
-from dataclasses import replace
 from functools import reduce
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from dagsmith.diagnostics import Note, Report
 from dagsmith.expand.layers import EMPTY, Layer, merge_all, unshadowed

@@ -1,7 +1,9 @@
 """A parsed spec to the plain sections of each DAG that it makes."""
 
 from collections.abc import Mapping as Map
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from dagsmith.diagnostics import Report, rule
 from dagsmith.expand.layers import SECTIONS, Layer, merge_all
@@ -29,8 +31,7 @@ SECTION_ORDER = rule.hint(
 )
 
 
-@dataclass(frozen=True)
-class Surroundings:
+class Surroundings(Struct, frozen=True):
     """All that a spec takes from around it."""
 
     weaker: tuple[Layer, ...]  # the project's, then its folders', nearest last

@@ -1,7 +1,9 @@
 """Unrolling a `tasks` list: loops, template uses and `when`."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from dagsmith.diagnostics import Note, Report, rule
 from dagsmith.expand.carrying import carried
@@ -46,8 +48,7 @@ TEMPLATE_LOOP = rule.error(
 _STRUCTURE = ("for_each", "when", "tasks", "use", "with")
 
 
-@dataclass(frozen=True)
-class Unroller:
+class Unroller(Struct, frozen=True):
     library: Library
     scope: Scope
     depth: int = 0

@@ -1,8 +1,9 @@
 """A project's templates: files of tasks that a spec uses as a group."""
 
-from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+
+from msgspec import Struct, field
 
 from dagsmith.diagnostics import Report, rule
 from dagsmith.diagnostics.suggest import listed, quoted
@@ -35,8 +36,7 @@ UNKNOWN_TEMPLATE = rule.error(
 TEMPLATE_KEYS = ("description", "inputs", "tasks", "dependencies")
 
 
-@dataclass(frozen=True)
-class TaskTemplate:
+class TaskTemplate(Struct, frozen=True):
     name: str
     path: Path
     inputs: dict[str, Input]
@@ -44,8 +44,7 @@ class TaskTemplate:
     report: Report  # what is wrong with it however it is used
 
 
-@dataclass
-class Library:
+class Library(Struct, dict=True):
     folders: tuple[Path, ...]
     files: Files
     _loaded: dict[str, TaskTemplate] = field(default_factory=dict)

@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Mapping as Map
-from dataclasses import dataclass, field, replace
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from dagsmith.diagnostics import Note, Report, Severity, Span, rule
 from dagsmith.diagnostics.suggest import closest, listed, quoted
@@ -63,8 +65,7 @@ def _core(name: str) -> str:
     return re.sub(r"^VAR_+|(?<!_)_+VAR$", "", re.sub(r"[^A-Z0-9]", "_", name.upper()))
 
 
-@dataclass
-class Variables:
+class Variables(Struct):
     """One DAG's variables, each resolved when it is first used."""
 
     written: Map[str, Entry]
@@ -114,12 +115,11 @@ class Variables:
         for name in sorted(self.given.keys() - self.written.keys() - self.used):
             if meant := closest(_core(name), settable, 0.8):
                 message, advice = f"nothing uses `{name}`", f"did you mean `{settable[meant]}`?"
-                span = self.given[name].span._replace(start=0, end=len(name))
+                span = replace(self.given[name].span, start=0, end=len(name))
                 self.report.add(UNDEFINED_REFERENCE, span, message, advice, severity=Severity.WARNING)
 
 
-@dataclass(frozen=True)
-class Scope:
+class Scope(Struct, frozen=True):
     """What references mean at one place of a spec."""
 
     variables: Variables

@@ -3,7 +3,9 @@
 import ast
 import json
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field, replace
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from dagsmith.harvest.branches import last_name
 from dagsmith.harvest.constants import NotConstantError, evaluate
@@ -15,8 +17,7 @@ from dagsmith.harvest.symbols import Class, Expression, External
 from dagsmith.registry.signatures import Argument
 
 
-@dataclass
-class Accepted:
+class Accepted(Struct):
     """What a call to some `__init__` may pass."""
 
     arguments: dict[str, Argument] = field(default_factory=dict)

@@ -1,6 +1,6 @@
 """Puts together the signature of one class."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from dagsmith.harvest.arguments import Accepted, ArgumentMerger
 from dagsmith.harvest.environment import Environment, HarvestError

@@ -4,9 +4,10 @@ import json
 import re
 import subprocess
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
+
+from msgspec import Struct
 
 AIRFLOW = "apache-airflow"
 # Airflow 3 comes in parts, but people install it and know its version as one package.
@@ -34,8 +35,7 @@ class HarvestError(Exception):
     """The environment can't be harvested. The message is meant for the user."""
 
 
-@dataclass(frozen=True)
-class Environment:
+class Environment(Struct, frozen=True):
     roots: tuple[Path, ...]
     versions: Mapping[str, str]  # by distribution
     owners: Mapping[str, str]  # a source file's path to its distribution

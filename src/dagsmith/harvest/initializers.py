@@ -2,7 +2,8 @@
 
 import ast
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from dagsmith.harvest.branches import Version, last_name, live_nodes, live_statements
 from dagsmith.harvest.resolver import Resolver
@@ -13,8 +14,7 @@ _FIELD_FUNCTIONS = ("field", "ib", "attrib")
 _COMPUTED = ast.Call(ast.Name("factory"), [], [])  # stands for a default that is made at run time
 
 
-@dataclass(frozen=True)
-class Parameter:
+class Parameter(Struct, frozen=True):
     name: str
     annotation: ast.expr | None
     default: ast.expr | None
@@ -22,8 +22,7 @@ class Parameter:
     keyword_only: bool = False  # known only of a generated `__init__`
 
 
-@dataclass
-class Initializer:
+class Initializer(Struct):
     parameters: list[Parameter]
     positional: list[str] = field(default_factory=list)
     variadic: str | None = None  # the name of its `*` parameter

@@ -2,7 +2,8 @@
 
 import ast
 from collections.abc import Collection, Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from dagsmith.harvest.initializers import Initializer, text_of
 from dagsmith.harvest.resolver import Resolver

@@ -1,26 +1,24 @@
 """The things that a name in source code can stand for."""
 
 import ast
-from dataclasses import dataclass, field
 from pathlib import Path
+
+from msgspec import Struct, field
 
 FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
 
 
-@dataclass(frozen=True)
-class Import:
+class Import(Struct, frozen=True):
     module: str
     name: str = ""  # empty when the module itself is imported
 
 
-@dataclass(frozen=True)
-class Binding:
+class Binding(Struct, frozen=True):
     line: int  # where the statement that makes it ends
     target: Import | ast.ClassDef | FunctionNode | ast.expr
 
 
-@dataclass(eq=False)
-class Module:
+class Module(Struct, eq=False):
     name: str
     file: Path | None  # None for a namespace package
     body: list[ast.stmt] = field(default_factory=list)
@@ -43,8 +41,7 @@ class Module:
         return ".".join([*kept, tail] if tail else kept)
 
 
-@dataclass(frozen=True)
-class Class:
+class Class(Struct, frozen=True):
     module: Module
     node: ast.ClassDef
     name: str  # `Outer.Inner` if nested
@@ -54,14 +51,12 @@ class Class:
         return f"{self.module.name}.{self.name}"
 
 
-@dataclass(frozen=True)
-class Function:
+class Function(Struct, frozen=True):
     module: Module
     node: FunctionNode
 
 
-@dataclass(frozen=True)
-class Expression:
+class Expression(Struct, frozen=True):
     """An expression, with the place where its names are looked up."""
 
     module: Module
@@ -72,8 +67,7 @@ class Expression:
         return Expression(self.module, node, self.owner)
 
 
-@dataclass(frozen=True)
-class External:
+class External(Struct, frozen=True):
     """Something whose source is not read: the standard library, or what isn't installed."""
 
     path: str

@@ -1,6 +1,6 @@
 """Old class paths to today's classes."""
 
-from dataclasses import dataclass, field
+from msgspec import Struct, field
 
 from dagsmith.diagnostics import Report
 from dagsmith.diagnostics.span import NOWHERE
@@ -10,8 +10,7 @@ from dagsmith.registry.classes import KnownClass, Registry
 from dagsmith.registry.paths import split_path
 
 
-@dataclass(frozen=True)
-class Successor:
+class Successor(Struct, frozen=True):
     name: str
     renamed: dict[str, str] = field(default_factory=dict)  # these also leave `default_args` for the task
     defaults: dict[str, Value] = field(default_factory=dict)  # the old class's, by the new names

@@ -6,9 +6,11 @@ escapes it. A value is plain data, a date, a `timedelta`, or one of the classes 
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from dagsmith.diagnostics import Report, Span
 from dagsmith.registry.classes import KnownClass
@@ -40,45 +42,38 @@ def file_name(text: str) -> str:
     return re.sub(r"[^\w-]+", "_", VARIABLE.sub(r"\1", text)).strip("_-")[:_LONGEST_NAME] or "dag"
 
 
-@dataclass(frozen=True)
-class Import:
+class Import(Struct, frozen=True):
     path: str
 
 
-@dataclass(frozen=True)
-class Call:
+class Call(Struct, frozen=True):
     path: str
     args: tuple[Value, ...] = ()
     kwargs: dict[str, Value] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
-class Output:
+class Output(Struct, frozen=True):
     task: str  # its name in `Draft.members`
     key: str | None = None
 
 
-@dataclass(frozen=True)
-class Env:
+class Env(Struct, frozen=True):
     name: str
 
 
-@dataclass(frozen=True)
-class Verbatim:
+class Verbatim(Struct, frozen=True):
     """Text that Airflow did not render."""
 
     text: str
 
 
-@dataclass(frozen=True)
-class Todo:
+class Todo(Struct, frozen=True):
     """What could not be carried over. A spec that holds one does not validate."""
 
     name: str
 
 
-@dataclass(frozen=True)
-class Field:
+class Field(Struct, frozen=True):
     value: Value
     span: Span | None = None  # of its key
     scope: Scope | None = None  # the folder whose DAGs share it
@@ -87,8 +82,7 @@ class Field:
 Fields = dict[str, Field]
 
 
-@dataclass(frozen=True)
-class Comments:
+class Comments(Struct, frozen=True):
     above: list[str]
     beside: str
 
@@ -96,8 +90,7 @@ class Comments:
 CommentReader = Callable[[Span], Comments]
 
 
-@dataclass
-class Task:
+class Task(Struct):
     name: str
     span: Span
     maker: str  # `operator` or `decorator`
@@ -112,8 +105,7 @@ class Task:
         return name in self.known.signature.arguments if self.known and self.known.signature else None
 
 
-@dataclass
-class Group:
+class Group(Struct):
     name: str
     span: Span
     arguments: Fields
@@ -121,8 +113,7 @@ class Group:
     group: str | None = None
 
 
-@dataclass
-class Draft:
+class Draft(Struct):
     dag_id: str
     span: Span
     folder: Scope

@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from functools import cache, cached_property
+
+from msgspec import Struct, field
 
 from dagsmith.build.outline import MAKERS
 from dagsmith.build.task import TASK_KEYS
@@ -20,8 +21,7 @@ from dagsmith.schemas.builtins import task_form
 ANY_OPERATOR = KnownClass("", "", "operator")
 
 
-@dataclass
-class Classes:
+class Classes(Struct, dict=True):
     registry: Registry
     fields: Fields
     definitions: Definitions

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from dagsmith.json_schema.descriptions import hover
 from dagsmith.json_schema.parts import Definitions, Schema, described, refused
@@ -17,8 +18,7 @@ from dagsmith.schemas.reference import FieldInfo, describe_fields
 _LONG_ENOUGH = 7  # a slip in a shorter word may be another word, which the compiler lets pass
 
 
-@dataclass
-class Fields:
+class Fields(Struct):
     values: Values
     definitions: Definitions
     _known: dict[tuple[FieldInfo, Reader], dict[str, Schema]] = field(default_factory=dict)

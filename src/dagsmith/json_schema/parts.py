@@ -3,8 +3,9 @@
 import hashlib
 import json
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
 from typing import Any
+
+from msgspec import Struct, field
 
 from dagsmith.json_schema.patterns import REFERENCE, any_case
 
@@ -14,8 +15,7 @@ DRAFT = "http://json-schema.org/draft-07/schema#"
 SCALARS = ("string", "number", "boolean", "null")
 
 
-@dataclass
-class Definitions:
+class Definitions(Struct):
     by_name: dict[str, Schema] = field(default_factory=dict)
 
     def define(self, name: str, schema: Schema) -> Schema:

@@ -1,7 +1,8 @@
 """An item of `tasks`: a task, a group, or a use of a template."""
 
-from dataclasses import dataclass
 from functools import cached_property
+
+from msgspec import Struct
 
 from dagsmith.build.outline import MAKERS
 from dagsmith.build.task import TASK_KEYS
@@ -51,8 +52,7 @@ _UNKNOWN_OPERATOR = (
 )
 
 
-@dataclass
-class Tasks:
+class Tasks(Struct, dict=True):
     registry: Registry
     library: Library
     classes: Classes

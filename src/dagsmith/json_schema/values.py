@@ -1,6 +1,6 @@
 """A reader's values as a schema. A reader with no case here is known by the shapes of node that it takes."""
 
-from dataclasses import dataclass, field
+from msgspec import Struct, field
 
 from dagsmith.json_schema.descriptions import OF_VALUES, keyed
 from dagsmith.json_schema.nested import keys_of
@@ -23,8 +23,7 @@ _NUMBER = r"^\s*[-+]?[0-9_.]+(?:[eE][-+]?[0-9]+)?\s*$"
 _SPECIAL_KEY = rf"^\$|{REFERENCE}|^{MERGE_KEY}$"
 
 
-@dataclass
-class Values:
+class Values(Struct):
     target: Target
     definitions: Definitions
     _known: dict[Reader, Schema] = field(default_factory=dict)

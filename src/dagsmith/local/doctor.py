@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from dagsmith.diagnostics import Severity, Span
 from dagsmith.driver.compile import Compilation
@@ -18,16 +19,14 @@ _DEPLOY = "put it in the output folder, in `plugins` or on PYTHONPATH, or instal
 _TRACEBACK = re.compile(r"^(?:Traceback \(.*|[ \t].*)\n?", re.MULTILINE)
 
 
-@dataclass(frozen=True)
-class Finding:
+class Finding(Struct, frozen=True):
     message: str
     advice: str
     span: Span | None = None
     severity: Severity = Severity.ERROR
 
 
-@dataclass(frozen=True)
-class Examination:
+class Examination(Struct, frozen=True):
     findings: list[Finding]
     loaded: int = 0  # DAGs
 
@@ -52,8 +51,7 @@ def examine(compilation: Compilation, python: Path, timeout: float) -> Examinati
     return Examination(findings, sum(not error for error in answer["loads"].values()))
 
 
-@dataclass(frozen=True)
-class _Doctor:
+class _Doctor(Struct, frozen=True):
     compilation: Compilation
     expected: Mapping[str, str]  # versions, by package
     installed: Mapping[str, str]

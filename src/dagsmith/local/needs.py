@@ -1,7 +1,8 @@
 """What a DAG imports, and the package that provides each."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from dagsmith.diagnostics import Span
 from dagsmith.driver.compile import Compilation
@@ -31,8 +32,7 @@ _WITH_PROVIDER = {
 }
 
 
-@dataclass(frozen=True)
-class Need:
+class Need(Struct, frozen=True):
     module: str
     attribute: str
     package: str  # empty for the standard library and for the team's own modules

@@ -3,7 +3,8 @@
 import re
 import textwrap
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from dagsmith.diagnostics.secrets import mask
 from dagsmith.diagnostics.text import printable
@@ -22,8 +23,7 @@ class MixedCatalogs(Exception):
     """The specs were checked against different environments, so no one environment suits them all."""
 
 
-@dataclass(frozen=True)
-class Requirement:
+class Requirement(Struct, frozen=True):
     name: str  # empty for a line such as a URL or an option
     line: str
 

@@ -1,8 +1,9 @@
 """Records an environment's operators, the team's own included, for the project in a folder."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from dagsmith.diagnostics import Report
 from dagsmith.driver.options import Options
@@ -23,8 +24,7 @@ from dagsmith.source.parse import parse
 PLUGINS_FOLDER = "plugins"
 
 
-@dataclass(frozen=True)
-class Synced:
+class Synced(Struct, frozen=True):
     document: Json
     path: Path
     major: int

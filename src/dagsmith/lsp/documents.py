@@ -1,10 +1,10 @@
 """The editor's text, and its way of counting positions."""
 
 import re
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from lsprotocol import types
+from msgspec import Struct, field
 
 from dagsmith.diagnostics import Edit, SourceFile, Span
 
@@ -12,8 +12,7 @@ _MARK = "\ufeff"
 _CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
 
 
-@dataclass(frozen=True)
-class Document:
+class Document(Struct, frozen=True):
     uri: str
     version: int
     file: SourceFile
@@ -26,8 +25,7 @@ class Document:
         return cls(uri, version, SourceFile(path, text.removeprefix(mark)), mark)
 
 
-@dataclass
-class Documents:
+class Documents(Struct):
     open: dict[Path, Document] = field(default_factory=dict)
     encoding: str = "utf-16"
 

@@ -1,7 +1,9 @@
 """A key that a map may hold, as completion and hover show it."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
+from msgspec.structs import asdict
 
 from dagsmith.expand.inputs import Input
 from dagsmith.registry.signatures import Signature
@@ -19,8 +21,7 @@ from dagsmith.source.nodes import Scalar
 BOOLEANS = ("true", "false")
 
 
-@dataclass(frozen=True)
-class Field:
+class Field(Struct, frozen=True):
     name: str
     doc: str = ""
     type: str = ""
@@ -41,7 +42,7 @@ class Field:
 
 def form_fields(form: Form[Model], signature: Signature | None, target: Target) -> list[Field]:
     return [
-        Field(**vars(info), choices=tuple(_choices(reader, target)), reader=reader)
+        Field(**asdict(info), choices=tuple(_choices(reader, target)), reader=reader)
         for info in describe_fields(form, signature)
         if info.name not in target.retired and (reader := form.settings[info.name].reader)
     ]

@@ -1,10 +1,10 @@
 """A file's outline: its sections, and its tasks, groups, variables and inputs as they are written."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from lsprotocol import types
 from lsprotocol.types import SymbolKind
+from msgspec import Struct
 
 from dagsmith.build.outline import MAKERS
 from dagsmith.diagnostics import Span
@@ -20,8 +20,7 @@ _LISTED = {
 }
 
 
-@dataclass(frozen=True)
-class Outline:
+class Outline(Struct, frozen=True):
     documents: Documents
 
     def sections(self, root: Node) -> Iterator[types.DocumentSymbol]:

@@ -1,8 +1,9 @@
 """One file as it stands, valid or not, with what the compiler makes of it."""
 
-from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+
+from msgspec import Struct, field
 
 from dagsmith.build.dag import build_dag
 from dagsmith.build.names import Names
@@ -26,8 +27,7 @@ from dagsmith.source.nodes import Broken, Mapping, Node, Scalar
 from dagsmith.source.parse import without_anchors
 
 
-@dataclass
-class Page:
+class Page(Struct, dict=True):
     file: SourceFile
     root: Node
     workspaces: Workspaces

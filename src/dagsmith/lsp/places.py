@@ -1,7 +1,8 @@
 """Where in a file's tree an offset lies."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from dagsmith.diagnostics import Report, SourceFile, Span
 from dagsmith.diagnostics.span import NOWHERE
@@ -14,8 +15,7 @@ CARET = "\ue000"
 """Typed at the cursor, so that there is a scalar there."""
 
 
-@dataclass(frozen=True)
-class Place:
+class Place(Struct, frozen=True):
     scalar: Scalar
     path: tuple[str, ...]  # the keys down to it, with ITEM for a list's item; a key's own is not among them
     holders: tuple[Node, ...]  # the map or list of each step; for a key, also the map that it is a key of

@@ -3,8 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from dagsmith.build.dependency_line import Word
 from dagsmith.build.ids import check_id
@@ -33,8 +34,7 @@ class Refusal(Exception):
     """Its text is for the author."""
 
 
-@dataclass
-class _Scanned:
+class _Scanned(Struct):
     id: str
     names: Names
     mentions: list[Mention]
@@ -80,7 +80,7 @@ def renamable(analysis: Analysis, offset: int) -> tuple[Member, Span] | None:
     if "${" in member.span.text:
         maker = "a loop" if "each." in member.span.text else "a variable or an input"
         raise Refusal(f"this id is made by {maker}; change it where its parts are written")
-    if typed.key.span[:3] == member.span[:3]:
+    if typed.key.span.place == member.span.place:
         raise Refusal("this group is named after its template; give it a `group_id` first")
     return member, span
 
@@ -127,7 +127,7 @@ def _edits(specs: list[CompiledSpec], renamed: Member, new: str) -> list[Edit]:
         for mention in dag.mentions:
             names = by_id.get(mention.dag) if mention.dag else dag.names
             for member, span in steps(mention, names) if names else ():
-                if member.span[:3] == renamed.span[:3]:
+                if member.span.place == renamed.span.place:
                     span = _as_typed(span, member.name)
                     spans[span.file.path, span.start] = span
     return [Edit(span, _spelt(new, span)) for _, span in sorted(spans.items())]

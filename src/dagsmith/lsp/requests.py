@@ -1,9 +1,9 @@
 """The editor's questions, each turned into an offset in an open file and answered in the protocol's terms."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 from lsprotocol import types
+from msgspec import Struct
 from pygls.uris import to_fs_path
 
 from dagsmith.lsp import rename
@@ -24,8 +24,7 @@ def path_of(uri: str) -> Path | None:
     return absolute(name) if name else None
 
 
-@dataclass(frozen=True)
-class Requests:
+class Requests(Struct, frozen=True):
     session: Session
 
     def _analysis(self, document: types.TextDocumentIdentifier) -> Analysis | None:

@@ -1,8 +1,10 @@
 """The open files, and what is known of each until something that it draws on changes."""
 
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field, replace
 from pathlib import Path
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from dagsmith.diagnostics import Diagnostic, SourceFile
 from dagsmith.diagnostics.diagnostic import in_reading_order
@@ -25,8 +27,7 @@ from dagsmith.source.nodes import Broken, Node
 _MOST_CLOSED_USERS = 5  # a template may have a thousand
 
 
-@dataclass
-class Analysis:
+class Analysis(Struct):
     page: Page
     used: set[Path]  # all that was read or looked for
     specs: list[CompiledSpec] = field(default_factory=list)  # the file itself, or some that use it

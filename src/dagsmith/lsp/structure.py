@@ -1,6 +1,6 @@
 """Which keys belong in the map at some place of a file."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from dagsmith.build.outline import MAKERS
 from dagsmith.build.task import TASK_KEYS

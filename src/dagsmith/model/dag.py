@@ -4,12 +4,13 @@ import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property
 from pathlib import Path
 from typing import TypeVar, cast
 from zoneinfo import ZoneInfo
+
+from msgspec import Struct, field
 
 from dagsmith.diagnostics import SourceFile, Span
 from dagsmith.diagnostics.span import line_starts
@@ -23,8 +24,7 @@ V = TypeVar("V", bound=Value)
 COPIES_FOLDER = "_files"  # in the output folder, for the templates that are copied there
 
 
-@dataclass(frozen=True, slots=True)
-class Template:
+class Template(Struct, frozen=True):
     """Jinja that a task renders, as its author wrote it: a value, or a file that a value includes."""
 
     text: str
@@ -66,8 +66,7 @@ class Role(Enum):
         return self in (Role.TEARDOWN, Role.DECISIVE_TEARDOWN)
 
 
-@dataclass(frozen=True, slots=True)
-class Expansion:
+class Expansion(Struct, frozen=True):
     """What a task is mapped over: a list for each argument, or rows of arguments. For TaskFlow, the function's."""
 
     lists: Mapping[str, Value] = field(default_factory=dict)
@@ -86,8 +85,7 @@ class Expansion:
         return [self.rows] if self.rows else list(self.lists.values())
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Task:
+class Task(Struct, frozen=True, eq=False):
     id: str  # Airflow's, with the groups' prefixes
     name: str
     span: Span  # of its id
@@ -100,11 +98,6 @@ class Task:
     mapping: Expansion | None = None
     defaults: Mapping[str, Value] = field(default_factory=dict)  # what Airflow adds from default_args
     templates: tuple[Template, ...] = ()
-
-    def with_arguments(self, arguments: Mapping[str, Value], templates: tuple[Template, ...]) -> "Task":
-        """As `dataclasses.replace`, which is too slow for something done to every task."""
-        kind = self.callee, self.signature, self.base, self.maker, self.role
-        return Task(self.id, self.name, self.span, *kind, arguments, self.mapping, self.defaults, templates)
 
     def get(self, argument: str) -> Value | None:
         return self.arguments.get(argument) or self.defaults.get(argument)
@@ -153,8 +146,7 @@ class Task:
         return argument is None or argument.core
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Group:
+class Group(Struct, frozen=True, eq=False):
     id: str  # empty for the DAG's own scope
     name: str
     span: Span
@@ -172,8 +164,7 @@ class Group:
         return (member for member in self.members() if isinstance(member, Task))
 
 
-@dataclass(frozen=True, eq=False)
-class Dag:
+class Dag(Struct, frozen=True, eq=False, dict=True):
     id: str  # empty if it could not be read
     span: Span  # of its id
     spec: Path

@@ -1,17 +1,17 @@
 """A DAG's dependencies: as they were written, and as edges between tasks."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
+
+from msgspec import Struct
 
 from dagsmith.diagnostics import Span
 
 Edge = tuple[str, str]
 
 
-@dataclass(frozen=True, slots=True)
-class Link:
+class Link(Struct, frozen=True):
     """One `>>` or `<<` of a dependency line, between the ids of tasks or groups."""
 
     left: tuple[str, ...]
@@ -28,8 +28,7 @@ class Link:
 Chain = tuple[Link, ...]
 
 
-@dataclass(frozen=True)
-class Graph:
+class Graph(Struct, frozen=True, dict=True):
     chains: Mapping[str, tuple[Chain, ...]]  # by the id of the group at whose end they are wired
     edges: Mapping[Edge, Span]  # between tasks
     complete: bool  # false if a dependency could not be read

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from datetime import timedelta
 from functools import cache
 from typing import NamedTuple
@@ -25,8 +24,7 @@ DAILY = re.compile(r"([0-5]?[0-9]) ([01]?[0-9]|2[0-3]) \* \* \*")
 KEYWORDS = {"@once": "Once", "@continuous": "Again as soon as a run ends"}
 
 
-@dataclass(frozen=True, slots=True)
-class Schedule(Value):
+class Schedule(Value, frozen=True):
     """With no field set, the DAG runs only when it is triggered."""
 
     cron: str = ""  # or one of PRESETS

@@ -1,11 +1,12 @@
 """The little that the checks across DAGs need to know of each."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property, lru_cache
 from pathlib import Path
 from zoneinfo import ZoneInfo
+
+from msgspec import Struct
 
 from dagsmith.diagnostics import Span
 from dagsmith.model.dag import Dag, Group, Task
@@ -24,8 +25,7 @@ from dagsmith.model.values import (
 from dagsmith.registry.targets import Target
 
 
-@dataclass(frozen=True, eq=False)
-class Flow:
+class Flow(Struct, frozen=True, eq=False):
     """What makes a DAG's tasks wait for each other."""
 
     below: Mapping[str, list[str]]
@@ -52,8 +52,7 @@ def _flow(dag: Dag) -> Flow:
     return Flow(dag.graph.below, dag.graph.above, rules)
 
 
-@dataclass(frozen=True, eq=False)
-class Tie:
+class Tie(Struct, frozen=True, eq=False, dict=True):
     """A task that senses or triggers another DAG."""
 
     task: str
@@ -77,8 +76,7 @@ class Tie:
         return self.flow.held_up_by(self.task)
 
 
-@dataclass(frozen=True, eq=False)
-class Summary:
+class Summary(Struct, frozen=True, eq=False):
     id: str
     span: Span
     spec: Path

@@ -1,9 +1,10 @@
 """What a template names."""
 
 import re
-from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
+
+from msgspec import Struct, field
 
 from dagsmith.model.jinja import OPENING
 
@@ -12,7 +13,7 @@ _NOT_NAMES = frozenset(("true", "false", "none", "True", "False", "None", "not")
 _PROVIDED_BY_JINJA = ("loop", "caller", "varargs", "kwargs", "self", "super")
 
 
-class Use(NamedTuple):
+class Use(Struct, frozen=True):
     """A name with the attributes and constant keys that follow it, as in `params.region`."""
 
     path: tuple[str, ...]
@@ -31,8 +32,7 @@ class Named(NamedTuple):
     line: int
 
 
-@dataclass
-class Facts:
+class Facts(Struct):
     error: Named | None = None  # Jinja's message
     uses: list[Use] = field(default_factory=list)
     assigned: set[str] = field(default_factory=lambda: set(_PROVIDED_BY_JINJA))

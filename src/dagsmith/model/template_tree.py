@@ -1,6 +1,7 @@
 """Reading a template's facts from Jinja's syntax tree. Nothing is compiled or run."""
 
 from jinja2 import TemplateSyntaxError, nodes
+from msgspec.structs import replace
 
 from dagsmith.model.jinja import parse
 from dagsmith.model.template_facts import Facts, Named, Use
@@ -28,7 +29,7 @@ def _visit(
     node: nodes.Node, facts: Facts, depth: _Depth, *, fallback: bool, subject_of: nodes.Node | None = None
 ) -> None:
     if use := _use(node):
-        facts.uses.append(_applied(use._replace(fallback=fallback), subject_of))
+        facts.uses.append(_applied(replace(use, fallback=fallback), subject_of))
         return
     _note(node, facts)
     depth = _inside(node, depth)
@@ -56,8 +57,8 @@ def _inside(node: nodes.Node, depth: _Depth) -> _Depth:
 def _applied(use: Use, around: nodes.Node | None) -> Use:
     if isinstance(around, nodes.Call):
         written = (len(around.args), tuple(keyword.key for keyword in around.kwargs))
-        return use._replace(called=True, arguments=None if around.dyn_args or around.dyn_kwargs else written)
-    return use._replace(filter=around.name) if isinstance(around, nodes.Filter | nodes.Test) else use
+        return replace(use, called=True, arguments=None if around.dyn_args or around.dyn_kwargs else written)
+    return replace(use, filter=around.name) if isinstance(around, nodes.Filter | nodes.Test) else use
 
 
 def _use(node: nodes.Node | None) -> Use | None:

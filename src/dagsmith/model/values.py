@@ -1,63 +1,72 @@
 """An argument's value: a small tree, each part with the place where it was written."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import KW_ONLY, dataclass, field, replace
 from datetime import datetime, time, timedelta
 from typing import Literal as OneOf
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from dagsmith.diagnostics import Span
 from dagsmith.diagnostics.span import NOWHERE
 from dagsmith.registry.signatures import Signature
 
 Key = str | int | float | bool | None
+_INCIDENTAL = ("span", "constant", "stays_text", "original", "base", "signature")
 
 
-@dataclass(frozen=True, slots=True)
-class Value:
-    _: KW_ONLY
-    span: Span = field(default=NOWHERE, compare=False, repr=False)
-    constant: str = field(default="", compare=False, repr=False)  # a name for it at the top of the file
+class Value(Struct, frozen=True, kw_only=True):
+    """Two are equal if they mean the same, wherever each was written and however it is to be emitted."""
+
+    span: Span = NOWHERE
+    constant: str = ""  # a name for it at the top of the file
+
+    def _meaning(self) -> tuple[object, ...]:
+        return tuple([getattr(self, name) for name in self.__struct_fields__ if name not in _INCIDENTAL])
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and self._meaning() == other._meaning()
+
+    __ne__ = object.__ne__  # Struct's own would not ask `__eq__`
+
+    def __hash__(self) -> int:
+        return hash(self._meaning())
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}{self._meaning()}"
 
 
-@dataclass(frozen=True, slots=True)
-class Invalid(Value):
+class Invalid(Value, frozen=True):
     """Stands where an error was already reported."""
 
 
-@dataclass(frozen=True, slots=True)
-class Literal(Value):
+class Literal(Value, frozen=True):
     value: bool | int | float | timedelta | datetime | time | None
 
 
-@dataclass(frozen=True, slots=True)
-class Text(Value):
+class Text(Value, frozen=True):
     text: str
     filters: tuple[str, ...] = ()  # Jinja filters for the rendered text to pass through
-    # Even where native rendering would read a number in it.
-    stays_text: bool = field(default=False, compare=False)
+    stays_text: bool = False  # even where native rendering would read a number in it
     verbatim: bool = False  # from `$literal`: neither Jinja nor a file's name
-    # If `text` was rewritten for Airflow.
-    original: str | None = field(default=None, compare=False, repr=False)
+    original: str | None = None  # if `text` was rewritten for Airflow
 
     @property
     def as_written(self) -> str:
         return self.text if self.original is None else self.original
 
 
-@dataclass(frozen=True, slots=True)
-class Items(Value):
+class Items(Value, frozen=True):
     items: tuple[Value, ...]
     kind: OneOf["list", "set", "tuple"] = "list"
 
 
-@dataclass(frozen=True, slots=True)
-class Entries(Value):
+class Entries(Value, frozen=True):
     entries: Mapping[Key, Value]
-    base: "Entries | None" = field(default=None, compare=False)  # a constant that `entries` extends
+    base: "Entries | None" = None  # a constant that `entries` extends
 
 
-@dataclass(frozen=True, slots=True)
-class Import(Value):
+class Import(Value, frozen=True):
     module: str
     attribute: str  # may be dotted
 
@@ -66,43 +75,36 @@ class Import(Value):
         return f"{self.module}.{self.attribute}"
 
 
-@dataclass(frozen=True, slots=True)
-class Call(Value):
+class Call(Value, frozen=True):
     callee: Value
     args: tuple[Value, ...] = ()
     kwargs: Mapping[str, Value] = field(default_factory=dict)
-    # If the catalog has the class.
-    signature: Signature | None = field(default=None, compare=False, repr=False)
+    signature: Signature | None = None  # if the catalog has the class
 
 
-@dataclass(frozen=True, slots=True)
-class Output(Value):
+class Output(Value, frozen=True):
     task: str  # its id
     key: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Env(Value):
+class Env(Value, frozen=True):
     name: str
     default: Value | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Spread(Value):
+class Spread(Value, frozen=True):
     """In a list: the items of another."""
 
     inner: Value
 
 
-@dataclass(frozen=True, slots=True)
-class Helper(Value):
+class Helper(Value, frozen=True):
     """A function of `model.helpers`, copied into the generated file."""
 
     function: Callable[..., object]
 
 
-@dataclass(frozen=True, slots=True)
-class BesideDag(Value):
+class BesideDag(Value, frozen=True):
     """A folder, relative to the generated file wherever that is deployed."""
 
     path: str

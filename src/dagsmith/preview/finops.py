@@ -1,6 +1,6 @@
 """Leaving out the FinOps labels, which are the same on every task."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from dagsmith.model.values import Entries, Value
 

@@ -6,12 +6,13 @@ are stored once: a record names its `base`, and lists under `without` the ones t
 The models, which only `$call` builds, are kept apart, so that no listing or suggestion has them.
 """
 
-import json
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, get_args
+
+from msgspec import Raw, Struct
+from msgspec.json import decode
 
 from dagsmith.registry.decoding import decode_argument, expect, text_mapping, texts
 from dagsmith.registry.signatures import KUBERNETES_CLIENT, Argument, ClassKind, Signature
@@ -27,8 +28,7 @@ Json = dict[str, Any]
 _CLASS_KINDS = frozenset(get_args(ClassKind))
 
 
-@dataclass(frozen=True, slots=True)
-class CatalogEntry:
+class CatalogEntry(Struct, frozen=True):
     name: str
     module: str
     kind: ClassKind
@@ -165,7 +165,7 @@ def shipped_catalog(major: int) -> Catalog:
     folder = SHIPPED_FOLDER / f"airflow{major}"
     if not folder.is_dir():
         raise ValueError(f"there is no catalog for Airflow {major}")
-    index = json.loads((folder / INDEX_FILE).read_bytes())
+    index = decode((folder / INDEX_FILE).read_bytes())
     entries = (
         CatalogEntry(name, module, kind, package)
         for package, modules in index["modules"].items()
@@ -174,14 +174,14 @@ def shipped_catalog(major: int) -> Catalog:
     )
 
     @cache
-    def records_of(package: str) -> Any:
-        return json.loads((folder / f"{package}.json").read_bytes())
+    def records_of(package: str) -> dict[str, Raw]:
+        return decode((folder / f"{package}.json").read_bytes(), type=dict[str, Raw])
 
     return Catalog(
         index,
         entries,
-        lambda entry: records_of(entry.package)[entry.path],
-        lambda: json.loads((folder / MODELS_FILE).read_bytes()),
+        lambda entry: decode(records_of(entry.package)[entry.path]),
+        lambda: decode((folder / MODELS_FILE).read_bytes()),
     )
 
 

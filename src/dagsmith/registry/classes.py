@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
+
+from msgspec import Struct, field
 
 from dagsmith.diagnostics import Note, Report, Severity, Span, rule
 from dagsmith.diagnostics.suggest import certain, closest, listed, quoted
@@ -32,8 +33,7 @@ _CORE_MODULES = ("airflow.sdk", "airflow.utils.", "airflow.models")
 _CORE_CLASSES = ("TaskGroup", "Param")
 
 
-@dataclass(frozen=True)
-class KnownClass:
+class KnownClass(Struct, frozen=True):
     module: str
     name: str
     kind: str
@@ -48,8 +48,7 @@ def extra_registries() -> list[Path]:
     return [absolute(name) for name in os.environ.get(EXTRA_REGISTRY_VARIABLE, "").split(os.pathsep) if name]
 
 
-@dataclass(eq=False)
-class Registry:
+class Registry(Struct, eq=False):
     target: Target
     catalog: Catalog
     registered: dict[str, Registered] = field(default_factory=dict)  # by name and by alias

@@ -1,7 +1,8 @@
 """What a template can name, on each Airflow version."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 DATE_FILTERS = ("ds", "ds_nodash", "ts", "ts_nodash", "ts_nodash_with_tz")
 MACRO_ARGUMENTS = {
@@ -44,8 +45,7 @@ _PHASED_OUT = {
 EXACT_SUCCESSORS = ("execution_date", "dag_run.execution_date", "triggering_dataset_events")
 
 
-@dataclass(frozen=True)
-class Context:
+class Context(Struct, frozen=True):
     names: frozenset[str]
     absent: Mapping[str, str]  # the other version's names and attributes, with what to write here
     deprecated: Mapping[str, str]

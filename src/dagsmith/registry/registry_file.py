@@ -1,8 +1,9 @@
 """Reading registry files: the bundled one, and a team's own."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from dagsmith.diagnostics import Report, Span
 from dagsmith.diagnostics.suggest import listed, quoted
@@ -20,8 +21,7 @@ REQUIRED_KEYS = ("module", "class", "type")
 ENTRY_KEYS = (*REQUIRED_KEYS, "alias")
 
 
-@dataclass(frozen=True)
-class Registered:
+class Registered(Struct, frozen=True):
     name: str
     module: str
     attribute: str
@@ -34,8 +34,7 @@ class Registered:
         return f"{self.module}.{self.attribute}"
 
 
-@dataclass(frozen=True)
-class RegistryFile:
+class RegistryFile(Struct, frozen=True):
     classes: list[tuple[Registered, Span]]
     labels: dict[str, Entry]
 

@@ -1,9 +1,10 @@
 """What the catalog knows about one class."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
+
+from msgspec import Struct, field
 
 ShapeKind = Literal[
     "any", "none", "str", "bool", "int", "float", "timedelta", "datetime", "date", "time",
@@ -13,8 +14,7 @@ ClassKind = Literal["operator", "sensor", "notifier", "util", "model"]
 KUBERNETES_CLIENT = "kubernetes.client"
 
 
-@dataclass(frozen=True, slots=True)
-class Shape:
+class Shape(Struct, frozen=True):
     """One alternative of an argument's type."""
 
     kind: ShapeKind
@@ -24,8 +24,7 @@ class Shape:
     values: tuple[str, ...] = ()  # an `enum`'s values, in the order of `choices`, if all are strings
 
 
-@dataclass(frozen=True, slots=True)
-class Argument:
+class Argument(Struct, frozen=True):
     name: str
     shapes: tuple[Shape, ...]
     required: bool = False
@@ -34,8 +33,7 @@ class Argument:
     core: bool = False  # declared by BaseOperator or BaseSensorOperator, and not redeclared
 
 
-@dataclass(frozen=True, eq=False)
-class Signature:
+class Signature(Struct, frozen=True, eq=False, dict=True):
     name: str
     module: str
     kind: ClassKind

@@ -1,13 +1,13 @@
 """What differs between the Airflow versions, as one table each."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from dagsmith.registry.context import CONTEXT_2, CONTEXT_3, Context
 
 
-@dataclass(frozen=True, eq=False)
-class Target:
+class Target(Struct, frozen=True, eq=False):
     major: int
     imports: Mapping[str, str]  # Airflow 3's name for a thing, to its dotted path here
     renamed: Mapping[str, str]  # an argument's other spelling, to the one to emit

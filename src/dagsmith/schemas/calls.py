@@ -1,6 +1,6 @@
 """The arguments of a `$call`, read by the callee's signature where that is known."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from dagsmith.model.values import Call, Import, Invalid, Value
 from dagsmith.registry.signatures import Signature

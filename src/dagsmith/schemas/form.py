@@ -1,9 +1,11 @@
 """A form: every key that one map of a spec may hold, from a model and a class's signature."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Generic, NamedTuple, TypeVar
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from dagsmith.diagnostics import Note, Report, Severity, Span
 from dagsmith.diagnostics.span import NOWHERE
@@ -41,8 +43,7 @@ class Filled(NamedTuple, Generic[M]):
     others: dict[str, Value]  # the arguments that the model has no field for
 
 
-@dataclass(frozen=True, eq=False)
-class Form(Generic[M]):
+class Form(Struct, Generic[M], frozen=True, eq=False, dict=True):
     title: str
     model: type[M]
     settings: Mapping[str, Setting]

@@ -1,10 +1,11 @@
 """The base of every section's and operator's model."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
 from functools import cache
 from typing import ClassVar
 
+from msgspec import Struct
+from msgspec.structs import replace
 from pydantic import BaseModel, ConfigDict
 from pydantic_core import core_schema
 
@@ -13,8 +14,7 @@ from dagsmith.schemas.readers.base import Reader, Reading
 from dagsmith.source.nodes import Node, is_null
 
 
-@dataclass(frozen=True)
-class Setting:
+class Setting(Struct, frozen=True):
     """Annotates a model's field with how it is written and read."""
 
     reader: Reader

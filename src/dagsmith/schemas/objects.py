@@ -1,7 +1,8 @@
 """A `$call` of a timetable or a Kubernetes object, read by its signature."""
 
-from dataclasses import replace
 from functools import cache
+
+from msgspec.structs import replace
 
 from dagsmith.diagnostics.suggest import certain, counted, listed
 from dagsmith.model.schedule import PRESETS

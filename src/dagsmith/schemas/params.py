@@ -1,7 +1,8 @@
 """A DAG's `params`: plain defaults, and maps that become `Param` objects."""
 
 from contextlib import suppress
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from dagsmith.diagnostics import Report, Span, rule
 from dagsmith.diagnostics.suggest import quoted

@@ -1,7 +1,8 @@
 """A class's fields as data, for `list` and for the manual."""
 
-from dataclasses import dataclass
 from inspect import cleandoc
+
+from msgspec import Struct
 
 from dagsmith.registry.classes import KnownClass, Registry
 from dagsmith.registry.signatures import Signature
@@ -12,8 +13,7 @@ from dagsmith.schemas.readers.by_signature import Shaped, describe_shapes
 from dagsmith.schemas.task import DEFAULT_ARGS, Sensor, Task
 
 
-@dataclass(frozen=True)
-class FieldInfo:
+class FieldInfo(Struct, frozen=True):
     name: str
     type: str
     required: bool
@@ -24,8 +24,7 @@ class FieldInfo:
     common: bool  # every task, or every sensor, has it
 
 
-@dataclass(frozen=True)
-class ClassInfo:
+class ClassInfo(Struct, frozen=True):
     package: str
     version: str
     doc: str

@@ -1,8 +1,9 @@
 """Reading `dag.schedule`."""
 
-from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import cache
+
+from msgspec.structs import replace
 
 from dagsmith.diagnostics import Report, Span, rule
 from dagsmith.diagnostics.suggest import quoted

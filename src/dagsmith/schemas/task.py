@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Annotated, ClassVar
+
+from msgspec import Struct
 
 from dagsmith.diagnostics import Note, Span
 from dagsmith.diagnostics.span import NOWHERE
@@ -32,8 +33,7 @@ Arguments = dict[str, Value]
 DEFAULT_ARGS = {"retries": "3", "retry_delay": "60"}
 
 
-@dataclass(slots=True)
-class Lowering:
+class Lowering(Struct):
     """What a model needs to know of its task, besides its own fields."""
 
     reading: Reading

@@ -1,8 +1,9 @@
 """TaskFlow decorators: each makes a task of a function, and takes the arguments of one operator."""
 
-from dataclasses import replace
 from functools import cache
 from typing import Annotated
+
+from msgspec.structs import replace
 
 from dagsmith.diagnostics import Report
 from dagsmith.diagnostics.suggest import listed, quoted

@@ -90,7 +90,7 @@ class Files:
         self._touch(path)
         refuse_special(path)
         with path.open("rb") as stream:
-            return stream.read(LARGEST_FILE + 1)
+            return stream.read(LARGEST_FILE + 1 if path.stat().st_size > LARGEST_FILE else -1)
 
     def read(self, path: Path, report: Report, named_at: Span | None = None) -> SourceFile | None:
         try:

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from dagsmith.diagnostics import Diagnostic, Report, Span, rule
 
@@ -54,7 +55,6 @@ class TooManyErrors(TooLarge):
         report.add(TOO_MANY_ERRORS, self.span, str(self), "fix those that are shown, and run it again")
 
 
-@dataclass
 class _BoundedReport(Report):
     errors: int = 0
 
@@ -91,8 +91,7 @@ def check_rendered(characters: int, span: Span) -> None:
         raise TooLarge(span, f"this spec's tasks render more than {MOST_RENDERED:,} characters of Jinja")
 
 
-@dataclass
-class Budget:
+class Budget(Struct):
     """What one spec may still expand to."""
 
     nodes: int = MOST_NODES

@@ -1,8 +1,9 @@
 """The tree that a YAML file becomes. Scalars stay text until a field says what they are."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from dagsmith.diagnostics import Span
 
@@ -10,16 +11,14 @@ _NULL_WORDS = frozenset(("", "~", "null", "Null", "NULL"))
 BOOLEAN_WORDS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
-@dataclass(slots=True)
-class Scalar:
+class Scalar(Struct):
     text: str
     span: Span
     plain: bool = False  # typed without quotes, so free data may read it as a number or a boolean
     quoted_boolean: bool = False  # a boolean variable, referred to in quotes
 
 
-@dataclass(slots=True)
-class Sequence:
+class Sequence(Struct):
     items: list["Node"]
     span: Span
 
@@ -29,8 +28,7 @@ class Entry(NamedTuple):
     value: "Node"
 
 
-@dataclass(slots=True)
-class Mapping:
+class Mapping(Struct):
     entries: dict[str, Entry]
     span: Span
 
@@ -43,8 +41,7 @@ class Mapping:
         return Mapping({key: entry for key, entry in self.entries.items() if key not in keys}, self.span)
 
 
-@dataclass(slots=True)
-class Broken:
+class Broken(Struct):
     """Stands where an error was already reported, so that later stages say nothing more."""
 
     span: Span

@@ -1,11 +1,11 @@
 """YAML text to nodes, from PyYAML's events: its own builders crash or hang on hostile nesting."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import yaml
+from msgspec import Struct, field
 
 from dagsmith.diagnostics import Note, Report, SourceFile, Span, rule
 from dagsmith.diagnostics.suggest import quoted
@@ -34,8 +34,7 @@ _TYPED_TAGS = {_CORE_TAG + name for name in ("int", "float", "bool", "null")}
 _KNOWN_TAGS = _TYPED_TAGS | {_CORE_TAG + name for name in ("str", "map", "seq", "timestamp")}
 
 
-@dataclass(frozen=True)
-class Dialect:
+class Dialect(Struct, frozen=True):
     """How another tool's YAML reads the two things that a spec may not hold."""
 
     tagged: Callable[[str, Node], Node]  # what stands for a node with this tag
@@ -81,8 +80,7 @@ def _characters(node: Node) -> int:
     return len(node.text) if isinstance(node, Scalar) else 0
 
 
-@dataclass(slots=True)
-class _Open:
+class _Open(Struct):
     """A list or map whose end has not come yet."""
 
     event: Any

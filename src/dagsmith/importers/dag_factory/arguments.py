@@ -3,8 +3,9 @@
 import json
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
+
+from msgspec.structs import replace
 
 from dagsmith.diagnostics import Report
 from dagsmith.importers.classes import Successor

@@ -1,8 +1,9 @@
 """One DAG's keys, with its defaults already merged, to a draft."""
 
-from dataclasses import replace
 from datetime import date
 from functools import partial
+
+from msgspec.structs import replace
 
 from dagsmith.diagnostics.suggest import closest
 from dagsmith.importers.dag_factory import callables, default_args, schedule, times, values

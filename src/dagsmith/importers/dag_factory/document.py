@@ -2,11 +2,11 @@
 
 import re
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import yaml
+from msgspec.structs import replace
 
 from dagsmith.diagnostics import Note, Report, SourceFile, Span
 from dagsmith.diagnostics.suggest import quoted
@@ -33,9 +33,9 @@ def load(path: Path, files: Files, report: Report) -> Node | None:
     hidden = SourceFile(path, _BRACED.sub("$\ue000\\1\ue001", file.text))
     root = parse(hidden, found, Dialect(_tagged, partial(_last, found)))
     for each in found.diagnostics:
-        notes = tuple(note._replace(span=note.span._replace(file=file)) for note in each.notes)
+        notes = tuple(note._replace(span=replace(note.span, file=file)) for note in each.notes)
         report.diagnostics.append(
-            replace(each, span=each.span and each.span._replace(file=file), notes=notes)
+            replace(each, span=each.span and replace(each.span, file=file), notes=notes)
         )
     return None if found.failed else _restored(root, file)
 
@@ -77,13 +77,13 @@ def _last(report: Report, first: Entry, last: Entry) -> Entry:
 
 
 def _restored(node: Node, file: SourceFile) -> Node:
-    span = node.span._replace(file=file)
+    span = replace(node.span, file=file)
     if isinstance(node, Scalar):
         return _scalar(node, span)
     if isinstance(node, Sequence):
         return Sequence([_restored(item, file) for item in node.items], span)
     keyed = (
-        Entry(_scalar(key, key.span._replace(file=file)), _restored(value, file))
+        Entry(_scalar(key, replace(key.span, file=file)), _restored(value, file))
         for key, value in entries_of(node).values()
     )
     return _joined(Mapping({each.key.text: each for each in keyed}, span))

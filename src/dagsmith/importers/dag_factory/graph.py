@@ -1,7 +1,8 @@
 """Tasks, groups and edges."""
 
-from dataclasses import replace
 from itertools import product
+
+from msgspec.structs import replace
 
 from dagsmith.diagnostics import Span
 from dagsmith.diagnostics.suggest import quoted

@@ -3,16 +3,16 @@
 import ast
 import warnings
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
+
+from msgspec import Struct
 
 from dagsmith.source.files import Files, real
 
 _IMPORT_ROOTS = ("dags", "plugins")
 
 
-@dataclass(frozen=True)
-class Places:
+class Places(Struct, frozen=True):
     """It looks nowhere but below these folders, whatever a file names."""
 
     folders: tuple[Path, ...]  # nearest first

@@ -1,7 +1,8 @@
 """A pod's arguments: the maps that the old form turned into objects, and those that its provider has dropped."""
 
 import re
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from dagsmith.importers.dag_factory.reading import Reading
 from dagsmith.importers.draft import Call, Field, Fields, Value

@@ -2,8 +2,10 @@
 
 import os
 import re
-from dataclasses import dataclass, field, replace
 from pathlib import Path
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from dagsmith.diagnostics import Report, Severity
 from dagsmith.diagnostics.suggest import quoted
@@ -27,8 +29,7 @@ _ONLY_OF_DAGS = ("schedule_interval", "default_args", "task_groups", "catchup")
 _ANCHOR = re.compile(r"(?:^|: +)&[\w-]+\s")
 
 
-@dataclass
-class Reader:
+class Reader(Struct):
     registry: Registry
     files: Files
     report: Report  # what belongs to no one DAG

@@ -1,6 +1,6 @@
 """What every part of the reader needs, and the ways in which it reports."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from dagsmith.diagnostics import Report, Span
 from dagsmith.diagnostics.suggest import quoted
@@ -13,8 +13,7 @@ from dagsmith.source.nodes import Entry, Scalar
 Entries = dict[str, Entry]
 
 
-@dataclass(frozen=True)
-class Reading:
+class Reading(Struct, frozen=True):
     report: Report
     registry: Registry
     places: Places

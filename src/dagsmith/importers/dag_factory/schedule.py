@@ -1,8 +1,9 @@
 """Every form of schedule, to a spec's."""
 
 from contextlib import suppress
-from dataclasses import replace
 from datetime import timedelta
+
+from msgspec.structs import replace
 
 from dagsmith.diagnostics import Span
 from dagsmith.importers.dag_factory import assets, values

@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from dagsmith.diagnostics import Report, Span
 from dagsmith.diagnostics.text import shown_path
@@ -14,8 +15,7 @@ DEFAULTS_FILES = ("defaults.yml", "defaults.yaml")
 _UNSEEN_ARGUMENTS = ("defaults_config_dict", "default_args_config_dict", "config_dict=")
 
 
-@dataclass(frozen=True)
-class Source:
+class Source(Struct, frozen=True):
     path: Path
     root: Path  # the DAGs folder that it is in
     is_named: bool  # and not only found in a folder

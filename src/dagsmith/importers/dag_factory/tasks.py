@@ -1,7 +1,9 @@
 """One task."""
 
 import re
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from dagsmith.diagnostics.suggest import quoted
 from dagsmith.importers.classes import Successor, class_meant, current_class, short_name
@@ -15,8 +17,7 @@ from dagsmith.source.nodes import Entry
 _OUTPUT = re.compile(r"(.+)\.output|XcomArg\(+(.+?)\)+")
 
 
-@dataclass(frozen=True)
-class TaskReader:
+class TaskReader(Struct, frozen=True):
     draft: Draft
     names: frozenset[str]
     zone: str

@@ -2,8 +2,9 @@
 
 import re
 import textwrap
-from dataclasses import dataclass
 from itertools import takewhile
+
+from msgspec import Struct
 
 from dagsmith.diagnostics import Diagnostic, Span
 from dagsmith.diagnostics.text import printable
@@ -13,8 +14,7 @@ from dagsmith.importers.writing.yaml_text import Line
 _WIDTH = 100
 
 
-@dataclass
-class Page:
+class Page(Struct):
     lines: list[Line]
 
     @property

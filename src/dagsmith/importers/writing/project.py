@@ -1,8 +1,9 @@
 """Drafts to a project: its files, and all that the user should know about them."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
+
+from msgspec import Struct
 
 from dagsmith.diagnostics import Diagnostic, Report, Severity
 from dagsmith.diagnostics.diagnostic import in_reading_order
@@ -32,8 +33,7 @@ _SECTIONS = ("dag", "default_args", "operators", "user_defined_macros")
 _TRUE_OF_ANY_IMPORT = ["missing-metadata", "zero-retries"]
 
 
-@dataclass(frozen=True)
-class Imported:
+class Imported(Struct, frozen=True):
     files: dict[str, str]  # by their paths in the project
     dags: int
     findings: list[Diagnostic]

@@ -1,7 +1,8 @@
 """Moves what the source shared, and Airflow's defaults, from the specs to their folders' defaults."""
 
 from collections import Counter
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from dagsmith.importers.draft import Field, Scope, Value
 from dagsmith.importers.writing.spec import Setting, Spec

@@ -1,9 +1,11 @@
 """A draft to the sections of one spec, with nothing shared yet."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from dagsmith.build.task import TASK_KEYS
 from dagsmith.diagnostics import Report
@@ -27,8 +29,7 @@ _STRUCTURAL = (*TASK_KEYS, "factory", "use", "with", "group_id", "tasks", "defau
 _LEADING = ("description", "schedule", "timezone", "start_date", "end_date")
 
 
-@dataclass
-class Spec:
+class Spec(Struct):
     draft: Draft
     settings: dict[Setting, Field] = field(default_factory=dict)
     needless: set[Setting] = field(default_factory=set)  # settings that only say what a spec assumes

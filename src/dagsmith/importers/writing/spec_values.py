@@ -1,8 +1,10 @@
 """A draft's values to the data that says the same in a spec."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from dagsmith.importers.classes import spec_path
 from dagsmith.importers.draft import Call, Env, Field, Fields, Import, Output, Value, Verbatim
@@ -23,8 +25,7 @@ _CALLABLES = ("python_callable", "execution_date_fn")
 _LONGEST_DURATION = 10**10
 
 
-@dataclass(frozen=True)
-class Speller:
+class Speller(Struct, frozen=True):
     name_of: Callable[[str], str] = str  # how the spec names a member here
     decorated: bool = False
 

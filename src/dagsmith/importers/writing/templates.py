@@ -5,9 +5,11 @@ import json
 import re
 import warnings
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from dagsmith.checks.unrendered import MAY_HOLD_JINJA
 from dagsmith.diagnostics import Span
@@ -26,8 +28,7 @@ _WORD = re.compile(
 _INEXACT = ("prev_execution_date", "prev_ds", "prev_ds_nodash")
 
 
-@dataclass
-class Templates:
+class Templates(Struct):
     draft: Draft
     registry: Registry
     files: dict[str, tuple[Path, str]] = field(default_factory=dict)  # by name: where it is, and its text

@@ -2,8 +2,9 @@
 
 import tempfile
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from dagsmith.diagnostics import Diagnostic, Span
 from dagsmith.diagnostics.text import shown_path
@@ -43,5 +44,5 @@ def _traced(
         line = page.line_at(span.start)
         return page.origin_of(line), line
     if span and copy:
-        return span._replace(file=replace(span.file, path=copy[0])), None
+        return replace(span, file=replace(span.file, path=copy[0])), None
     return span, None

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 
 import yaml
+from msgspec import Struct, field
 
 from dagsmith.diagnostics import Span
 from dagsmith.diagnostics.span import NOWHERE
@@ -21,8 +21,7 @@ _RESOLVER = yaml.resolver.Resolver()
 _UNITS = (("d", 86400), ("h", 3600), ("m", 60), ("s", 1))
 
 
-@dataclass
-class Line:
+class Line(Struct):
     """One key or item. A block of text makes it several lines of the file."""
 
     indent: int

@@ -1,8 +1,9 @@
 """The DAG, date and params that a command line asks for, read as `render` reads them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from datetime import UTC, datetime
+
+from msgspec import Struct
 
 from dagsmith.diagnostics.suggest import listed
 from dagsmith.model.dag import Dag
@@ -11,8 +12,7 @@ from dagsmith.preview.render.params import check_names, conf_of
 from dagsmith.preview.render.run import BadRequest, run_of
 
 
-@dataclass(frozen=True)
-class Inputs:
+class Inputs(Struct, frozen=True):
     dag: Dag
     date: datetime
     interval: tuple[datetime, datetime] | None  # None leaves it to the author's timetable

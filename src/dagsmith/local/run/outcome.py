@@ -1,8 +1,10 @@
 """What a run came to."""
 
 from collections import Counter
-from dataclasses import dataclass, field, replace
 from pathlib import Path
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from dagsmith.local.run.logs import read_log
 from dagsmith.registry.catalog import Json
@@ -10,8 +12,7 @@ from dagsmith.registry.catalog import Json
 BAD_STATES = frozenset({"failed", "upstream_failed", "blocked", "stopped"})
 
 
-@dataclass(frozen=True)
-class TaskEvent:
+class TaskEvent(Struct, frozen=True):
     task: str  # with its index, if it is mapped
     state: str  # Airflow's; or `not run`, `blocked` or `stopped`
     note: str = ""
@@ -19,8 +20,7 @@ class TaskEvent:
     log: str = ""
 
 
-@dataclass
-class Outcome:
+class Outcome(Struct):
     folder: Path
     tasks: dict[str, TaskEvent] = field(default_factory=dict)  # the latest of each
     problem: str = ""  # why the run as a whole broke off

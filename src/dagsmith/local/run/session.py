@@ -5,10 +5,12 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Timer
+
+from msgspec import Struct, field
+from msgspec.structs import asdict
 
 from dagsmith.driver.generate import products_of
 from dagsmith.driver.spec import CompiledSpec
@@ -29,8 +31,7 @@ _WARDEN = (
 _LOADED_DAG = "from dagsmith_in_airflow.loading import LOADED\n\ndag = LOADED[0]\n"
 
 
-@dataclass(frozen=True, kw_only=True)
-class Run:
+class Run(Struct, frozen=True, kw_only=True):
     spec: CompiledSpec
     inputs: Inputs
     mode: Mode

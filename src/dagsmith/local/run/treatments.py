@@ -1,9 +1,10 @@
 """Which tasks really run. What is not named here is stood in for."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
+
+from msgspec import Struct
 
 from dagsmith.diagnostics.text import shown_path
 from dagsmith.local.needs import Need
@@ -36,8 +37,7 @@ _EMULATED = {
 }
 
 
-@dataclass(frozen=True)
-class Treatment:
+class Treatment(Struct, frozen=True):
     action: Literal["run", "emulate", "stand in"]
     reason: str = ""  # for standing in
 

@@ -6,9 +6,10 @@ import os
 import subprocess
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
+
+from msgspec import Struct
 
 from dagsmith.driver.compile import Compilation
 from dagsmith.harvest.branches import parse_version
@@ -28,14 +29,12 @@ def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "dagsmith"
 
 
-@dataclass(frozen=True)
-class Airflow:
+class Airflow(Struct, frozen=True):
     python: Path
     blank_database: Path  # where a migrated one is kept for this version
 
 
-@dataclass(frozen=True)
-class Emulators:
+class Emulators(Struct, frozen=True):
     python: Path
     home: Path  # holds DuckDB's extensions
 
@@ -75,8 +74,7 @@ def built_emulators(tell: Tell) -> Emulators:
     return Emulators(python, home)
 
 
-@dataclass(frozen=True)
-class _Venv:
+class _Venv(Struct, frozen=True):
     name: str
     python: str  # an interpreter, or a version for uv to find or fetch
     lines: Sequence[str]

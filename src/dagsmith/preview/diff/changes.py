@@ -2,8 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
 from functools import cached_property
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from dagsmith.model.dag import Dag, Group, Task
 from dagsmith.model.graph import Edge
@@ -14,8 +16,7 @@ from dagsmith.preview.diff.renames import renamed_tasks
 from dagsmith.preview.finops import without_finops
 
 
-@dataclass(frozen=True)
-class Change:
+class Change(Struct, frozen=True):
     verb: str  # added, removed, renamed or changed
     noun: str  # task, group, edge or DAG
     subjects: tuple[str, ...]  # none for the DAG itself
@@ -25,14 +26,12 @@ class Change:
     example: str = ""  # whose edit is shown, if the others' differ in their details
 
 
-@dataclass(frozen=True)
-class Section:
+class Section(Struct, frozen=True):
     dags: tuple[str, ...]
     changes: list[Change]
 
 
-@dataclass(frozen=True)
-class Pair:
+class Pair(Struct, frozen=True, dict=True):
     old: Dag
     new: Dag
 

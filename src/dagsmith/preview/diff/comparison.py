@@ -3,9 +3,11 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from dagsmith.diagnostics import Diagnostic, Report
 from dagsmith.diagnostics.diagnostic import in_reading_order
@@ -33,8 +35,7 @@ class Obstacle(NamedTuple):
     specs: list[str]
 
 
-@dataclass
-class Comparison:
+class Comparison(Struct):
     """DAGs go by their ids; where two projects share one, with the project's folder."""
 
     secrets: set[str] = field(default_factory=set)

@@ -3,10 +3,10 @@
 import re
 import sys
 from collections.abc import Collection, Hashable, Iterator
-from dataclasses import dataclass
 from difflib import SequenceMatcher
 
 import yaml
+from msgspec import Struct
 
 from dagsmith.diagnostics.secrets import MASK, blanked, mask
 from dagsmith.preview.diff.facts import Fact, Facts, canonical
@@ -16,8 +16,7 @@ _LONGEST_INLINE = 40
 _CONTEXT = 2
 
 
-@dataclass(frozen=True)
-class Edit:
+class Edit(Struct, frozen=True):
     """Short values, each None where it is not set; or else the lines of a unified diff."""
 
     old: str | None = None

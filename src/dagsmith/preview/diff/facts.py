@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from dagsmith.diagnostics import Span
 from dagsmith.diagnostics.span import NOWHERE
@@ -16,13 +18,14 @@ _OUR_NAMES = {"configuration.query.query": "sql"}
 _UNORDERED = ("tags", "inlets", "outlets", "allowed_states", "failed_states", "skipped_states")
 
 
-@dataclass(frozen=True, eq=False)
-class Fact:
+class Fact(Struct, frozen=True, eq=False):
     data: Data
     span: Span = NOWHERE
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Fact) and canonical(self.data) == canonical(other.data)
+
+    __ne__ = object.__ne__  # Struct's own would not ask `__eq__`
 
 
 Facts = dict[str, Fact]

@@ -5,10 +5,11 @@ import re
 import subprocess
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from dagsmith.diagnostics.suggest import closest, quoted
 from dagsmith.diagnostics.text import shown_path
@@ -36,8 +37,7 @@ def _environment(*, is_submodule: bool) -> dict[str, str]:
     return inherited | {"GIT_NO_LAZY_FETCH": "1"}
 
 
-@dataclass(eq=False)
-class Repository:
+class Repository(Struct, eq=False, dict=True):
     root: Path
     is_submodule: bool = False
 

@@ -1,9 +1,11 @@
 """The two sides of a comparison. Whole projects are compiled, so that a moved spec and a waiting DAG are seen."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from dagsmith.diagnostics import Diagnostic, Report
 from dagsmith.diagnostics.diagnostic import in_reading_order
@@ -17,8 +19,7 @@ from dagsmith.model.dag import Dag
 from dagsmith.source.files import Files
 
 
-@dataclass(frozen=True)
-class Side:
+class Side(Struct, frozen=True, dict=True):
     specs: list[CompiledSpec]
     chosen: set[Path]  # the specs among the targets
     faults: list[Diagnostic]  # errors that may have hidden any spec

@@ -1,9 +1,10 @@
 """Boxes and arrows, whatever they are drawn with. Secrets are masked before text gets here."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
+
+from msgspec import Struct
 
 from dagsmith.model.dag import Dag, Group, Task
 
@@ -36,14 +37,13 @@ VERBS = {
 }
 
 
-@dataclass(frozen=True, eq=False)
-class Box:
+class Box(Struct, frozen=True, eq=False):
     kind: Kind
     name: str
     caption: str = ""
     marks: tuple[str, ...] = ()
     children: tuple["Box", ...] = ()
-    subject: Task | Group | Dag | None = field(default=None, repr=False)
+    subject: Task | Group | Dag | None = None
     id: str = ""  # of a task or a group, as Airflow knows it
 
     def walk(self) -> Iterator["Box"]:
@@ -52,16 +52,14 @@ class Box:
             yield from child.walk()
 
 
-@dataclass(frozen=True)
-class Arrow:
+class Arrow(Struct, frozen=True):
     source: Box
     target: Box
     label: str = ""
     relation: Relation = Relation.ORDER
 
 
-@dataclass(frozen=True)
-class Picture:
+class Picture(Struct, frozen=True, dict=True):
     title: str
     caption: str
     boxes: tuple[Box, ...]

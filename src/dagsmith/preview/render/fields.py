@@ -2,12 +2,12 @@
 
 import traceback
 from collections.abc import Mapping
-from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property, lru_cache
 
 from jinja2 import TemplateNotFound, UndefinedError
 from jinja2.exceptions import SecurityError
+from msgspec import Struct
 
 from dagsmith.diagnostics import Span
 from dagsmith.diagnostics.span import NOWHERE
@@ -36,8 +36,7 @@ def _sandbox(dag: Dag, native: bool) -> Sandbox:
     return NativeSandbox(dag) if native else Sandbox(dag)
 
 
-@dataclass(frozen=True)
-class Renderer:
+class Renderer(Struct, frozen=True, dict=True):
     dag: Dag
     instance: Instance
     run: Run

@@ -1,9 +1,11 @@
 """The instances of a task, and the fields of each that Airflow renders."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from dagsmith.model.dag import Expansion, Task
 from dagsmith.model.values import Entries, Items, Key, Value, is_given
@@ -13,15 +15,13 @@ LANGUAGES = {"sql": "sql", "hql": "sql", "bash_command": "bash"}
 _COMMANDS = ("command", "commands", "cmds", "arguments", "query", "script")
 
 
-@dataclass(frozen=True, slots=True)
-class ItemOf(Value):
+class ItemOf(Value, frozen=True):
     """One item of a list that only a run has."""
 
     source: Value
 
 
-@dataclass(frozen=True)
-class Instance:
+class Instance(Struct, frozen=True):
     task: Task
     arguments: Mapping[str, Value]
     index: int | None = None  # of a mapped task whose lists are all written out

@@ -1,8 +1,9 @@
 """A spec's tasks as one run renders them."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from datetime import UTC, datetime
+
+from msgspec import Struct, field
 
 from dagsmith.checks.template_failures import RENDER_FAILED
 from dagsmith.diagnostics import Diagnostic, Report
@@ -22,8 +23,7 @@ from dagsmith.preview.render.run import BadRequest, Run, run_of
 from dagsmith.preview.render.unknown import CLOSE, OPEN, holds_unknown
 
 
-@dataclass(frozen=True, kw_only=True)
-class Request:
+class Request(Struct, frozen=True, kw_only=True):
     dag: str | None = None
     task: str | None = None
     map_index: int | None = None
@@ -33,8 +33,7 @@ class Request:
     params: Mapping[str, str] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
-class Field:
+class Field(Struct, frozen=True):
     dag: str
     instance: str
     name: str
@@ -43,8 +42,7 @@ class Field:
     has_secret: bool
 
 
-@dataclass(frozen=True)
-class Rendering:
+class Rendering(Struct, frozen=True):
     runs: dict[Dag, Run]
     fields: list[Field]
     diagnostics: list[Diagnostic]

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from itertools import islice
 from zoneinfo import ZoneInfo
 
 from croniter import croniter
+from msgspec import Struct
 
 from dagsmith.diagnostics.suggest import quoted
 from dagsmith.model.calendar import fire_times
@@ -24,8 +24,7 @@ class BadRequest(Exception):
     """What was asked for does not fit the spec."""
 
 
-@dataclass(frozen=True)
-class Run:
+class Run(Struct, frozen=True):
     """All in UTC."""
 
     logical_date: datetime

@@ -1,9 +1,11 @@
 """What all readers share."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
 from datetime import timedelta
 from zoneinfo import ZoneInfo
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from dagsmith.diagnostics import Report, SourceFile
 from dagsmith.model.jinja import has_jinja
@@ -17,8 +19,7 @@ from dagsmith.source.shapes import INVALID_VALUE, as_scalar, mismatch
 UTC = ZoneInfo("UTC")
 
 
-@dataclass(slots=True)
-class Reading:
+class Reading(Struct):
     """What the meaning of a value depends on."""
 
     report: Report

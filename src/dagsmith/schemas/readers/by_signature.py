@@ -3,8 +3,9 @@
 Annotations are often narrower than what works, so a value is refused only where it is surely wrong.
 """
 
-from dataclasses import replace
 from functools import cache
+
+from msgspec.structs import replace
 
 from dagsmith.diagnostics import Report, Severity
 from dagsmith.diagnostics.suggest import certain, is_only_a_slip, listed, quoted

@@ -3,7 +3,8 @@
 import math
 import re
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from dagsmith.diagnostics.suggest import listed, quoted
 from dagsmith.model.helpers import as_boolean

@@ -2,12 +2,13 @@
 
 import re
 from contextlib import suppress
-from dataclasses import replace
 from datetime import datetime, time, timedelta
 from functools import cache
 from importlib.resources import files
 from typing import Literal as OneOf
 from zoneinfo import ZoneInfo
+
+from msgspec.structs import replace
 
 from dagsmith.diagnostics.suggest import quoted
 from dagsmith.model.helpers import as_seconds

@@ -1,5 +1,6 @@
-from dataclasses import replace
 from typing import Annotated
+
+from msgspec.structs import replace
 
 from dagsmith.diagnostics import rule
 from dagsmith.model.values import Entries, Invalid, Key, Literal, Text, Value, is_given, is_true

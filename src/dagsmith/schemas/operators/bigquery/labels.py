@@ -1,8 +1,9 @@
 """The labels of a BigQuery job: the FinOps ones, with the task's own over them."""
 
 import re
-from dataclasses import replace
 from functools import lru_cache
+
+from msgspec.structs import replace
 
 from dagsmith.diagnostics import Report, Span, rule
 from dagsmith.diagnostics.suggest import quoted

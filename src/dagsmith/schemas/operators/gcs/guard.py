@@ -1,6 +1,6 @@
 """The guard on prefixes that select what is deleted."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from dagsmith.diagnostics import rule
 from dagsmith.model.helpers import narrower_than, prefix_guard
