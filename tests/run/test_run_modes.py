@@ -92,12 +92,19 @@ def test_an_environment_is_built_from_the_requirements_and_kept(project, runner)
     assert ("running a" in again.err, "building" in again.err) == (True, False)
 
 
-def test_a_dag_that_does_not_load_says_why(project, runner):
-    project.write(
-        {"a.yaml": "dag: {dag_id: a}\ntasks: [{task_id: t, decorator: task, python_callable: acme.gone.f}]"}
-    )
+@pytest.mark.parametrize(
+    ("module", "said"),
+    [
+        (
+            "gone",
+            ["No module named 'acme.gone'", "in the generated file: from acme", "help: put your modules"],
+        ),
+        ("work", ["KeyError: 'BUCKET'", "acme/work.py:2: os.environ", "--pass-env BUCKET=VALUE"]),
+    ],
+)
+def test_a_dag_that_does_not_load_says_why(project, runner, module, said):
+    spec = f"dag: {{dag_id: a}}\ntasks: [{{task_id: t, decorator: task, python_callable: acme.{module}.f}}]"
+    project.write({"a.yaml": spec, "acme/work.py": "import os\nos.environ['BUCKET']"})
     ran = runner.run("a.yaml", "--yes", major=2)
     assert ran.status == 1
-    assert "does not load: ModuleNotFoundError: No module named 'acme'" in ran.err
-    assert "in the generated file: from acme" in ran.err
-    assert "help: put your modules" in ran.err
+    assert [each for each in ["the DAG does not load", *said] if each not in ran.err] == [], ran.err

@@ -48,6 +48,7 @@ def test_refusals(project, arguments, status, said):
 def test_the_other_major_version_is_refused(project, airflow_python):
     project.write({"s.yaml": SPEC})
     other = 5 - airflow_python.major
-    done = project.cli("run", "s.yaml", *GOOD.split(), "--airflow", other, "--python", airflow_python.python)
+    folder = airflow_python.python.parents[1]
+    done = project.cli("run", "s.yaml", *GOOD.split(), "--airflow", other, "--python", folder)
     assert done.exit_code == 1
     assert f"pass `--airflow {airflow_python.major}`" in done.stderr

@@ -3,6 +3,7 @@
 import pytest
 
 from dagsmith.local.run.logs import tidied
+from dagsmith.local.run.variables import secrets_among
 
 AT = "2026-01-15T06:00:00.018356Z"
 TRACEBACK = 'Traceback (most recent call last):\n  File "/acme/work.py", line 2, in f\n    g()\nKeyError: 1'
@@ -22,6 +23,7 @@ WARNING = f"{AT} [warning  ] Old. [py.warnings] category=DeprecationWarning file
         (WARNING.format("/env/site-packages/airflow/hook.py"), ""),
         (WARNING.format("/acme/work.py"), "warning: Old. category=DeprecationWarning"),
         (f"{TRACEBACK}\n{TRACEBACK}", TRACEBACK),
+        (TRACEBACK.replace("/acme/work.py", "/usr/lib/python3.11/socket.py"), "KeyError: 1"),
         ("again\nagain", "again\nagain"),
         ("Poking\nPoking\nPoking\nPoking again", "Poking (3 times)\nPoking again"),
         ("/env/site-packages/airflow/hook.py:25 AirflowProviderDeprecationWarning: Old.", ""),
@@ -29,3 +31,12 @@ WARNING = f"{AT} [warning  ] Old. [py.warnings] category=DeprecationWarning file
 )
 def test_what_is_shown(log, shown):
     assert tidied(f"{log}\n") == shown
+
+
+@pytest.mark.parametrize(
+    "connection", ['{"conn_type":"http","host":"shop","password":"made/up9"}', "http://ann:made%2Fup9@shop"]
+)
+def test_a_connections_password_is_known_as_a_task_would_print_it(connection):
+    secrets = secrets_among({"AIRFLOW_CONN_SHOP": connection})
+    assert "made/up9" in secrets
+    assert "shop" not in secrets

@@ -14,7 +14,7 @@ from msgspec import Struct
 from dagsmith.cli import console
 from dagsmith.cli.compiling import sound_compilation
 from dagsmith.cli.run_report import RunReport
-from dagsmith.diagnostics.secrets import mask, secrets_in
+from dagsmith.diagnostics.secrets import mask
 from dagsmith.diagnostics.text import printable
 from dagsmith.driver.compile import Compilation
 from dagsmith.driver.options import Options
@@ -23,6 +23,7 @@ from dagsmith.local.needs import needs_of
 from dagsmith.local.run import CannotRun, fixtures, session, venvs
 from dagsmith.local.run.inputs import inputs_of
 from dagsmith.local.run.treatments import Mode, own_code
+from dagsmith.local.run.variables import secrets_among
 from dagsmith.local.sync import PLUGINS_FOLDER
 from dagsmith.model.dag import Dag
 from dagsmith.preview.render.run import BadRequest
@@ -69,8 +70,7 @@ class Request(Struct, frozen=True, kw_only=True):
         return 0 if outcome.ok else 1
 
     def _given_secrets(self) -> set[str]:
-        named = {**(os.environ if self.live else {}), **self.passed, **self.params}
-        return {secret for name, value in named.items() for secret in secrets_in(f"{name}: {value}")}
+        return secrets_among({**(os.environ if self.live else {}), **self.passed, **self.params})
 
     def _planned(self, compilation: Compilation) -> session.Run:
         """What can be wrong with the request comes before what takes time."""
@@ -97,7 +97,8 @@ class Request(Struct, frozen=True, kw_only=True):
     def _interpreter(self, compilation: Compilation) -> Path:
         if self.python is None:
             return venvs.built_airflow(compilation, console.status)
-        return Path(shutil.which(self.python) or self.python).absolute()
+        named = self.python / "bin" / "python" if self.python.is_dir() else self.python
+        return Path(shutil.which(named) or named).absolute()
 
     def _is_cut_off(self, dag: Dag, compilation: Compilation, root: Path) -> bool:
         """Where it cannot be, goes on only with consent."""

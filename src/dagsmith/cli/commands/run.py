@@ -73,7 +73,7 @@ def command(options: Options, **given: Any) -> None:
     """Run a DAG once, on real Airflow, on this machine.
 
     Shell and Python tasks run, cut off from your credentials and the network. Other tasks are stood in for, and
-    callbacks do not fire.
+    callbacks do not fire. With -v, every task's log is shown in full.
     """
     if given["emulate"] and given["live"]:
         raise click.UsageError("--emulate and --live exclude each other.")

@@ -26,7 +26,10 @@ _CHATTER = re.compile(
     r"|Retrieving connection .*|empty cryptography key .*|\w+\.execute cannot be called outside .*"
     r"|Connection schemes \(type: .*"
 )
-_PLUMBING = r"site-packages/(?:airflow|jinja2|google)/|/dagsmith_in_airflow/|<template>"
+_PLUMBING = (
+    r"site-packages/(?:airflow|jinja2|google)/|/lib/python3\.\d+/(?!\w+-packages/)"
+    r"|/dagsmith_in_airflow/|<template>"
+)
 _FRAME = re.compile(rf'^  File "[^"\n]*(?:{_PLUMBING}).*\n(?:    .*\n)*', re.M)
 _REPEATED_TRACEBACK = re.compile(r"^(Traceback \(most recent call last\):\n(?:  .*\n)*\S.*\n)\1+", re.M)
 _PROVIDERS_WARNING = re.compile(r"^\S*/site-packages/\S+:\d+:? \w*DeprecationWarning: .*\n", re.M)

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 LOADED: list[Any] = []  # where the file that Airflow parses finds the DAG
 
 _CALLBACKS = [f"on_{event}_callback" for event in ("execute", "success", "failure", "retry", "skipped")]
+_OS = ("<frozen os>", os.__file__)  # where a missing environment variable is raised
 _TAMED = {"retries": 0, "email": None, "executor": None, "run_as_user": None}
 
 
@@ -47,15 +48,16 @@ def tame(task: Any) -> None:
 
 def _explained(error: BaseException, generated: Path) -> str:
     lines = [f"{type(error).__name__}: {error}"]
-    last = traceback.extract_tb(error.__traceback__)[-1]
+    frames = traceback.extract_tb(error.__traceback__)
+    last = next(each for each in reversed(frames) if not each.filename.startswith(("<", *_OS)))
     if isinstance(error, SyntaxError):
         lines.append(f"  at {error.filename}:{error.lineno}: {(error.text or '').strip()}")
     elif last.filename == str(generated):  # which is gone by the time this is read
         lines.append(f"  in the generated file: {last.line}")
-    elif last.line and not last.filename.startswith("<"):
+    else:
         lines.append(f"  at {last.filename}:{last.lineno}: {last.line}")
     if isinstance(error, ModuleNotFoundError):
         lines.append(f"help: {WHERE_MODULES_GO}")
-    elif isinstance(error, KeyError) and last.filename in ("<frozen os>", os.__file__):
+    elif isinstance(error, KeyError) and frames[-1].filename in _OS:
         lines.append(f"help: give the run this variable with --pass-env {error.args[0]}=VALUE")
     return "\n".join(lines)
