@@ -1,5 +1,6 @@
 """`variables`, and `${VAR__NAME__VAR}`."""
 
+import pytest
 from support.spec_tables import meanings, refusals, task
 
 A, B = "${VAR__A__VAR}", "${VAR__B__VAR}"
@@ -55,3 +56,19 @@ test_variable_is_refused = refusals(
     (using("k", f"{{k: 1, §'{A}': 2}}"), "duplicate-key"),
     (using("many", "0") + f"default_args:\n  retries: §{A}", "invalid-value"),
 )
+
+
+@pytest.mark.parametrize(
+    ("used", "advice"),
+    [
+        ("VAR__BUKCET__VAR", "did you mean `VAR__BUCKET__VAR`?"),
+        ("VAR__OWNER__VAR", "define it under `variables`"),
+        ("VAR__PATHS__VAR", "define it under `variables`"),
+    ],
+)
+def test_only_another_variable_with_a_like_name_is_suggested(project, used, advice):
+    variables = f'variables: {{VAR__BUCKET__VAR: b, VAR__PATH__VAR: "${{{used}}}"}}'
+    project.write(
+        {"a.yaml": variables + "\ndag: {dag_id: a}\ntasks: [{task_id: a, operator: EmptyOperator}]"}
+    )
+    assert advice in project.cli("validate", "a.yaml").stderr

@@ -175,3 +175,14 @@ test_refusals = refusals(
     ("dependencies:\n  - §[t] >> t", "yaml-syntax", "quotes"),
     ("x-a: " + "[" * 999 + "§" + "[" * 100, "too-large"),
 )
+
+
+def test_missing_metadata_is_marked_in_the_spec_that_lacks_it(project):
+    project.write(
+        {
+            "dagsmith.yaml": "defaults: {metadata: {owner: data, jira: DE-1}}",
+            "bare.yaml": "dag: {dag_id: bare}\ntasks: [{task_id: a, operator: EmptyOperator}]",
+        }
+    )
+    shown = project.cli("validate").stderr
+    assert "this DAG has no `title`\n  --> bare.yaml:1:15" in shown

@@ -40,7 +40,8 @@ def metadata_is_filled_in(dag: Dag, report: Report) -> None:
             advice = (
                 f"rename `{typed}` to `{name}`" if typed else f"add `{name}` under `metadata` to {purpose}"
             )
-            span = next((each.span for each in dag.metadata.values()), dag.span)
+            own = (each.span for each in dag.metadata.values() if each.span.file.path == dag.spec)
+            span = next(own, dag.span)
             report.add(
                 MISSING_METADATA,
                 dag.metadata[typed].span if typed else span,

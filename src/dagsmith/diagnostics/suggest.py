@@ -27,9 +27,14 @@ class Guesses(Struct):
 
 
 def closest(word: str, known: Iterable[str], cutoff: float = 0.7) -> str | None:
-    by_folded = {candidate.lower(): candidate for candidate in known}
-    found = get_close_matches(word[:_LONGEST_WORD].lower(), by_folded, n=1, cutoff=cutoff)
+    by_folded = {_folded(candidate): candidate for candidate in known}
+    found = get_close_matches(_folded(word[:_LONGEST_WORD]), by_folded, n=1, cutoff=cutoff)
     return by_folded[found[0]] if found else None
+
+
+def _folded(word: str) -> str:
+    """Without what every variable's name has, which would make any two look alike."""
+    return word.lower().removeprefix("var__").removesuffix("__var")
 
 
 def certain(word: str, known: Iterable[str]) -> str | None:

@@ -76,11 +76,5 @@ def _candidates(target: Path, files: Files, report: Report) -> Iterable[Path]:
         if meant
         else "name a spec or a folder of specs"
     )
-    if is_yaml(target):
-        advice += (
-            " To prune what a deleted spec made, name its folder"
-            if meant
-            else "; to prune a deleted spec's output, its folder"
-        )
     report.add(NO_SPECS, None, f"`{shown_path(target)}` does not exist", advice)
     return []
