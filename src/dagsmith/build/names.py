@@ -129,8 +129,10 @@ class Names:
 
     def home(self, first: str, second: str) -> str:
         """The innermost group that holds both."""
-        shared = zip(self.ancestors[first], self.ancestors[second], strict=False)
-        return [one for one, other in shared if one == other][-1]
+        above_first, above_second = self.ancestors[first], self.ancestors[second]
+        if above_first == above_second:
+            return above_first[-1]
+        return [one for one, other in zip(above_first, above_second, strict=False) if one == other][-1]
 
 
 def _is_pattern(word: Word) -> bool:

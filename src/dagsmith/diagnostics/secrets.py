@@ -35,7 +35,7 @@ _SHAPES = {
     r"\b(?P<a>xox[a-z]-[\w-]{10,}|sk[-_](?:live_|proj-|ant-)[\w-]{16,})": ("xox", "live_", "sk-"),
     r"(?<![\w-])(?P<a>eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,})": ("eyj",),
     r"hooks\.slack\.com/services/(?P<a>[\w/]{20,})": ("hooks.slack",),
-    r"(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----(?P<a>.+?)(?:-----END|\Z)": ("private key",),
+    r"(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----(?P<a>.+?)(?:-----END|\Z)": ("-----begin",),
     r"(?i)(?:\bbearer|authorization\W{1,4}(?:basic|token)) +(?P<a>(?=\S*[\d=_-])[\w.~+/=-]{8,})": (
         "bearer",
         "authorization",
@@ -47,6 +47,7 @@ _SHAPES = {
     r"""\b(?:mysql\w{0,5} (?:[^&|;\n]{0,200}? )?-p|sshpass -p ?)["']?(?P<a>[^\s"']+)""": ("mysql", "sshpass"),
     r"(?i)[?&](?:sig|x-(?:amz|goog)-signature)=(?P<a>[\w%+/=]{16,})": ("sig",),
 }
+_CLUES = {clue for clues in _SHAPES.values() for clue in clues}
 _STAND_IN = re.compile(
     r"[$&*<\[{/~`#|>]|%[s(]|projects/|.*\{[{%]|.*\$[{(]|(?:true|false|null|none|yes|no|\d{1,3})$",
     re.IGNORECASE,
@@ -60,8 +61,9 @@ _SHORTEST_TO_REPLACE = 4
 @lru_cache(maxsize=256)
 def find_secrets(text: str) -> list[tuple[int, int]]:
     """The start and end of each, in order."""
-    folded = text.lower()
-    shapes = (shape for shape, clues in _SHAPES.items() if any(clue in folded for clue in clues))
+    words = " ".join(set(text.lower().split()))  # a spec repeats most of its words
+    present = {clue for clue in _CLUES if clue in words}
+    shapes = (shape for shape, clues in _SHAPES.items() if not present.isdisjoint(clues))
     found = (each for shape in shapes for each in re.finditer(shape, text) if _is_secret(each))
     return _merged(each.span(each.lastgroup or 0) for each in found)
 

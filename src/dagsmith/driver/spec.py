@@ -92,9 +92,12 @@ class CompiledSpec(Struct, eq=False):
 
 def _source_name(places: Places) -> str:
     """The spec's path from a root that is the same on every machine and from every working folder."""
-    for root in [places.project] if places.project else places.output.parents[:2]:
-        if root != root.parent and places.spec.is_relative_to(root):
-            return places.spec.relative_to(root).as_posix()
+    parts = places.spec.parts
+    for root in (
+        [places.project.parts] if places.project else (places.output.parts[:-1], places.output.parts[:-2])
+    ):
+        if len(root) > 1 and parts[: len(root)] == root:
+            return "/".join(parts[len(root) :])
     return places.spec.name
 
 

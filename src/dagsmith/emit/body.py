@@ -68,7 +68,7 @@ class Body(Struct, dict=True):
 
     def _add(self, lines: list[str], depth: int) -> None:
         if lines:
-            self.paragraphs.append("\n".join(INDENT * depth + line for line in lines))
+            self.paragraphs.append(INDENT * depth + f"\n{INDENT * depth}".join(lines))
 
     def _airflow(self, name: str) -> str:
         return self.code.of(Import(*self.dag.target.locate(name)))

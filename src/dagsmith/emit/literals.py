@@ -40,7 +40,7 @@ def _inside_triple_quotes(text: str) -> str:
 
 
 def _escaped(text: str, kept: str) -> str:
-    if text.isprintable() and "\\" not in text:
+    if "\\" not in text and (text.replace("\n", "") if "\n" in kept else text).isprintable():
         return text
     return "".join(
         char if char in kept else _ESCAPES.get(char) or (char if char.isprintable() else ascii(char)[1:-1])

@@ -16,7 +16,7 @@ _ROLES = {
 def call_lines(head: str, arguments: list[str], tail: str = "") -> list[str]:
     if len(arguments) == 1:
         return [f"{head}({arguments[0]}){tail}"]
-    return [f"{head}(", *(f"{INDENT}{argument}," for argument in arguments), f"){tail}"]
+    return [f"{head}(", *[f"{INDENT}{argument}," for argument in arguments], f"){tail}"]
 
 
 def task_lines(task: Task, code: Expressions) -> list[str]:

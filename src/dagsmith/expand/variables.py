@@ -94,7 +94,8 @@ class Variables(Struct):
         if name not in self.written:
             message = f"the variable `{name}` is not defined"
             advice = "define it under `variables`, or pass `--var`"
-            report.unknown(UNDEFINED_REFERENCE, used_at, message, name, [*self.written, *self.given], advice)
+            known = [each for each in (*self.written, *self.given) if each not in self.resolving]
+            report.unknown(UNDEFINED_REFERENCE, used_at, message, name, known, advice)
             return Broken(used_at)
         if name in self.resolving:
             loop = " -> ".join([*self.resolving[self.resolving.index(name) :], name])
@@ -141,10 +142,12 @@ class Scope(Struct, frozen=True):
     def mapping(self, node: Mapping, depth: int) -> Mapping:
         self.variables.budget.spend(node.span, len(node.entries))
         entries: dict[str, Entry] = {}
-        for key, value in node.entries.values():
+        for each in node.entries.values():
+            key, value = each
             name = as_scalar(self.substitute(key), "text for a key", self.report) if "${" in key.text else key
             if name:
-                add_entry(entries, name, self.substitute(value, depth + 1), self.report)
+                new = self.substitute(value, depth + 1)
+                add_entry(entries, each if name is key and new is value else Entry(name, new), self.report)
         return Mapping(entries, node.span)
 
     def _scalar(self, scalar: Scalar, depth: int) -> Node:

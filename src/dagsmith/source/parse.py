@@ -61,15 +61,15 @@ def without_anchors(root: Mapping) -> Mapping:
     return root.without(*(name for name in root.entries if name.startswith("x-")))
 
 
-def add_entry(entries: dict[str, Entry], key: Scalar, value: Node, report: Report) -> None:
-    if first := entries.get(key.text):
+def add_entry(entries: dict[str, Entry], entry: Entry, report: Report) -> None:
+    if (first := entries.get(entry.key.text)) is None:
+        entries[entry.key.text] = entry
+    else:
         message, notes = (
-            f"the key {quoted(key.text)} is repeated",
+            f"the key {quoted(entry.key.text)} is repeated",
             [Note("first written here", first.key.span)],
         )
-        report.add(DUPLICATE_KEY, key.span, message, "keep one of the two", notes=notes)
-    else:
-        entries[key.text] = Entry(key, value)
+        report.add(DUPLICATE_KEY, entry.key.span, message, "keep one of the two", notes=notes)
 
 
 def _characters(node: Node) -> int:
@@ -195,7 +195,7 @@ class _Builder:
                 if self.dialect and key.text in entries:
                     entries[key.text] = self.dialect.repeated(entries[key.text], Entry(key, value))
                 else:
-                    add_entry(entries, key, value, self.report)
+                    add_entry(entries, Entry(key, value), self.report)
             elif not isinstance(key, Broken):
                 message = "YAML reads `{{ ... }}` as a map" if span.text[:2] == "{{" else "a key must be text"
                 self.report.add(YAML_SYNTAX, span, message, QUOTE_IT)
