@@ -28,6 +28,7 @@ SECRET = "Zq7wXv9kPl2m"
         ),
         *("mysql -u etl -p%s orders", "sshpass -p %s ssh a", "CREATE USER a PASSWORD '%s'", "Uid=a;Pwd=%s;"),
         "https://a/b?token=%s&page=2",
+        '{"user":"a","password":"%s"}',
     ],
 )
 def test_the_usual_forms_are_found(form):

@@ -41,6 +41,7 @@ _SHAPES = {
         "authorization",
     ),
     rf"""(?im){_NAME}["']? *:[ \t]+(?:[|>][-+]?\s+|&[\w-]+ +)?""" + _VALUE % _TO_THE_END: _NAME_CLUES,
+    rf"""(?i){_NAME}":"(?P<a>(?:[^"\\\r\n]|\\.){{1,999}})"(?=[,}}])""": _NAME_CLUES,  # JSON without spaces
     rf"""(?im)(?:{_NAME}=\\?|--[a-z-]{{0,20}}{_NAME} +(?!-))""" + _VALUE % _ONE_WORD: _NAME_CLUES,
     r"(?i)(?:password|identified by) +(?:= *)?'(?P<a>[^'\n]+)'": ("password", "identified"),
     r"""\bcurl\b.{0,300}? (?:-u|--user) ["']?[\w.@-]{1,99}:(?P<a>[^\s"']+)""": ("curl",),
