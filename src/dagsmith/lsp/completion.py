@@ -26,6 +26,7 @@ from dagsmith.lsp.vocabulary import plain_fields
 from dagsmith.model.schedule import KEYWORDS, PRESETS
 from dagsmith.schemas.readers.specials import SPECIAL_KEYS
 from dagsmith.source.files import is_yaml
+from dagsmith.source.limits import LONGEST_HALF_TYPED
 
 _OPEN_REFERENCE = re.compile(r"(?<!\$)\$\{([\w.-]*)\Z")
 _WORD = re.compile(r"[\w.$@/-]{0,200}\Z")
@@ -33,6 +34,8 @@ _WORD = re.compile(r"[\w.$@/-]{0,200}\Z")
 
 def complete(session: Session, path: Path, offset: int) -> list[types.CompletionItem]:
     file = session.documents.open[path].file
+    if len(file.text) >= LONGEST_HALF_TYPED:
+        return []
     marked = SourceFile(path, file.text[:offset] + CARET + file.text[offset:])
     typed, found = (
         _in_yaml(session.page(marked, sketch(marked)), offset)

@@ -7,9 +7,11 @@ from msgspec import Struct
 from dagsmith.diagnostics import Report, SourceFile, Span
 from dagsmith.diagnostics.span import NOWHERE
 from dagsmith.lsp.sketch import sketch
+from dagsmith.source.limits import TOO_LARGE
 from dagsmith.source.nodes import Mapping, Node, Scalar, Sequence
 from dagsmith.source.parse import parse
 
+_ENOUGH_TO_RECOGNISE = 20_000  # characters, from which to tell what kind of file it is
 ITEM = "-"
 CARET = "\ue000"
 """Typed at the cursor, so that there is a scalar there."""
@@ -52,6 +54,8 @@ class Place(Struct, frozen=True):
 def read_tree(file: SourceFile) -> Node:
     report = Report()
     root = parse(file, report)
+    if any(each.rule is TOO_LARGE for each in report.diagnostics):
+        return sketch(file, _ENOUGH_TO_RECOGNISE)
     return sketch(file) if report.failed else root
 
 

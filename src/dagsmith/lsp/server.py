@@ -17,6 +17,7 @@ from dagsmith.lsp.outline import flattened
 from dagsmith.lsp.rename import Refusal
 from dagsmith.lsp.requests import Requests, path_of
 from dagsmith.lsp.session import Session
+from dagsmith.source.limits import TooLarge
 
 _BETWEEN_LOOKS = 1.0  # seconds; not every editor can watch files for us
 _BETWEEN_FILES = 0.002  # long enough for a waiting message to be read
@@ -58,6 +59,8 @@ class Server(LanguageServer):
                 return handler(params)
             except Refusal as refusal:
                 raise JsonRpcException(str(refusal), types.LSPErrorCodes.RequestFailed.value) from None
+            except TooLarge:  # which the file's diagnostics say
+                return None
 
         self.feature(method, options)(handle)
 

@@ -6,6 +6,7 @@ A scalar's text is as typed, less its quotes: escapes are not read, and lines ar
 import re
 
 from dagsmith.diagnostics import SourceFile, Span
+from dagsmith.source.limits import LONGEST_HALF_TYPED
 from dagsmith.source.nodes import Entry, Mapping, Node, Scalar, Sequence, items_of
 
 _DEEPEST = 60
@@ -25,15 +26,16 @@ _NEXT_LINE = re.compile(r"[^\r\n]*+\s*+")
 _MEANT_AS_TEXT = re.compile(r"\{\{|\[[^\]\r\n]*\][ \t]*(?:>>|<<)")
 
 
-def sketch(file: SourceFile) -> Node:
-    return _Sketcher(file).block(-1, 0)
+def sketch(file: SourceFile, most: int = LONGEST_HALF_TYPED) -> Node:
+    """Of at most so many characters."""
+    return _Sketcher(file, file.text[:most]).block(-1, 0)
 
 
 class _Sketcher:
     """`parent` is the indentation of the list or map around a value."""
 
-    def __init__(self, file: SourceFile) -> None:
-        self.file, self.text, self.at = file, file.text, 0
+    def __init__(self, file: SourceFile, text: str) -> None:
+        self.file, self.text, self.at = file, text, 0
         self.anchors: dict[str, Node] = {}
 
     def _take(self, pattern: re.Pattern[str]) -> str:

@@ -26,6 +26,7 @@ LONGEST_DEPENDENCY_LINE = 1_000_000
 MOST_PATTERN_TRIALS = 20_000_000
 MOST_INSTANCES = 1024  # Airflow's default `max_map_length`
 MOST_ERRORS = 200
+LONGEST_HALF_TYPED = 500_000
 
 TOO_LARGE = rule.error(
     "too-large",
