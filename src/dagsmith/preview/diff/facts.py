@@ -34,8 +34,8 @@ Facts = dict[str, Fact]
 def canonical(data: Data) -> str:
     """Tells `1` from `true` and `"1"`, and does not mind the order of keys."""
     if isinstance(data, dict):
-        return repr(sorted((key, canonical(each)) for key, each in data.items())) + "map"
-    return repr(list(map(canonical, data))) if isinstance(data, list) else repr(data)
+        return "{" + ", ".join(sorted(f"{key!r}: {canonical(each)}" for key, each in data.items())) + "}"
+    return f"[{', '.join(map(canonical, data))}]" if isinstance(data, list) else repr(data)
 
 
 def dag_facts(dag: Dag) -> Facts:
