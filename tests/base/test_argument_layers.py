@@ -33,6 +33,16 @@ test_the_strongest_layer_wins = meanings(
         f"{INNER}.cwd",
         "/b",
     ),
+    (
+        "tasks:\n- {task_id: t, operator: BashOperator, bash_command: x}\n"
+        + "".join(
+            f"- {{operator: TaskGroup, group_id: {id}, default_args: {{cwd: /{id}}},"
+            " tasks: [{task_id: t, operator: BashOperator, bash_command: x}]}\n"
+            for id in "gh"
+        ),
+        "[dag.get_task(id).cwd for id in ('t', 'g.t', 'h.t')]",
+        [None, "/g", "/h"],
+    ),
     (GCP + nested("location: US", "", f"operator: {JOB}, sql: SELECT 1"), f"{INNER}.location", "US"),
     (
         "default_args: {execution_timeout: 5}\n" + task("EmptyOperator", "execution_timeout: null"),

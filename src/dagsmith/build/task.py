@@ -38,6 +38,9 @@ class Inheritance(Struct, frozen=True):
     defaults: tuple[Defaults, ...]  # the DAG's, then each group's, nearest last
     _inherited: dict[tuple[str, Form[models.Task]], Given] = field(default_factory=dict)
 
+    def within(self, group: Defaults) -> "Inheritance":
+        return replace(self, defaults=(*self.defaults, group), _inherited={})
+
     def inherited_by(self, known: KnownClass, form: Form[models.Task]) -> Given:
         if (known.module, form) not in self._inherited:
             self._inherited[known.module, form] = _inherited(form, known, self)

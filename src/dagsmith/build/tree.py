@@ -1,7 +1,5 @@
 """The outline's members as tasks and groups."""
 
-from msgspec.structs import replace
-
 from dagsmith.build.defaults import Defaults
 from dagsmith.build.outline import Member
 from dagsmith.build.task import Inheritance, build_task
@@ -47,7 +45,7 @@ def _build_group(member: Member, around: Inheritance) -> Group:
     defaults = Defaults.read(
         as_mapping(written.get("default_args"), "`default_args`", reading.report), {}, reading
     )
-    children = build_children(member, replace(around, defaults=(*around.defaults, defaults)))
+    children = build_children(member, around.within(defaults))
     if (handed := around.templates.in_callbacks(defaults.finish(reading))).entries:
         arguments["default_args"] = handed
     return Group(member.id, member.name, member.span, arguments, children)
