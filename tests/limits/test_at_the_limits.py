@@ -71,7 +71,7 @@ def test_the_deepest_specs_load_and_render(project, airflow):
 
 @pytest.mark.parametrize("name", [*DEEPEST, "chain"])
 def test_the_previews_survive(project, name):
-    files = DEEPEST.get(name) or spec([looped(5000)], [chain(5000)])
+    files = DEEPEST.get(name) or spec([looped(1100)], [chain(1100)])  # past Python's limit on recursion
     write(project, files)
     for command in PREVIEWS:
         assert run(project, f"{command} spec.yaml") or command == "render"

@@ -1,5 +1,6 @@
 """Past each limit there is one clear error, and nothing is written."""
 
+import gc
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,14 @@ from dagsmith.source import limits
 
 from .past import PAST
 from .shapes import bash, spec, write
+
+
+@pytest.fixture(autouse=True)
+def few_collections():
+    """As in the program. With the whole suite's objects in memory, they would take most of the time."""
+    gc.disable()
+    yield
+    gc.enable()
 
 
 @pytest.mark.slow

@@ -61,7 +61,7 @@ def _annotation(each: Diagnostic) -> str:
 
 
 def _encoded(text: str, also: str) -> str:
-    return re.sub(f"[%\r\n{also}]", lambda found: f"%{ord(found[0]):02X}", text)
+    return re.sub(rf"[%\x00-\x1f\x7f{also}]", lambda found: f"%{ord(found[0]):02X}", text)
 
 
 def as_sarif(diagnostics: Sequence[Diagnostic], version: str) -> str:
