@@ -91,3 +91,11 @@ def test_checks_follow_a_long_chain(project):
     said = project.cli("validate", "spec.yaml").stderr
     assert said.count("[xcom-not-upstream]") == 1
     assert "`t1999` is not upstream" in said
+
+
+def test_many_waits_for_earlier_runs_are_no_deadlock(project):
+    """Every order of them is a path with its own sum of deltas."""
+    fields = (f"external_dag_id: d, execution_delta: {1 + number**3}m, timeout: 60" for number in range(60))
+    waits = [task(f"w{number}", each, "ExternalTaskSensor") for number, each in enumerate(fields)]
+    write(project, spec(waits, head="dag: {dag_id: d, start_date: 2026-01-01, schedule: '* * * * *'}\n"))
+    run(project, "validate spec.yaml")

@@ -70,10 +70,13 @@ def _check_member(name: Text, kind: str, other: Summary, report: Report) -> None
 def waits_form_no_circle(summaries: Sequence[Summary], reports: Reports) -> None:
     dags = by_id(summaries)
     owners = {tie: each for each in dags.values() for tie in each.ties if tie.waits and tie.delta is not None}
+    # A wait that looks further back than all the others look ahead is in no circle. Most are of this kind.
+    ahead = -sum(min(tie.delta or 0, 0) for tie in owners)
+    owners = {tie: each for tie, each in owners.items() if (tie.delta or 0) <= ahead}
     held_by = {tie: [each for each in _holding_up(tie, dags) if each in owners] for tie in owners}
     held_by = _without_dead_ends(held_by)
     for tie in held_by:
-        if circle := _circle(tie, held_by):
+        if circle := _circle(tie, held_by, ahead):
             route = " -> ".join(owners[each].id for each in (*circle, tie))
             message = (
                 f"these DAGs wait for each other: {route}" if circle[1:] else "this task waits for itself"
@@ -115,13 +118,13 @@ def _without_dead_ends(held_by: dict[Tie, list[Tie]]) -> dict[Tie, list[Tie]]:
     }
 
 
-def _circle(start: Tie, held_by: dict[Tie, list[Tie]]) -> list[Tie]:
+def _circle(start: Tie, held_by: dict[Tie, list[Tie]], ahead: float) -> list[Tie]:
     """A way back to `start` on which the dates do not move into the past."""
     queue = deque([([start], start.delta or 0)])
     seen = set()
     while queue:
         path, delta = queue.popleft()
-        for tie in held_by[path[-1]]:
+        for tie in held_by[path[-1]] if delta <= ahead else ():
             if tie is start and delta <= 0:
                 return path
             if tie not in path and (tie, delta) not in seen:
