@@ -95,7 +95,9 @@ def test_checks_follow_a_long_chain(project):
 
 def test_many_waits_for_earlier_runs_are_no_deadlock(project):
     """Every order of them is a path with its own sum of deltas."""
-    fields = (f"external_dag_id: d, execution_delta: {1 + number**2 // 10}d, timeout: 60" for number in range(60))
+    fields = (
+        f"external_dag_id: d, execution_delta: {1 + number**2 // 10}d, timeout: 60" for number in range(60)
+    )
     waits = [task(f"w{number}", each, "ExternalTaskSensor") for number, each in enumerate(fields)]
     write(project, spec(waits, head="dag: {dag_id: d, start_date: 2026-01-01, schedule: '@daily'}\n"))
     run(project, "validate spec.yaml")

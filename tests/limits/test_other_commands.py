@@ -5,7 +5,7 @@ import subprocess
 import pytest
 from support.editor import Editor, started
 
-from .past import PAST
+from .past import PAST, keys
 from .shapes import HEAD, spec, write
 
 # One is refused when it is read, one when it is expanded, and one when it is built.
@@ -34,6 +34,31 @@ def test_import_refuses(project, name):
     write(project, PAST[name][1]())
     done = project.cli("import", "dag-factory", "spec.yaml", "-o", "out")
     assert (done.exit_code, PAST[name][0] in done.stderr) == (1, True)
+
+
+def factory(tasks, groups=()):
+    lines = [f"  {id}: {{operator: airflow.operators.empty.EmptyOperator, {more}}}\n" for id, more in tasks]
+    return f"d:\n task_groups: {{{', '.join(groups)}}}\n tasks:\n{''.join(lines)}"
+
+
+IMPORTED = {
+    "more than 20,000 tasks": lambda: f"d: {{tasks: {keys(20_001)}}}",
+    "more than 200,000 edges": lambda: factory(
+        [(f"{group}{n}", f"task_group_name: {group}") for group in "ab" for n in range(500)],
+        ["a: {}", "b: {dependencies: [a]}"],
+    ),
+    "groups nest more than 25 deep": lambda: factory(
+        [("t", "")], ["g0: {}", *(f"g{n + 1}: {{parent_group_name: g{n}}}" for n in range(3000))]
+    ),
+    "inherit more than 2,000,000": lambda: f"{{default: {{tasks: {keys(2000)}}}, {keys(2000, '{}')[1:]}",
+}
+
+
+@pytest.mark.parametrize("message", IMPORTED)
+def test_import_refuses_what_only_its_own_format_makes(project, message):
+    write(project, IMPORTED[message]())
+    done = project.cli("import", "dag-factory", "spec.yaml", "-o", "out")
+    assert (done.exit_code, message in done.stderr) == (1, True)
 
 
 @pytest.mark.slow

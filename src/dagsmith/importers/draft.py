@@ -138,6 +138,16 @@ class Draft(Struct):
             found.insert(0, name := parent)
         return found
 
+    def tasks_by_group(self) -> dict[str, list[Task]]:
+        """With those of the groups inside it."""
+        found: dict[str, list[Task]] = {
+            name: [] for name, each in self.members.items() if isinstance(each, Group)
+        }
+        for task in self.tasks:
+            for name in self.ancestors(task.name):
+                found[name].append(task)
+        return found
+
     def group_around(self, one: str, other: str) -> str | None:
         """The innermost that holds both."""
         return next((name for name in reversed(self.ancestors(one)) if name in self.ancestors(other)), None)

@@ -10,6 +10,7 @@ from dagsmith.diagnostics import Diagnostic, Report, Span, rule
 LARGEST_FILE = 10 * 1024 * 1024
 DEEPEST_NESTING = 120
 DEEPEST_VARIABLES = 60
+DEEPEST_IMPORTED_GROUP = 25
 DEEPEST_INCLUDE = 40
 DEEPEST_JINJA = 80  # Jinja compiles to Python, which takes 100 levels of indentation
 DEEPEST_JINJA_LOOPS = 15  # and 20 nested loops, of which an include needs some

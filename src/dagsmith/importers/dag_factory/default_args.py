@@ -76,9 +76,10 @@ def report_dropped_slas(draft: Draft, registry: Registry) -> None:
 
 def _layers(draft: Draft) -> Iterator[tuple[Fields, list[Task]]]:
     yield draft.default_args, draft.tasks
+    inside = draft.tasks_by_group()
     for name, group in draft.members.items():
         if isinstance(group, Group):
-            yield group.default_args, [task for task in draft.tasks if name in draft.ancestors(task.name)]
+            yield group.default_args, inside[name]
 
 
 def _is_taken(name: str, tasks: list[Task], registry: Registry) -> bool:

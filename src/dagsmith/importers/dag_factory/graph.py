@@ -1,22 +1,18 @@
 """Tasks, groups and edges."""
 
-from itertools import product
-
 from msgspec.structs import replace
 
 from dagsmith.diagnostics import Span
 from dagsmith.diagnostics.suggest import quoted
 from dagsmith.importers.dag_factory import default_args, values
 from dagsmith.importers.dag_factory.document import child, entries_of
+from dagsmith.importers.dag_factory.joining import Edge, Joiner
 from dagsmith.importers.dag_factory.reading import Entries, Reading
 from dagsmith.importers.dag_factory.tasks import TaskReader
 from dagsmith.importers.draft import NAMESAKE, Draft, Field, Fields, Group, Output, Task, parts, spelt
 from dagsmith.importers.findings import CHANGED, IGNORED
-from dagsmith.source.limits import TooLarge
+from dagsmith.source.limits import DEEPEST_IMPORTED_GROUP, MOST_TASKS, TooLarge
 from dagsmith.source.nodes import Entry, Mapping, Node, Scalar, is_null, items_of
-
-_DEEPEST_GROUP = 25
-Edge = tuple[str, str]
 
 
 class GraphReader:
@@ -28,6 +24,8 @@ class GraphReader:
     def read(self, tasks: Node | None, groups: Node | None) -> None:
         of_tasks, of_groups = self._named(tasks, "task_id"), self._named(groups, "group_name")
         of_tasks = {f"{name}{NAMESAKE * (name in of_groups)}": each for name, each in of_tasks.items()}
+        if len(of_tasks) + len(of_groups) > MOST_TASKS:
+            raise TooLarge(self.draft.span, f"this DAG has more than {MOST_TASKS:,} tasks and groups")
         members = self.draft.members
         members |= {
             name: Task(name, span, "operator", Field(None), None, {}) for name, (span, _) in of_tasks.items()
@@ -85,7 +83,7 @@ class GraphReader:
         if (entry := entries.pop(key, None)) is None or is_null(entry.value):
             return
         parent = values.name_in(entry.value, self.reading)
-        around = [*self.draft.ancestors(parent), parent]
+        around = [*self._ancestors(parent), parent]
         if not has_groups:
             self.reading.ignored(entry, "the DAG has no `task_groups`")
         elif isinstance(self.draft.members.get(parent), Group) and member.name not in around:
@@ -102,17 +100,20 @@ class GraphReader:
                 entries_of(given.value if given else None), self.zone, self.reading
             )
             group.arguments = values.fields_of(entries, self.reading)
-        if len(self.draft.ancestors(name)) > _DEEPEST_GROUP:
-            raise TooLarge(group.span, f"groups nest more than {_DEEPEST_GROUP} deep")
+        self._ancestors(name)  # all are placed by now
+
+    def _ancestors(self, name: str) -> list[str]:
+        found = self.draft.ancestors(name)
+        if len(found) > DEEPEST_IMPORTED_GROUP:
+            message = f"groups nest more than {DEEPEST_IMPORTED_GROUP} deep"
+            raise TooLarge(self.draft.members[name].span, message)
+        return found
 
     def _wire(self) -> None:
         """dag-factory joins a group's ends as they are at that moment, which gives more edges than its final ends."""
         draft = self.draft
-        inside = {
-            name: [task.name for task in draft.tasks if name in draft.ancestors(task.name)]
-            for name in self._groups()
-        }
-        joined = {(each.task, task.name) for task in draft.tasks for each in _outputs(task)}
+        joiner = Joiner(draft)
+        joiner.join((each.task, task.name) for task in draft.tasks for each in _outputs(task))
         by_link: dict[Edge, list[Edge]] = {}
         for down, names in self.upstream.items():
             if down.endswith(NAMESAKE) and names:
@@ -124,10 +125,10 @@ class GraphReader:
             for node in names:
                 link = (values.name_in(node, self.reading) or "(no name)", down)
                 draft.edges.setdefault(link, node.span)
-                by_link.setdefault(link, _edges(link, inside, joined))
-                joined.update(by_link[link])
+                if link not in by_link:
+                    by_link[link] = joiner.follow(link, node.span)
         for link, edges in by_link.items():
-            final = set(_edges(link, inside, joined))
+            final = set(joiner.edges(link))
             if more := [edge for edge in edges if edge not in final and edge not in draft.edges]:
                 draft.edges |= dict.fromkeys(more, draft.edges[link])
                 message = "dag-factory joined this group before the edges inside it were set"
@@ -157,16 +158,3 @@ class GraphReader:
 def _outputs(task: Task) -> list[Output]:
     given = [each.value for each in (*task.arguments.values(), *task.expand.values())]
     return [each for each in parts(given) if isinstance(each, Output)]
-
-
-def _edges(link: Edge, inside: dict[str, list[str]], joined: set[Edge]) -> list[Edge]:
-    return list(product(_ends(link[0], inside, joined, side=0), _ends(link[1], inside, joined, side=1)))
-
-
-def _ends(name: str, inside: dict[str, list[str]], joined: set[Edge], side: int) -> list[str]:
-    """A group's last tasks are on no inner edge's side 0, and its first on none's side 1."""
-    if name not in inside:
-        return [name]
-    members = set(inside[name])
-    within = {edge[side] for edge in joined if members.issuperset(edge)}
-    return [each for each in inside[name] if each not in within]

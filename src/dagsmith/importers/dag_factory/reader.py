@@ -21,8 +21,8 @@ from dagsmith.importers.draft import Draft, Field, Scope, file_name
 from dagsmith.importers.findings import CHECK, MISREAD
 from dagsmith.registry.classes import Registry
 from dagsmith.source.files import Files
-from dagsmith.source.limits import TooLarge
-from dagsmith.source.nodes import Entry, Mapping, Node
+from dagsmith.source.limits import MOST_INHERITED, TooLarge
+from dagsmith.source.nodes import Entry, Mapping, Node, descendants
 
 _RESERVED = ("default", "task_groups")
 _ONLY_OF_DAGS = ("schedule_interval", "default_args", "task_groups", "catchup")
@@ -77,6 +77,11 @@ class Reader(Struct):
         places = Places(source.surroundings, self.files)
         reading = Reading(found, self.registry, places, is_old, self.airflow or airflow, {})
         default, of_folders = entries_of(child(root, "default")), self._of_folders(layers, reading)
+        values = (each.value for layer in (default, *of_folders.values()) for each in layer.values())
+        if len(entries_of(root)) * sum(1 for node in values for _ in descendants(node)) > MOST_INHERITED:
+            message = f"this file's DAGs inherit more than {MOST_INHERITED:,} values in all"
+            TooLarge(root.span.file.start, message).report_to(self.report)
+            return []
         dags = self._dags(root, default, list(of_folders.values()), reading)
         folder = _scope(source.path.parent, top)
         if default and len(dags) > 1 and not is_alone:
