@@ -4,6 +4,8 @@ import subprocess
 
 import pytest
 
+from dagsmith.model.jinja import blank_tags, sole_expression
+
 from .shapes import (
     bash,
     chain,
@@ -101,3 +103,9 @@ def test_many_waits_for_earlier_runs_are_no_deadlock(project):
     waits = [task(f"w{number}", each, "ExternalTaskSensor") for number, each in enumerate(fields)]
     write(project, spec(waits, head="dag: {dag_id: d, start_date: 2026-01-01, schedule: '@daily'}\n"))
     run(project, "validate spec.yaml")
+
+
+def test_tags_that_are_never_closed_are_read_in_one_pass():
+    unclosed = "{% " * 100_000
+    assert blank_tags("{{ a }}" + unclosed) == "xxxxxxx" + unclosed
+    assert sole_expression("{{" + " " * 100_000) is None

@@ -11,7 +11,7 @@ from dagsmith.model.dag import Template
 
 _STRING = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _PIECE = re.compile(
-    r"\{%[-+]?\s*raw\s*[-+]?%\}.*?\{%[-+]?\s*endraw|\{#.*?#\}"
+    r"\{%[-+]?\s*raw\s*[-+]?%\}.*?(?:\{%[-+]?\s*endraw|\Z)|\{#.*?(?:#\}|\Z)"
     rf"|\{{[{{%](?P<code>(?:{_STRING}|(?!\}}\}}|%\}}).)*+)",
     re.DOTALL,
 )

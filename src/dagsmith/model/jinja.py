@@ -8,9 +8,10 @@ if TYPE_CHECKING:
     from jinja2 import Environment, nodes
 
 OPENING = re.compile(r"\{[{%#]")
-_TAG = re.compile(r"\{\{.*?\}\}|\{%.*?%\}|\{#.*?#\}", re.DOTALL)
+# An opening that is never closed takes the rest, or each one would search it again.
+_TAG = re.compile(r"(\{\{.*?\}\}|\{%.*?%\}|\{#.*?#\})|\{[{%#].*", re.DOTALL)
 _INCLUDING = r"\{%[-+]?\s*(?:include|import|from|extends)\b"
-_ONE_EXPRESSION = re.compile(r"\{\{-?\s*((?:(?!\{\{|\}\}).)+?)\s*-?\}\}", re.DOTALL)
+_ONE_EXPRESSION = re.compile(r"\{\{-?((?:(?!\{\{|\}\}).)+?)-?\}\}", re.DOTALL)
 
 
 def has_jinja(text: str) -> bool:
@@ -19,7 +20,7 @@ def has_jinja(text: str) -> bool:
 
 def blank_tags(text: str, filler: str = "x") -> str:
     """The text with its Jinja overwritten, at the same length."""
-    return _TAG.sub(lambda tag: filler * len(tag[0]), text) if "{" in text else text
+    return _TAG.sub(lambda tag: filler * len(tag[0]) if tag[1] else tag[0], text) if "{" in text else text
 
 
 def fixed_start(text: str) -> str:
@@ -29,7 +30,7 @@ def fixed_start(text: str) -> str:
 def sole_expression(text: str) -> str | None:
     """`x` if the text is nothing but `{{ x }}`."""
     found = _ONE_EXPRESSION.fullmatch(text)
-    return found[1] if found else None
+    return found[1].strip() if found else None
 
 
 @lru_cache(maxsize=256)

@@ -21,7 +21,7 @@ from dagsmith.source.files import Files
 
 _FILE_NAME = re.compile(r"[^\s{}$~:]+\.\w+")
 _USUAL_FILES = (".sql", ".hql", ".sh", ".bash", ".json", ".yaml", ".yml")
-_TAG = re.compile(r"\{%-?\s*raw\s*-?%\}.*?endraw|(\{\{.*?\}\}|\{%.*?%\})", re.DOTALL)
+_TAG = re.compile(r"\{%-?\s*raw\s*-?%\}.*?(?:endraw|\Z)|(\{\{.*?\}\}|\{%.*?%\})|\{[{%].*", re.DOTALL)
 _WORD = re.compile(
     r"""'[^']*'|"[^"]*"|(?<![\w.])([\w.]*?(?:execution_date|_ds|_ds_nodash|_events))\b(?!\s*=[^=])"""
 )
