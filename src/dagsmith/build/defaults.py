@@ -53,6 +53,8 @@ class Defaults(Struct):
     def finish(self, reading: Reading) -> Entries:
         """What Airflow gets, once every task in reach was offered the spare keys."""
         handed: dict[Key, Value] = dict(self.base.items())
+        if not self.spare:
+            return Entries(handed, span=self.span)
         taken = {entry.key.text for offer in self.offers.values() for entry in offer.values()}
         open_form = next((form for form in self.offers if form.open), None)
         known = tuple({name: 0 for form in (base_form(reading), *self.offers) for name in form.settings})

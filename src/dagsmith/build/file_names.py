@@ -28,7 +28,7 @@ def file_name(
         likely = text.endswith(USUAL_EXTENSIONS) and not _NOT_RELATIVE.match(text)
         return text if likely and files.find(text, folder_of(value, files)) else None
     if not (text.lower() if is_sql else text).endswith(extensions):
-        return text if is_sql and re.fullmatch(r"[\w.-]+(/[\w.-]+)+", text) else None
+        return text if is_sql and "/" in text and re.fullmatch(r"[\w.-]+(/[\w.-]+)+", text) else None
     report = files.report
     if re.search(r"\s", jinja.blank_tags(text)):
         if is_sql and _SPACED_PATH.fullmatch(text) and files.find(text, folder_of(value, files)):

@@ -23,7 +23,9 @@ def build_graph(ties: Ties) -> Graph:
         [*ties.implied, *(link for _, links in ties.lines for link in links)]
     )
     complete = names.complete and ties.complete and not report.failed
-    _report_cycles(wiring.edges, report)
+    places = {id: place for place, id in enumerate(names.members)}
+    if any(places[up] >= places[down] for up, down in wiring.edges):  # a cycle has an edge that points back
+        _report_cycles(wiring.edges, report)
     names.report.extend(report.diagnostics)
     is_bridged = any(member.left_out for member in names.members.values())
     lines, edges = bridged(ties, wiring) if is_bridged else (ties.lines, wiring.edges)

@@ -27,7 +27,7 @@ _FORBIDDEN = {"DAG": r"[^\w.-]|\.\.|^\.$", "task": r"[^\w.-]", "group": r"[^\w-]
 
 def check_id(kind: str, name: str, span: Span, report: Report, prefix: str = "") -> bool:
     length = len(name.encode() if kind == "DAG" else prefix + name)
-    if found := re.search(_FORBIDDEN[kind], name):
+    if not (name.isascii() and name.isidentifier()) and (found := re.search(_FORBIDDEN[kind], name)):
         fixed = re.sub(f"(?:{_FORBIDDEN[kind]})+", "_", name).strip("_") or "main"
         what = "white space" if found[0].isspace() else f"`{found[0]}`"
         report.add(

@@ -52,7 +52,7 @@ def rendered(dag: Dag) -> list[Rendered]:
         if not templates:
             continue
         facts = [facts_of(template.text) for template in templates]
-        defined = macros.union(*(each.assigned for each in facts))  # a file sees its includer's names
+        defined = macros.union(*[each.assigned for each in facts])  # a file sees its includer's names
         for template, each in zip(templates, facts, strict=True):
             own = _notifier_fields(dag, task) if template.argument.endswith("_callback") else ()
             free = [use for use in each.uses if use.path[0] not in defined and use.path[0] not in own]

@@ -4,7 +4,7 @@ from dagsmith.checks import dag_check
 from dagsmith.diagnostics import Report, rule
 from dagsmith.diagnostics.suggest import certain
 from dagsmith.model.dag import Dag
-from dagsmith.model.values import Literal, text_of
+from dagsmith.model.values import number_of, text_of
 
 MISSING_METADATA = rule.warning(
     "missing-metadata",
@@ -55,7 +55,7 @@ def metadata_is_filled_in(dag: Dag, report: Report) -> None:
 @dag_check
 def tasks_retry(dag: Dag, report: Report) -> None:
     for retries in (dag.setting("retries"), *(task.get("retries") for task in dag.tasks.values())):
-        if retries and retries == Literal(0):
+        if retries and number_of(retries) == 0:
             report.add(
                 ZERO_RETRIES, retries.span, "a passing fault will fail the run", "allow at least one retry"
             )

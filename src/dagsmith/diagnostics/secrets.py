@@ -29,7 +29,7 @@ _ONE_WORD = r"""[^\s"'&;,}\]\\]+"""
 _TO_THE_END = r"""[^\s"'](?:(?! #|, *[\w"'$-]+: |[}\]]{1,9}\s{0,9}(?:,|$| #))[^\r\n])*(?<![\s,])"""
 # Each is tried only on a text that holds one of its clues. Every repeat that can start anew inside itself has a bound.
 _SHAPES = {
-    r"\w://[^\s/:@'\"]*:(?P<a>[^\s/'\"]+)@": ("@",),
+    r"://(?<=\w://)[^\s/:@'\"]*:(?P<a>[^\s/'\"]+)@": ("@",),
     r"\b(?P<a>(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{35})": ("akia", "asia", "aiza"),
     r"\b(?P<a>(?:gh[pousr]|github_pat)_\w{30,})": ("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat"),
     r"\b(?P<a>xox[a-z]-[\w-]{10,}|sk[-_](?:live_|proj-|ant-)[\w-]{16,})": ("xox", "live_", "sk-"),

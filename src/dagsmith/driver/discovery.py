@@ -66,7 +66,7 @@ def _candidates(target: Path, files: Files, report: Report) -> Iterable[Path]:
     if files.is_folder(target):
         paths = files.walk(target, report)
         return (
-            path for path in paths if is_yaml(path) and COPIES_FOLDER not in path.relative_to(target).parts
+            path for path in paths if is_yaml(path) and COPIES_FOLDER not in path.parts[len(target.parts) :]
         )
     if files.is_file(target) or files.is_special(target):
         return [target]

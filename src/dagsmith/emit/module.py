@@ -11,6 +11,7 @@ from dagsmith.emit.tasks import call_lines
 from dagsmith.model.dag import Dag
 from dagsmith.model.values import Import, Text, text_of
 
+_WIDTH = 82  # of a comment's text
 _ODD_NAMES = "# Some task ids cannot be their variables' names.\n# ruff: noqa: AIR001"
 
 
@@ -51,12 +52,10 @@ def _opening(dag: Dag, code: Expressions) -> str:
     lines = call_lines(head, code.keywords({"dag_id": Text(dag.id), **dag.arguments}, ""), " as dag:")
     at = next(number for number, line in enumerate(lines) if line.lstrip().startswith("schedule="))
     words = printable(dag.schedule.in_words(dag.timezone.key))
-    lines[at:at] = textwrap.wrap(
-        words,
-        88,
-        initial_indent="    # ",
-        subsequent_indent="    # ",
-        break_long_words=False,
-        break_on_hyphens=False,
+    wrapped = (
+        textwrap.wrap(words, _WIDTH, break_long_words=False, break_on_hyphens=False)
+        if len(words) > _WIDTH
+        else [words]
     )
+    lines[at:at] = [f"    # {line}" for line in wrapped]
     return "\n".join(lines)

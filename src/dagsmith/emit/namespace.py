@@ -46,10 +46,11 @@ class Namespace:
 
     def claim(self, *wishes: str) -> str:
         """The first wish that is free, or else the last with a number."""
-        name = next(filter(self.is_free, map(identifier, wishes)), None)
-        name = name or next(
-            filter(self.is_free, (f"{identifier(wishes[-1])}_{number}" for number in count(2)))
-        )
+        for name in map(identifier, wishes):
+            if name not in self._taken:
+                break
+        else:
+            name = next(filter(self.is_free, (f"{name}_{number}" for number in count(2))))
         self._taken.add(name)
         return name
 

@@ -54,6 +54,7 @@ class Planner(Struct, frozen=True, dict=True):
     report: Report
     force: bool
     speaks_for: Callable[[Path, Record | None], bool]  # whether this run knows what a spec makes of a file
+    _ways: dict[Path, str] = field(default_factory=dict)  # from the output folder to each folder of specs
 
     def plan(self, products: Sequence[Product]) -> Plan:
         before = self._manifest()
@@ -61,8 +62,11 @@ class Planner(Struct, frozen=True, dict=True):
         refused = {product.spec for product in products if not self._add(product, plan)}
         made = {path for product in products for path in product.files}
         for path, record in list(plan.after.items()):
-            spec = self._spec_of(record)
-            if path in made or spec in refused or not self.speaks_for(spec, record):
+            if (
+                path in made
+                or (spec := self._spec_of(record)) in refused
+                or not self.speaks_for(spec, record)
+            ):
                 continue
             content = self._content(path)
             if content is not None and digest(content) in record.digests:
@@ -96,7 +100,9 @@ class Planner(Struct, frozen=True, dict=True):
         return real(self.folder)
 
     def _name_of(self, spec: Path) -> str:
-        return relative(real(spec.parent) / spec.name, self._real_folder)
+        if (folder := spec.parent) not in self._ways:
+            self._ways[folder] = relative(real(folder), self._real_folder)
+        return f"{self._ways[folder]}/{spec.name}".removeprefix("./")
 
     def _manifest(self) -> Manifest:
         try:
@@ -130,9 +136,11 @@ class Planner(Struct, frozen=True, dict=True):
         target = self.folder / path
         if not self._is_inside(path):
             return "is behind a link that leads out of the output folder", "remove the link"
+        if not os.path.lexists(target):
+            return None
         if target.is_dir() and not target.is_symlink():
             return "is a folder", "move it away, or rename the DAG"
-        if self.force or not os.path.lexists(target):
+        if self.force:
             return None
         if record and record.project not in ("", product.project):
             return (

@@ -41,7 +41,7 @@ def carry_out(plan: Plan, *, prune: bool) -> None:
         interim[path] = replace(interim[path], digests=(*plan.before[path].digests, *interim[path].digests))
     templates_first = sorted(plan.writes.items(), key=lambda write: "/" not in write[0])
     steps = [(manifest.NAME, manifest.dump(interim)), *templates_first] if plan.writes else []
-    last = [(manifest.NAME, manifest.dump(final))] if plan.writes or final != plan.before else []
+    last = [(manifest.NAME, manifest.dump(final))] if final != (interim if steps else plan.before) else []
     _discard_staged(plan.folder)
     try:
         staged = [_stage(plan.folder, number, *step) for number, step in enumerate(steps + last)]
@@ -59,7 +59,8 @@ def _stage(folder: Path, number: int, path: str, content: bytes) -> tuple[Path, 
     source, target = folder / _STAGED.format(number), folder / path
     with source.open("xb") as stream:
         stream.write(content)
-    target.parent.mkdir(parents=True, exist_ok=True)
+    if "/" in path:
+        target.parent.mkdir(parents=True, exist_ok=True)
     return source, target
 
 

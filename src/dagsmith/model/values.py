@@ -25,7 +25,7 @@ class Value(Struct, frozen=True, kw_only=True):
         return tuple([getattr(self, name) for name in self.__struct_fields__ if name not in _INCIDENTAL])
 
     def __eq__(self, other: object) -> bool:
-        return type(other) is type(self) and self._meaning() == other._meaning()
+        return other is self or (type(other) is type(self) and self._meaning() == other._meaning())
 
     __ne__ = object.__ne__  # Struct's own would not ask `__eq__`
 
@@ -159,7 +159,9 @@ def entries_of(value: Value | None) -> Mapping[Key, Value]:
 
 def is_known(value: Value) -> bool:
     """Nothing in it waits for Airflow to run the file or the task."""
-    return not any(isinstance(part, Import | Call | Output | Env) for part in parts(value))
+    return isinstance(value, (Text, Literal)) or not any(
+        isinstance(part, (Import, Call, Output, Env)) for part in parts(value)
+    )
 
 
 def text_of(value: Value | None) -> str | None:
