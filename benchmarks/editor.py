@@ -31,12 +31,8 @@ def _cold_validate(spec: Path) -> float:
 def _edits(project: Path, spec: Path) -> list[float]:
     """Each adds another misspelt field, and is timed until that mistake is reported."""
     text, uri, seconds = spec.read_text(), spec.as_uri(), []
-    with subprocess.Popen(
-        [*DAGSMITH, "lsp"], cwd=project, stdin=subprocess.PIPE, stdout=subprocess.PIPE
-    ) as server:
-        _send(
-            server, "initialize", {"processId": None, "rootUri": project.as_uri(), "capabilities": {}}, id=1
-        )
+    with subprocess.Popen([*DAGSMITH, "lsp"], cwd=project, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server:
+        _send(server, "initialize", {"processId": None, "rootUri": project.as_uri(), "capabilities": {}}, id=1)
         _receive(server)
         _send(server, "initialized", {})
         document = {"uri": uri, "languageId": "yaml", "version": 0, "text": text}

@@ -50,9 +50,7 @@ class Figure(NamedTuple):
 
     def __str__(self):
         ratio = self.ours / self.theirs
-        verdict = (
-            "" if self.goal is None else f"goal {self.goal:.2f}: {'met' if ratio <= self.goal else 'MISSED'}"
-        )
+        verdict = "" if self.goal is None else f"goal {self.goal:.2f}: {'met' if ratio <= self.goal else 'MISSED'}"
         sides = f"{self.ours:8.3f} / {self.theirs:8.3f} {self.unit:2}"
         return f"{self.what:58} {sides} = {ratio:5.2f}  {verdict}"
 
@@ -78,18 +76,13 @@ def start(scratch):
         "--help": ((DAGSMITH, "--help"), 0.5),
         "--version": ((DAGSMITH, "--version"), 0.5),
     }
-    floor, *costs = medians(
-        21, (sys.executable, "-c", IMPORT_THE_LIBRARIES), *(each for each, _ in commands.values())
-    )
+    floor, *costs = medians(21, (sys.executable, "-c", IMPORT_THE_LIBRARIES), *(each for each, _ in commands.values()))
     for (what, (_, goal)), cost in zip(commands.items(), costs, strict=True):
         yield Figure(f"{what} / the imports alone", cost.seconds, floor.seconds, "s", goal)
 
 
 def growth(scratch):
-    shapes = {
-        "1,000 specs / 100": ((1000, 25), (100, 25)),
-        "5,000 tasks in a spec / 500": ((1, 5000), (1, 500)),
-    }
+    shapes = {"1,000 specs / 100": ((1000, 25), (100, 25)), "5,000 tasks in a spec / 500": ((1, 5000), (1, 500))}
     for what, sizes in shapes.items():
         folders = (workload.write_specs(scratch / f"{count}x{tasks}", count, tasks) for count, tasks in sizes)
         large, small = medians(3, *map(generating, folders))
@@ -102,30 +95,18 @@ def airflow(scratch):
     (theirs / "load_dags.py").write_text(LOAD_WITH_DAG_FACTORY)
     subprocess.run([*generating(workload.write_specs(scratch / "specs", 100)), "-o", ours], check=True)
     python = ensure_environment(3)
-    environ = (
-        isolated_environ(python, scratch) | NO_TELEMETRY | {"PYTHONPATH": os.fspath(ensure_dag_factory(3))}
-    )
+    environ = isolated_environ(python, scratch) | NO_TELEMETRY | {"PYTHONPATH": os.fspath(ensure_dag_factory(3))}
     environ["AIRFLOW__CORE__DAGBAG_IMPORT_TIMEOUT"] = "600"
 
     def seconds(folder):
         shutil.rmtree(folder / "__pycache__", ignore_errors=True)
-        command = [
-            python,
-            HERE / "parse_in_airflow.py",
-            folder,
-            "2500",
-            "dagfactory",
-            *workload.MODULES.values(),
-        ]
+        command = [python, HERE / "parse_in_airflow.py", folder, "2500", "dagfactory", *workload.MODULES.values()]
         done = subprocess.run(command, env=environ, stdout=subprocess.PIPE, text=True, check=True)
         return float(done.stdout.split()[-1])
 
     rounds = [(seconds(ours), seconds(theirs)) for _ in range(3)]
     yield Figure(
-        "Airflow parsing 100 DAGs / with dag-factory",
-        *map(statistics.median, zip(*rounds, strict=True)),
-        "s",
-        0.5,
+        "Airflow parsing 100 DAGs / with dag-factory", *map(statistics.median, zip(*rounds, strict=True)), "s", 0.5
     )
 
 
@@ -133,9 +114,7 @@ def edit(scratch):
     specs = workload.write_specs(scratch / "project" / "specs", 1000)
     (specs.parent / "dagsmith.yaml").write_text("specs: [specs]\n")
     lone = workload.write_specs(scratch / "lone", 1) / "sales_0.yaml"
-    yield Figure(
-        "an edit among 1,000 specs / validate of that one", *editor.measure(specs.parent, lone), "s", 1 / 3
-    )
+    yield Figure("an edit among 1,000 specs / validate of that one", *editor.measure(specs.parent, lone), "s", 1 / 3)
 
 
 PARTS = {"generate": generate, "start": start, "growth": growth, "airflow": airflow, "editor": edit}

@@ -131,8 +131,7 @@ def test_the_whole_folder_generates_with_and_without_an_output_folder(project):
     for arguments in ([], ["-o", "all"]):
         assert project.cli("generate", "examples", *arguments).exit_code == 0
     pipelines, platform, both = (
-        {path.stem for path in Path(folder).glob("*.py")}
-        for folder in ("dags", "examples/platform/dags", "all")
+        {path.stem for path in Path(folder).glob("*.py")} for folder in ("dags", "examples/platform/dags", "all")
     )
     assert (pipelines, len(platform), both) == (DAG_IDS | {"daily_sales"}, 14, pipelines | platform)
 

@@ -41,9 +41,7 @@ def copy(tmp_path_factory):
 def python(copy, *arguments):
     environ = {name: value for name, value in os.environ.items() if not name.startswith("DAGSMITH_")}
     command = [sys.executable, *arguments]
-    done = subprocess.run(
-        command, cwd=copy, env=environ | {"PYTHONPATH": str(copy)}, capture_output=True, text=True
-    )
+    done = subprocess.run(command, cwd=copy, env=environ | {"PYTHONPATH": str(copy)}, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stdout
 
@@ -66,9 +64,7 @@ def test_a_new_command_runs(copy):
 
 def test_the_generated_pages_take_them_in(copy):
     python(copy, "tools/write_docs.py")
-    assert "## FileSensor\n\nWaits until a file exists." in (copy / "docs" / "operators.md").read_text(
-        "utf-8"
-    )
+    assert "## FileSensor\n\nWaits until a file exists." in (copy / "docs" / "operators.md").read_text("utf-8")
     assert "### many-retries" in (copy / "docs" / "rules.md").read_text("utf-8")
 
 
@@ -80,8 +76,6 @@ def test_every_built_in_has_the_name_of_an_airflow_class(major):
 
 def test_no_rule_is_declared_where_it_would_not_be_found(copy):
     declaration = re.compile(r'\brule\.(?:error|warning|hint)\(\s*"([\w-]+)"')
-    declared = {
-        name for path in PACKAGE.rglob("*.py") for name in declaration.findall(path.read_text("utf-8"))
-    }
+    declared = {name for path in PACKAGE.rglob("*.py") for name in declaration.findall(path.read_text("utf-8"))}
     listed = {line.split()[0] for line in python(copy, "-m", "dagsmith", "explain").splitlines()}
     assert listed == declared | {"many-retries"}

@@ -34,9 +34,7 @@ def write_dag(airflow, project):
 
 
 def test_load_gives_the_graph_and_leaves_no_trace(airflow, write_dag):
-    dags = write_dag(
-        "BashOperator(task_id='a', bash_command='') >> BashOperator(task_id='b', bash_command='')"
-    )
+    dags = write_dag("BashOperator(task_id='a', bash_command='') >> BashOperator(task_id='b', bash_command='')")
     loaded = airflow.load(dags)
     assert (loaded.errors, loaded.warnings) == ([], [])
     assert loaded.dags["demo"].task_ids == {"a", "b"}

@@ -53,9 +53,7 @@ def test_an_install_works_outside_the_checkout(project, source, requirement):
     run(*UV, "pip", "install", "--python", python, "--constraint", pins, requirement(source))
     shutil.rmtree(source)
 
-    installed = {
-        each["name"] for each in json.loads(run(*UV, "pip", "list", "--python", python, "--format=json"))
-    }
+    installed = {each["name"] for each in json.loads(run(*UV, "pip", "list", "--python", python, "--format=json"))}
     assert "dagsmith" in installed
     assert not [name for name in installed if "airflow" in name]
 

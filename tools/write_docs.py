@@ -33,9 +33,7 @@ A field in bold is required, and a second name is an alias. "Jinja" marks the fi
 
 def operators() -> Iterator[str]:
     registry = Registry.load(TARGETS[3], shipped_catalog(3), (), Files(), Report())
-    names = [
-        name for name in dict.fromkeys((*registry.registered, *builtin_models())) if name in builtin_models()
-    ]
+    names = [name for name in dict.fromkeys((*registry.registered, *builtin_models())) if name in builtin_models()]
     yield "# Operators"
     yield OPERATORS_INTRO
     headings = ["Every task", "Every sensor", *names]
@@ -49,9 +47,7 @@ def operators() -> Iterator[str]:
     yield f"The trigger rules are {_names(registry.target.trigger_rules)}. The first is the default."
 
     of_tasks = {field.name for field in task}
-    sensor = [
-        each for each in _base_fields(Sensor, "BaseSensorOperator", registry) if each.name not in of_tasks
-    ]
+    sensor = [each for each in _base_fields(Sensor, "BaseSensorOperator", registry) if each.name not in of_tasks]
     yield "## Every sensor"
     yield from _fields(sensor, Sensor, "BaseSensorOperator")
 
@@ -125,9 +121,7 @@ severities and silencing. An example is part of a spec, and a `# file:` line in 
 def rules() -> Iterator[str]:
     yield "# Rules"
     yield RULES_INTRO
-    by_severity = {
-        each: [rule for rule in all_rules().values() if rule.severity is each] for each in Severity
-    }
+    by_severity = {each: [rule for rule in all_rules().values() if rule.severity is each] for each in Severity}
     for severity, found in by_severity.items():
         yield f"**{severity.capitalize()}s:** " + ", ".join(f"[{rule.name}](#{rule.name})" for rule in found)
     for severity, found in by_severity.items():

@@ -51,11 +51,7 @@ test_the_strongest_layer_wins = meanings(
     ),
     ("default_args: {email: 'a@example.com,b@example.com'}", "t.email", ["a@example.com", "b@example.com"]),
     ("default_args: {on_retry_callback: json.dumps}", "'dumps' in repr(t.on_retry_callback)", True),
-    (
-        "default_args: {timeout: 1h}\n" + task("ExternalTaskSensor", "external_dag_id: a"),
-        "int(t.timeout)",
-        3600,
-    ),
+    ("default_args: {timeout: 1h}\n" + task("ExternalTaskSensor", "external_dag_id: a"), "int(t.timeout)", 3600),
     (
         "default_args: {timeout: 9, mode: poke, poke_interval: 2}\n" + PREFIX,
         "int(t.timeout), t.mode, int(t.poke_interval)",
@@ -64,19 +60,11 @@ test_the_strongest_layer_wins = meanings(
     ("default_args: {write_disposition: write_append}\n" + LOAD, "t.write_disposition", "WRITE_APPEND"),
     ("default_args: {gcp_conn_id: d}\n" + GCP + PREFIX, "t.google_cloud_conn_id", "d"),
     ("default_args: {location: US}\n" + GCP + QUERY, SETTINGS, ["p", "US", "c", "sa"]),
-    (
-        GCP + task(JOB, "sql: SELECT 1, location: null, google_cloud_conn_id: own"),
-        SETTINGS,
-        ["p", None, "own", "sa"],
-    ),
+    (GCP + task(JOB, "sql: SELECT 1, location: null, google_cloud_conn_id: own"), SETTINGS, ["p", None, "own", "sa"]),
     (GCP + task(JOB, "sql: SELECT 1, kwargs: {location: US}"), "t.location", "US"),
     (GCP + LOAD, SETTINGS, ["p", "EU", "c", "sa"]),
     (GCP + task("BigQueryCheckOperator", "sql: SELECT 1"), SETTINGS, ["p", "EU", "c", "sa"]),
-    (
-        GCP + task("BigQueryValueCheckOperator", "sql: SELECT 1, pass_value: 1"),
-        SETTINGS,
-        ["p", "EU", "c", "sa"],
-    ),
+    (GCP + task("BigQueryValueCheckOperator", "sql: SELECT 1, pass_value: 1"), SETTINGS, ["p", "EU", "c", "sa"]),
     (
         GCP + task("BigQueryTableExistenceSensor", "dataset_id: d, table_id: t, timeout: 9"),
         SETTINGS,
@@ -92,11 +80,7 @@ test_the_strongest_layer_wins = meanings(
         "t.deferrable if hasattr(t, 'deferrable') else t._defer",
         False,
     ),
-    (
-        "gcp: {use_legacy_sql: true}\n" + task("BigQueryCheckOperator", "sql: SELECT 1"),
-        "t.use_legacy_sql",
-        True,
-    ),
+    ("gcp: {use_legacy_sql: true}\n" + task("BigQueryCheckOperator", "sql: SELECT 1"), "t.use_legacy_sql", True),
     (
         "gcp: {use_legacy_sql: true, allow_large_results: true}\n" + QUERY,
         "t.configuration['query']",

@@ -209,13 +209,9 @@ def test_a_specs_control_characters_do_not_reach_the_terminal(project):
 
 def test_resolve_prints_a_document_for_each_spec(project):
     for name in "ab":
-        write_spec(
-            project, f"specs/{name}.yaml", "variables: {VAR__A__VAR: x}\n" + dag("tags: ['${VAR__A__VAR}']")
-        )
+        write_spec(project, f"specs/{name}.yaml", "variables: {VAR__A__VAR: x}\n" + dag("tags: ['${VAR__A__VAR}']"))
     printed = project.cli("resolve", "specs").stdout
-    assert [each["dag"] for each in yaml.safe_load_all(printed)] == [
-        {"dag_id": id, "tags": ["x"]} for id in "ab"
-    ]
+    assert [each["dag"] for each in yaml.safe_load_all(printed)] == [{"dag_id": id, "tags": ["x"]} for id in "ab"]
     assert project.cli("resolve", "specs", "-o", "out/all.yaml").stdout == ""
     assert Path("out/all.yaml").read_text() == printed
 

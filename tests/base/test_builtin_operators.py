@@ -23,9 +23,7 @@ trigger = built_in("TriggerDagRunOperator", "trigger_dag_id: other")
 wait = built_in("ExternalTaskSensor", "external_dag_id: other, timeout: 1h")
 job = built_in("BigQueryInsertJobOperator", "sql: SELECT 1")
 value_check = built_in("BigQueryValueCheckOperator", "query: SELECT 1")
-load = built_in(
-    "GCSToBigQueryOperator", "bucket: b, source_objects: a, destination_project_dataset_table: d.t"
-)
+load = built_in("GCSToBigQueryOperator", "bucket: b, source_objects: a, destination_project_dataset_table: d.t")
 copy = built_in("GCSToGCSOperator", "source_bucket: b")
 delete = built_in("GCSDeleteObjectsOperator", "bucket_name: b")
 prefix = built_in("GCSObjectsWithPrefixExistenceSensor", "bucket: b, prefix: in/")
@@ -34,11 +32,7 @@ TABLE = f"[{QUERY}['destinationTable'][key] for key in ('projectId', 'datasetId'
 COLUMNS = "schema_fields: [{name: id, type: INT64}]"
 
 test_standard_operator_means = meanings(
-    (
-        task("DummyOperator", "trigger_rule: one_failed"),
-        "t.task_type, t.trigger_rule",
-        ["EmptyOperator", "one_failed"],
-    ),
+    (task("DummyOperator", "trigger_rule: one_failed"), "t.task_type, t.trigger_rule", ["EmptyOperator", "one_failed"]),
     (bash(), attributes("env append_env output_encoding cwd"), [None, False, "utf-8", None]),
     (
         bash("env: {A: 1.10, B: true, C: '{{ ds }}', 4: ''}"),
@@ -105,28 +99,20 @@ test_google_operator_means = meanings(
     (job("destination_dataset_table: p.d.t"), TABLE, ["p", "d", "t"]),
     (job("destination_dataset_table: 'p-1:d.t$20260101'"), TABLE, ["p-1", "d", "t$20260101"]),
     (job("destination_dataset_table: 'example.com:p.d.t'"), TABLE, ["example.com:p", "d", "t"]),
-    (
-        "gcp: {project_id: g}\n" + job("destination_dataset_table: d.t, project_id: own"),
-        TABLE,
-        ["own", "d", "t"],
-    ),
+    ("gcp: {project_id: g}\n" + job("destination_dataset_table: d.t, project_id: own"), TABLE, ["own", "d", "t"]),
     (
         job("params: {d: x}, destination_dataset_table: 'p.{{ params.d }}.t_{{ ds_nodash }}'"),
         TABLE,
         ["p", "x", "t_20260102"],
     ),
     (
-        job(
-            "destination_dataset_table: p.d.t, write_disposition: write_append, create_disposition: Create_Never"
-        ),
+        job("destination_dataset_table: p.d.t, write_disposition: write_append, create_disposition: Create_Never"),
         f"{QUERY}['writeDisposition'], {QUERY}['createDisposition']",
         ["WRITE_APPEND", "CREATE_NEVER"],
     ),
     (job("maximum_bytes_billed: 1000000000000"), f"{QUERY}['maximumBytesBilled']", "1000000000000"),
     (
-        job(
-            "query_params: [{name: n, parameterType: {type: INT64}, parameterValue: {value: 1}}], flatten_results: no"
-        ),
+        job("query_params: [{name: n, parameterType: {type: INT64}, parameterValue: {value: 1}}], flatten_results: no"),
         f"{QUERY}['queryParameters'], {QUERY}['flattenResults']",
         [[{"name": "n", "parameterType": {"type": "INT64"}, "parameterValue": {"value": 1}}], False],
     ),
@@ -135,17 +121,9 @@ test_google_operator_means = meanings(
         "r().configuration['load'], sorted(t.configuration)",
         [{"sourceUris": ["gs://b/x.json"]}, ["labels", "load"]],
     ),
-    (
-        task("BigQueryInsertJobOperator", "configuration: {query: {query: SELECT 1}}"),
-        f"{QUERY}['useLegacySql']",
-        False,
-    ),
+    (task("BigQueryInsertJobOperator", "configuration: {query: {query: SELECT 1}}"), f"{QUERY}['useLegacySql']", False),
     (task("BigQueryCheckOperator", "query: SELECT 1"), attributes("sql use_legacy_sql"), ["SELECT 1", False]),
-    (
-        value_check("pass_value: 0, tolerance: '0.1'"),
-        attributes("pass_value tol use_legacy_sql"),
-        ["0", 0.1, False],
-    ),
+    (value_check("pass_value: 0, tolerance: '0.1'"), attributes("pass_value tol use_legacy_sql"), ["0", 0.1, False]),
     (
         task("BigQueryTableExistenceSensor", "project_id: p, dataset_id: 007, table_id: 2026_01, timeout: 9"),
         attributes("dataset_id table_id"),
@@ -179,11 +157,7 @@ test_google_operator_means = meanings(
     ),
     (delete("objects: a.csv"), attributes("objects prefix"), [["a.csv"], None]),
     (delete("prefix: 'tmp/{{ ds }}/'"), "r().prefix", "tmp/2026-01-02/"),
-    (
-        prefix(),
-        "int(t.poke_interval), t.mode, int(t.timeout), t.deferrable",
-        [300, "reschedule", 3600, False],
-    ),
+    (prefix(), "int(t.poke_interval), t.mode, int(t.timeout), t.deferrable", [300, "reschedule", 3600, False]),
     (prefix("poll_interval: 1m"), "int(t.poke_interval)", 60),
 )
 
@@ -217,17 +191,12 @@ test_operator_is_refused = refusals(
     (load("write_disposition: §APPEND"), "invalid-value", "WRITE_APPEND"),
     (load("skip_leading_rows: §true"), "invalid-value"),
     (
-        task(
-            "GCSToBigQueryOperator", "bucket: b, source_objects: §[], destination_project_dataset_table: d.t"
-        ),
+        task("GCSToBigQueryOperator", "bucket: b, source_objects: §[], destination_project_dataset_table: d.t"),
         "invalid-value",
     ),
     (job("configuration: §{query: {}}"), "conflicting-fields"),
     (job("destination_dataset_table: §d.t"), "missing-field", "project_id"),
-    *[
-        (job(f"destination_dataset_table: §'{name}'"), "invalid-value")
-        for name in ("t", "a.b.c.d", "`p.d.t`")
-    ],
+    *[(job(f"destination_dataset_table: §'{name}'"), "invalid-value") for name in ("t", "a.b.c.d", "`p.d.t`")],
     (delete("prefix: a/, objects: §[b]"), "conflicting-fields"),
     *[(delete(f"prefix: {text}"), "empty-prefix") for text in ("§''", "§' '", "§[]", "[a/, §'']")],
     (delete("objects: §[]"), "invalid-value"),

@@ -51,11 +51,7 @@ test_dag_means = meanings(
     ("", PATH, []),
     ("gcp: {location: EU}", PATH, ["/home/airflow/gcs/dags"]),
     ("gcp: {location: EU}\nconfigurations: {base_path: ''}", PATH, []),
-    (
-        "configurations: {base_path: /srv/a}\n" + dag("template_searchpath: /srv/b"),
-        PATH,
-        ["/srv/a", "/srv/b"],
-    ),
+    ("configurations: {base_path: /srv/a}\n" + dag("template_searchpath: /srv/b"), PATH, ["/srv/a", "/srv/b"]),
     ("gcp: {project_id: p}\n" + dag("tags: [a, 'project_id:p']"), "sorted(dag.tags)", ["a", "project_id:p"]),
     (
         "metadata: {title: Orders, owner: Ops, email: a@example.com, jira: DE-1, developer_name: Ada, cost: X9}",
@@ -63,19 +59,12 @@ test_dag_means = meanings(
         [],
     ),
     ('metadata: {title: \'""" + 1/0 + """ \\N \\\'}', "dag.task_ids", ["t"]),
-    (
-        "user_defined_macros: {m: '7'}\n" + task("BashOperator", "bash_command: '{{ m * 2 }}'"),
-        "r().bash_command",
-        "77",
-    ),
+    ("user_defined_macros: {m: '7'}\n" + task("BashOperator", "bash_command: '{{ m * 2 }}'"), "r().bash_command", "77"),
 )
 
 test_dag_is_refused = refusals(
     (dag("schedule: §'@dayly'"), "invalid-schedule", "@daily"),
-    *[
-        (dag(f"schedule: §{cron}"), "invalid-schedule")
-        for cron in ("0 25 * * *", "0 6 * *", "0 0 30 2 *", "60")
-    ],
+    *[(dag(f"schedule: §{cron}"), "invalid-schedule") for cron in ("0 25 * * *", "0 6 * *", "0 0 30 2 *", "60")],
     (dag("schedule: '@daily', catchup: §true"), "missing-start-date"),
     (dag("start_date: 2026-02-01, end_date: §2026-01-01"), "conflicting-fields"),
     (dag("max_active_runs: §-1"), "invalid-value"),

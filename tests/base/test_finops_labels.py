@@ -13,11 +13,7 @@ FINOPS = {
 }
 NATIVE = dag("render_template_as_native_obj: true")
 BUT_DAG_ID = "{key: value for key, value in r().labels.items() if key != 'dag_id'}"
-OPERATORS = (
-    "BigQueryInsertJobOperator",
-    "BigQueryCheckOperator",
-    "BigQueryValueCheckOperator, pass_value: 1",
-)
+OPERATORS = ("BigQueryInsertJobOperator", "BigQueryCheckOperator", "BigQueryValueCheckOperator, pass_value: 1")
 ODD_IDS = ("Load.Orders-V2", "007", "1e3", "None", "日本語", "İß", "L" * 200, "a.sql", "a.json")
 
 
@@ -59,9 +55,7 @@ test_label_is_refused = refusals(
 
 @pytest.mark.parametrize("variable", [None, "Prod EU.1/é"])
 def test_labels_are_valid_for_any_id_and_run(airflow, project, variable):
-    tasks = ", ".join(
-        f"{{task_id: {id}, sql: SELECT 1, operator: {OPERATORS[n % 3]}}}" for n, id in enumerate(ODD_IDS)
-    )
+    tasks = ", ".join(f"{{task_id: {id}, sql: SELECT 1, operator: {OPERATORS[n % 3]}}}" for n, id in enumerate(ODD_IDS))
     part = f"tasks: [{tasks}, {{operator: TaskGroup, group_id: G, tasks: [{tasks}]}}]"
     project.write(files_of(part, "Sales.EU", "specs/a") | files_of(NATIVE + part, "2026", "specs/b"))
     env = {"AIRFLOW_VAR_COMPOSER_ENV_NAME": variable} if variable else {}
@@ -72,8 +66,6 @@ def test_labels_are_valid_for_any_id_and_run(airflow, project, variable):
     for key, fields in rendered.fields.items():
         labels = fields.get("labels") or fields["configuration"]["labels"]
         assert labels.keys() == {"dag_id", *FINOPS}
-        assert all(
-            isinstance(each, str) and re.fullmatch("[a-z0-9_-]{0,63}", each) for each in labels.values()
-        ), key
+        assert all(isinstance(each, str) and re.fullmatch("[a-z0-9_-]{0,63}", each) for each in labels.values()), key
         assert labels["instance_name"] == ("prodeu-1" if variable else "composer")
         assert re.fullmatch(r"\d{8}", labels["execution_date"])

@@ -15,12 +15,7 @@ def delete(prefix):
 
 def move(source):
     field = "source_objects" if isinstance(source, list) else "source_object"
-    return {
-        "operator": "GCSToGCSOperator",
-        field: source,
-        "destination_bucket": "archive",
-        "move_object": True,
-    }
+    return {"operator": "GCSToGCSOperator", field: source, "destination_bucket": "archive", "move_object": True}
 
 
 # Each task has a bucket of its own. None: it must fail. Otherwise, the object that it takes away.
@@ -43,13 +38,9 @@ def test_only_a_sound_prefix_takes_objects_away(airflow, project, fake_gcs, nati
     tasks = []
     for name, (fields, _) in TASKS.items():
         fake_gcs.put(name, OBJECTS)
-        tasks.append(
-            {"task_id": name, "bucket_name" if "prefix" in fields else "source_bucket": name, **fields}
-        )
+        tasks.append({"task_id": name, "bucket_name" if "prefix" in fields else "source_bucket": name, **fields})
     fake_gcs.put("archive")
-    project.write(
-        files_of(dag(f"{PARAMS}, render_template_as_native_obj: {native}") + f"tasks: {json.dumps(tasks)}")
-    )
+    project.write(files_of(dag(f"{PARAMS}, render_template_as_native_obj: {native}") + f"tasks: {json.dumps(tasks)}"))
     run = airflow.run(generate(project, airflow=airflow.major), "demo", env=fake_gcs.env)
     assert {name: (run.states[name], fake_gcs.list(name)) for name in TASKS} == {
         name: ("success" if taken else "failed", [each for each in OBJECTS if each != taken])
@@ -61,10 +52,7 @@ def test_only_a_sound_prefix_takes_objects_away(airflow, project, fake_gcs, nati
 
 @pytest.mark.parametrize("native", [False, True], ids=["text", "native"])
 def test_the_guard_holds_however_the_prefix_is_given(airflow, project, native):
-    short, base = (
-        "staging/{{ params.empty }}",
-        "task_id: t, operator: GCSDeleteObjectsOperator, bucket_name: b",
-    )
+    short, base = ("staging/{{ params.empty }}", "task_id: t, operator: GCSDeleteObjectsOperator, bucket_name: b")
     mover = f"task_id: t, operator: GCSToGCSOperator, source_bucket: b, destination_bucket: c, source_object: '{short}'"
     parts = {
         "kwargs": f"tasks: [{{{base}, kwargs: {{prefix: '{short}'}}}}]",
@@ -78,8 +66,6 @@ def test_the_guard_holds_however_the_prefix_is_given(airflow, project, native):
     }
     parts = {name: part for name, part in parts.items() if part}
     for name, part in parts.items():
-        project.write(
-            files_of(dag(f"{PARAMS}, render_template_as_native_obj: {native}") + part, name, f"specs/{name}")
-        )
+        project.write(files_of(dag(f"{PARAMS}, render_template_as_native_obj: {native}") + part, name, f"specs/{name}"))
     errors = airflow.render(generate(project, airflow=airflow.major)).errors
     assert {dag_id for (dag_id, _), error in errors.items() if "Refusing to touch" in error} == parts.keys()

@@ -8,9 +8,7 @@ import pytest
 from support.every_builtin import EVERY_BUILTIN, FILES
 from support.spec_tables import dag, files_of, generate, task
 
-ODD_IDS = ", ".join(
-    f"{{task_id: {id}, operator: EmptyOperator}}" for id in ("l", "class", "a-b", "a_b", "DAG")
-)
+ODD_IDS = ", ".join(f"{{task_id: {id}, operator: EmptyOperator}}" for id in ("l", "class", "a-b", "a_b", "DAG"))
 CALLABLES = "[acme.B.f, acme.a.f, acme.a10.g, acme.a9.g, acme.a.Z, acme.a.AB, json.dumps, acme.a.datetime]"
 SPECS = {
     "everything": EVERY_BUILTIN,

@@ -31,19 +31,11 @@ SLIPS = [
     (job("configuration: {query: {query: SELECT 1, §brandNewOption: 1}}"), "unknown-job-key", "warning"),
     (job("configuration: §{dryRun: true}"), "missing-field", "error"),
     (job("sql: SELECT @x, query_params: §{x: 1}"), "missing-field", "error"),
-    (
-        load("bucket: b, source_objects: a, schema_fields: [{name: a, §tpye: STRING}]"),
-        "unknown-job-key",
-        "error",
-    ),
+    (load("bucket: b, source_objects: a, schema_fields: [{name: a, §tpye: STRING}]"), "unknown-job-key", "error"),
     (load("bucket: §'gs://b', source_objects: a"), "impossible-name", "error"),
     (load("bucket: b, source_objects: §'gs://b/a.json'"), "impossible-name", "error"),
     (load("bucket: b, source_objects: §in/a.csv.gz"), "format-mismatch", "warning"),
-    (
-        task("GCSObjectsWithPrefixExistenceSensor", "bucket: b, prefix: §in/*.csv"),
-        "wildcard-in-prefix",
-        "warning",
-    ),
+    (task("GCSObjectsWithPrefixExistenceSensor", "bucket: b, prefix: §in/*.csv"), "wildcard-in-prefix", "warning"),
     (
         task("BigQueryTableExistenceSensor", "project_id: p, dataset_id: d, table_id: §d.t, timeout: 60"),
         "impossible-name",
@@ -87,10 +79,6 @@ def test_a_whole_job_passes(project):
 def test_the_recorded_keys_are_those_of_googles_client(airflow_python):
     script = "import harvest_bigquery_keys as tool; print(tool.harvest() == tool.OUTPUT.read_text())"
     done = subprocess.run(
-        [airflow_python.python, "-B", "-c", script],
-        cwd=ROOT / "tools",
-        capture_output=True,
-        text=True,
-        check=True,
+        [airflow_python.python, "-B", "-c", script], cwd=ROOT / "tools", capture_output=True, text=True, check=True
     )
     assert done.stdout.strip() == "True"

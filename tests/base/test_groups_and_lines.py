@@ -42,11 +42,7 @@ test_lines_give = meanings(
     (wired(tasks(ODD), ODD.replace(" ", " >> ")), "edges", sorted(map(">".join, pairwise(ODD.split())))),
     (wired(tasks("a- b"), "a->>b"), "edges", ["a->b"]),
     (wired(group("g", tasks("x y"), "x >> y", fields="prefix_group_id: false")), "edges", ["x>y"]),
-    (
-        wired(group("class", tasks("x"), fields="tooltip: Hi")),
-        "dag.task_group.children['class'].tooltip",
-        "Hi",
-    ),
+    (wired(group("class", tasks("x"), fields="tooltip: Hi")), "dag.task_group.children['class'].tooltip", "Hi"),
 )
 
 test_line_is_refused = refusals(
@@ -55,10 +51,7 @@ test_line_is_refused = refusals(
     (wired(ABCD, "a§, b >> c"), "dependency-syntax", "[a, b]"),
     (wired(ABCD, "a >> [§]"), "dependency-syntax"),
     (wired(ABCD, "a >> [b, §[c]]"), "dependency-syntax"),
-    *[
-        (f"tasks: [{ABCD}]\ndependencies:\n  - §{line}", "dependency-syntax")
-        for line in ("a", "a >>", "a >> [b")
-    ],
+    *[(f"tasks: [{ABCD}]\ndependencies:\n  - §{line}", "dependency-syntax") for line in ("a", "a >>", "a >> [b")],
     (f"tasks: [{ABCD}]\ndependencies:\n  - §[a, b]", "invalid-value", "quotes"),
     (wired(tasks("extract load"), "§extrct >> load"), "unknown-task", "extract"),
     (wired(tasks("load_all b"), "load_all >> b >> §load"), "unknown-task"),

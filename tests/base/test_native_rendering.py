@@ -16,17 +16,9 @@ test_native_rendering_gives = meanings(
         "r().op_args",
         [5, "5"],
     ),
-    (
-        native("BashOperator", "bash_command: x, env: {A: '{{ params.n }}', B: 1}"),
-        "r().env",
-        {"A": "5", "B": "1"},
-    ),
+    (native("BashOperator", "bash_command: x, env: {A: '{{ params.n }}', B: 1}"), "r().env", {"A": "5", "B": "1"}),
     (native("BashOperator", "bash_command: x, env: {A: '😀 {{ ds }}'}"), "r().env", {"A": "😀 2026-01-02"}),
-    (
-        native("GCSDeleteObjectsOperator", "bucket_name: b, prefix: '😀/{{ ds }}'"),
-        "r().prefix",
-        "😀/2026-01-02",
-    ),
+    (native("GCSDeleteObjectsOperator", "bucket_name: b, prefix: '😀/{{ ds }}'"), "r().prefix", "😀/2026-01-02"),
     (native("GCSDeleteObjectsOperator", f"bucket_name: b, objects: [{DAY}]"), "r().objects", [TEXT]),
     (
         native("GCSToGCSOperator", f"source_bucket: b, source_objects: [{DAY}], destination_bucket: c"),
@@ -34,11 +26,7 @@ test_native_rendering_gives = meanings(
         [TEXT],
     ),
     (native("GCSObjectsWithPrefixExistenceSensor", f"bucket: b, prefix: {DAY}"), "r().prefix", TEXT),
-    (
-        native("TriggerDagRunOperator", f"trigger_dag_id: a, trigger_run_id: {DAY}"),
-        "r().trigger_run_id",
-        TEXT,
-    ),
+    (native("TriggerDagRunOperator", f"trigger_dag_id: a, trigger_run_id: {DAY}"), "r().trigger_run_id", TEXT),
     (
         native(
             "BigQueryInsertJobOperator",

@@ -23,15 +23,11 @@ def write(project, name, part="", dag_id=None, root="specs"):
 
 
 def contents(folder):
-    return {
-        path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()
-    }
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 def stamps(folder):
-    return {
-        path: (path.stat().st_ino, path.stat().st_mtime_ns) for path in folder.rglob("*") if path.is_file()
-    }
+    return {path: (path.stat().st_ino, path.stat().st_mtime_ns) for path in folder.rglob("*") if path.is_file()}
 
 
 def names(project):
@@ -61,10 +57,7 @@ def test_unchanged_files_are_not_touched(generated):
     assert stamps(generated.dags) == before
     write(generated, "b", "default_args: {owner: new}")
     generate(generated)
-    assert {path.name for path, stamp in stamps(generated.dags).items() if stamp != before[path]} == {
-        "b.py",
-        MANIFEST,
-    }
+    assert {path.name for path, stamp in stamps(generated.dags).items() if stamp != before[path]} == {"b.py", MANIFEST}
 
 
 def test_a_reader_of_the_old_file_gets_all_of_it(generated):
@@ -148,11 +141,7 @@ PRUNING = {
         {"b.py", "x.py", "_files/a/x"},
     ),
     "edited leftover": ([delete("b"), put({"dags/b.py": "mine"})], ["specs", "--force"], ALL),
-    "copy of a generated file": (
-        [lambda project: shutil.copy("dags/b.py", "dags/x.py")],
-        ["specs"],
-        ALL | {"x.py"},
-    ),
+    "copy of a generated file": ([lambda project: shutil.copy("dags/b.py", "dags/x.py")], ["specs"], ALL | {"x.py"}),
     "dry run": ([delete("a")], ["specs", "--dry-run"], ALL),
     "check": ([delete("a")], ["specs", "--check"], ALL),
 }
@@ -239,9 +228,7 @@ def test_a_look_ahead_does_not_even_make_the_folder(project, flag, status):
 
 
 @pytest.mark.parametrize("flags", [[], ["--force"]], ids=["plain", "force"])
-@pytest.mark.parametrize(
-    ("link", "target"), [("a.py", "outside/kept"), ("a.py", "outside/new"), ("_files", "outside")]
-)
+@pytest.mark.parametrize(("link", "target"), [("a.py", "outside/kept"), ("a.py", "outside/new"), ("_files", "outside")])
 def test_nothing_is_written_through_a_link(project, link, target, flags):
     write(project, "a", QUERY + file("q.sql", "SELECT 1"))
     project.write({"outside/kept": "mine"})

@@ -18,13 +18,7 @@ import dagsmith
 from dagsmith.diagnostics.text import render
 from dagsmith.schemas.readers.times import duration_in
 
-UNITS = {
-    "weeks": "w week",
-    "days": "d day DAYS",
-    "hours": "h hr hours",
-    "minutes": "m min",
-    "seconds": "s sec",
-}
+UNITS = {"weeks": "w week", "days": "d day DAYS", "hours": "h hr hours", "minutes": "m min", "seconds": "s sec"}
 TERMS = st.lists(st.tuples(st.integers(0, 999), st.sampled_from(list(UNITS))), min_size=1, max_size=4)
 in_one_folder = settings(max_examples=60, suppress_health_check=[HealthCheck.function_scoped_fixture])
 
@@ -44,10 +38,7 @@ def resolved(project, part):
 
 
 @in_one_folder
-@given(
-    st.lists(st.text().filter(lambda text: "$" not in text), min_size=3, max_size=3),
-    st.permutations(range(3)),
-)
+@given(st.lists(st.text().filter(lambda text: "$" not in text), min_size=3, max_size=3), st.permutations(range(3)))
 def test_variables_put_any_text_together_in_any_order(project, texts, order):
     values = [texts[0], "${VAR__V0__VAR}" + texts[1], "${VAR__V1__VAR}" + texts[2]]
     lines = "".join(f"  VAR__V{n}__VAR: {quoted(values[n])}\n" for n in order)
@@ -60,23 +51,7 @@ def program(project):
     return ast.unparse(ast.parse((generate(project, "--no-format") / "demo.py").read_text()).body[1:])
 
 
-SCALARS = [
-    "1",
-    "'1'",
-    "1.10",
-    "010",
-    "'no'",
-    "true",
-    "null",
-    "",
-    "''",
-    "'a: b'",
-    "' a '",
-    "-1",
-    "'#'",
-    "'*a'",
-    "é",
-]
+SCALARS = ["1", "'1'", "1.10", "010", "'no'", "true", "null", "", "''", "'a: b'", "' a '", "-1", "'#'", "'*a'", "é"]
 SCALARS += [
     '"a\\n"',
     '"a \\n b\\n\\n"',
@@ -121,19 +96,7 @@ def assert_is_answered(project, content):
         compile(code, "generated", "exec")
 
 
-YAML_PIECES = [
-    *":-[]{},&*!|>'\"#%@?\n\t a1",
-    ": ",
-    "- ",
-    "\n  ",
-    "<<",
-    "---",
-    "&a ",
-    "*a",
-    "dag",
-    "tasks",
-    "\\ud800",
-]
+YAML_PIECES = [*":-[]{},&*!|>'\"#%@?\n\t a1", ": ", "- ", "\n  ", "<<", "---", "&a ", "*a", "dag", "tasks", "\\ud800"]
 
 
 @settings(in_one_folder, max_examples=200)
@@ -150,24 +113,7 @@ def test_no_dependency_line_makes_the_compiler_raise(project, line):
     assert_is_answered(project, files_of(part)["specs/spec.yaml"])
 
 
-WRONG = [
-    None,
-    "",
-    " ",
-    0,
-    -1,
-    1e308,
-    10**400,
-    True,
-    [],
-    {},
-    [None],
-    [[]],
-    {"a": None},
-    [{"a": 1}],
-    "\0",
-    "a\nb",
-]
+WRONG = [None, "", " ", 0, -1, 1e308, 10**400, True, [], {}, [None], [[]], {"a": None}, [{"a": 1}], "\0", "a\nb"]
 WRONG += [
     "{{",
     "{% include 1 %}",
@@ -190,10 +136,7 @@ def places_in(value):
 @pytest.mark.parametrize("seed", range(6))
 def test_no_wrong_value_makes_the_compiler_raise(project, seed):
     project.write(FILES)
-    chance, sound = (
-        random.Random(seed),
-        yaml.load(files_of(EVERY_BUILTIN)["specs/spec.yaml"], yaml.BaseLoader),
-    )
+    chance, sound = (random.Random(seed), yaml.load(files_of(EVERY_BUILTIN)["specs/spec.yaml"], yaml.BaseLoader))
     for _ in range(50):
         spec = copy.deepcopy(sound)
         for holder, key in chance.sample(list(places_in(spec)), chance.choice([1, 1, 10])):

@@ -68,7 +68,5 @@ test_variable_is_refused = refusals(
 )
 def test_only_another_variable_with_a_like_name_is_suggested(project, used, advice):
     variables = f'variables: {{VAR__BUCKET__VAR: b, VAR__PATH__VAR: "${{{used}}}"}}'
-    project.write(
-        {"a.yaml": variables + "\ndag: {dag_id: a}\ntasks: [{task_id: a, operator: EmptyOperator}]"}
-    )
+    project.write({"a.yaml": variables + "\ndag: {dag_id: a}\ntasks: [{task_id: a, operator: EmptyOperator}]"})
     assert advice in project.cli("validate", "a.yaml").stderr

@@ -3,17 +3,7 @@
 import shutil
 
 import pytest
-from support.spec_tables import (
-    assert_reported,
-    dag,
-    errors_in,
-    file,
-    files_of,
-    generate,
-    meanings,
-    refusals,
-    task,
-)
+from support.spec_tables import assert_reported, dag, errors_in, file, files_of, generate, meanings, refusals, task
 
 
 def sql(value):
@@ -45,11 +35,7 @@ test_template_means = meanings(
     (sql("only_out.sql"), "t.sql, r().sql", ["{% include 'only_out.sql' %}", "SELECT 'out'"]),
     (sql("marked_out.sql"), "r().sql", "SELECT 'marked'"),
     (sql("both.sql") + file("both.sql", "SELECT 'beside'"), "r().sql", "SELECT 'beside'"),
-    (
-        sql("a.sql") + file("a.sql", "{% include 'both.sql' %}") + file("both.sql", "SELECT 2"),
-        "r().sql",
-        "SELECT 2",
-    ),
+    (sql("a.sql") + file("a.sql", "{% include 'both.sql' %}") + file("both.sql", "SELECT 2"), "r().sql", "SELECT 2"),
     (sql("\"{% include 'b.sql' %} LIMIT 1\"") + file("b.sql", "SELECT 3"), "r().sql", "SELECT 3 LIMIT 1"),
     (
         sql("a.sql")
@@ -59,11 +45,7 @@ test_template_means = meanings(
         "SELECT 4",
     ),
     (sql("a.sql") + file("a.sql", "SELECT 5{% include 'gone.sql' ignore missing %}"), "r().sql", "SELECT 5"),
-    (
-        dag("template_searchpath: queries") + sql("a.sql") + file("queries/a.sql", "SELECT 6"),
-        "r().sql",
-        "SELECT 6",
-    ),
+    (dag("template_searchpath: queries") + sql("a.sql") + file("queries/a.sql", "SELECT 6"), "r().sql", "SELECT 6"),
     ("configurations: {base_path: q}\n" + sql("a.sql") + file("q/a.sql", "SELECT 7"), "r().sql", "SELECT 7"),
     (sql('"it\'s.sql"') + file("it's.sql", "SELECT 8"), "r().sql", "SELECT 8"),
     (sql("SELECT 1"), "'_sql_' in code", False),
@@ -77,16 +59,8 @@ test_template_means = meanings(
     (task("BashOperator", "bash_command: x, env: {S: /opt/run.sh}"), "r().env", {"S": "/opt/run.sh"}),
     (python("op_args: ['gs://b/x.sql']"), "r().op_args", ["gs://b/x.sql"]),
     (python("op_args: [a.sql], templates_exts: []"), "r().op_args", ["a.sql"]),
-    (
-        python("templates_dict: {q: a.sql}") + file("a.sql", "SELECT 9"),
-        "r().templates_dict",
-        {"q": "SELECT 9"},
-    ),
-    (
-        python("op_args: [a.txt], templates_exts: .txt") + file("a.txt", "{{ ds }}"),
-        "r().op_args",
-        ["2026-01-02"],
-    ),
+    (python("templates_dict: {q: a.sql}") + file("a.sql", "SELECT 9"), "r().templates_dict", {"q": "SELECT 9"}),
+    (python("op_args: [a.txt], templates_exts: .txt") + file("a.txt", "{{ ds }}"), "r().op_args", ["2026-01-02"]),
     files={
         "specs/common.sql": "SELECT 'common'",
         "dags/only_out.sql": "SELECT 'out'",

@@ -16,52 +16,11 @@ from dagsmith.emit.namespace import Namespace
 
 PIECES = [
     *"\\\"'\n\r\t\0\x0c\x1b\x7f\x85\xa0\u2028\u202e\ufeff é日😀#%${}[](),:-_.01e",
-    *(
-        '"""',
-        "'''",
-        "\\\n",
-        "\\N",
-        "\\x",
-        "\\u",
-        "\r\n",
-        "  \n",
-        "None",
-        "True",
-        "# fmt: off",
-        "coding: ascii",
-    ),
+    *('"""', "'''", "\\\n", "\\N", "\\x", "\\u", "\r\n", "  \n", "None", "True", "# fmt: off", "coding: ascii"),
 ]
 TEXTS = st.text() | st.lists(st.sampled_from([*PIECES, "\ud800"])).map("".join)
-PYTHONIC = [
-    "1",
-    "1.10",
-    "2026_01",
-    "0x1F",
-    "-1",
-    "1e3",
-    "None",
-    "True",
-    "[1]",
-    "{}",
-    "()",
-    "'a'",
-    "1,2",
-    " 1",
-    "1 ",
-]
-PYTHONIC += [
-    "'é'",
-    "'😀'",
-    "b'a'",
-    "...",
-    "1j",
-    "1 # a",
-    "'a' 'b'",
-    "'<&>'",
-    "set()",
-    "a.sql b.sql",
-    "/a.sql",
-]
+PYTHONIC = ["1", "1.10", "2026_01", "0x1F", "-1", "1e3", "None", "True", "[1]", "{}", "()", "'a'", "1,2", " 1", "1 "]
+PYTHONIC += ["'é'", "'😀'", "b'a'", "...", "1j", "1 # a", "'a' 'b'", "'<&>'", "set()", "a.sql b.sql", "/a.sql"]
 ODD_IDS = [
     *keyword.kwlist,
     *"dag DAG EmptyOperator TaskGroup datetime timedelta pendulum airflow chain print float Path _ __ __name__".split(),  # noqa: SIM905
@@ -123,14 +82,8 @@ def test_any_text_arrives_in_fields_that_are_not_rendered(airflow, project):
     )
     metadata = ", ".join(f"{quoted(f'{n}{text}')}: {quoted(text)}" for n, text in enumerate(texts))
     macros = ", ".join(f"{quoted(f'k{text}')}: {quoted(text)}" for text in set(texts))
-    project.write(
-        files_of(f"metadata: {{{metadata}}}\nuser_defined_macros: {{m: {{{macros}}}}}\ntasks: [{tasks}]")
-    )
-    expressions = [
-        "[t.doc for t in dag.tasks]",
-        "[t.params['p'] for t in dag.tasks]",
-        "dag.user_defined_macros['m']",
-    ]
+    project.write(files_of(f"metadata: {{{metadata}}}\nuser_defined_macros: {{m: {{{macros}}}}}\ntasks: [{tasks}]"))
+    expressions = ["[t.doc for t in dag.tasks]", "[t.params['p'] for t in dag.tasks]", "dag.user_defined_macros['m']"]
     values = airflow.evaluate(generate(project, "-q", airflow=airflow.major), expressions)
     assert values == [texts, texts, {f"k{text}": text for text in texts}]
 

@@ -79,10 +79,7 @@ test_value_is_refused = refusals(
     ],
     (dag("dagrun_timeout: §0"), "invalid-value"),
     (starting("§03/04/2026"), "invalid-value", "YYYY-MM-DD"),
-    *[
-        (starting(f"§{text}"), "invalid-value")
-        for text in ("2026-02-30", "today", "2026", "2026-01-01 25:00")
-    ],
+    *[(starting(f"§{text}"), "invalid-value") for text in ("2026-02-30", "today", "2026", "2026-01-01 25:00")],
     (starting("2026-01-01", "§Europe/Berln"), "invalid-value", "Europe/Berlin"),
     (starting("2026-01-01", "§Tokyo"), "invalid-value", "Asia/Tokyo"),
     (empty("trigger_rule: §all_sucess"), "invalid-value", "all_success"),
@@ -110,10 +107,7 @@ test_both_spellings_are_refused = refusals(
             task("BigQueryCheckOperator", "sql: SELECT 1, gcp_conn_id: a, §google_cloud_conn_id: b"),
             task("ExternalTaskSensor", WAIT + "execution_delta: 1, §execution_delta_seconds: 1"),
             task("TriggerDagRunOperator", "trigger_dag_id: b, execution_date: null, §logical_date: null"),
-            task(
-                "GCSObjectsWithPrefixExistenceSensor",
-                "bucket: b, prefix: p, poke_interval: 1, §poll_interval: 1",
-            ),
+            task("GCSObjectsWithPrefixExistenceSensor", "bucket: b, prefix: p, poke_interval: 1, §poll_interval: 1"),
         )
     ]
 )

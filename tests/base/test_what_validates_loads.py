@@ -19,11 +19,7 @@ REQUIRED = {
     "BigQueryInsertJobOperator": {"sql": "SELECT 1"},
     "BigQueryValueCheckOperator": {"sql": "SELECT 1", "pass_value": 1},
     "BigQueryTableExistenceSensor": {"project_id": "p", "dataset_id": "d", "table_id": "t", "timeout": 5},
-    "GCSToBigQueryOperator": {
-        "bucket": "b",
-        "source_objects": "a",
-        "destination_project_dataset_table": "d.t",
-    },
+    "GCSToBigQueryOperator": {"bucket": "b", "source_objects": "a", "destination_project_dataset_table": "d.t"},
     "GCSToGCSOperator": {"source_bucket": "b", "source_object": "a", "destination_bucket": "c"},
     "GCSDeleteObjectsOperator": {"bucket_name": "b", "prefix": "a/"},
     "GCSObjectsWithPrefixExistenceSensor": {"bucket": "b", "prefix": "a/"},
@@ -65,9 +61,7 @@ def every_argument(project, major):
     for place, core in {"dag": "DAG", "default_args": "BaseOperator", "TaskGroup": "TaskGroup"}.items():
         yield from ((place, name) for name in catalog.core(core).arguments if name not in UP_TO_THE_SITE)
     for operator in REQUIRED:
-        arguments = json.loads(project.cli("list", operator, "--json", "--airflow", major).stdout)[
-            "arguments"
-        ]
+        arguments = json.loads(project.cli("list", operator, "--json", "--airflow", major).stdout)["arguments"]
         yield from ((operator, each["name"]) for each in arguments if not each["common"])
 
 
@@ -83,9 +77,7 @@ def test_a_spec_is_refused_or_loads(airflow, project):
     project.cli("generate", "specs", "--no-format", "-q", "--airflow", airflow.major)
     loaded = airflow.load(project.dags)
     assert len(loaded.dags) > 200
-    failed = [
-        (cases[int(re.match(r"case(\d+)", error)[1])], error.splitlines()[-1]) for error in loaded.errors
-    ]
+    failed = [(cases[int(re.match(r"case(\d+)", error)[1])], error.splitlines()[-1]) for error in loaded.errors]
     assert not failed, "\n".join(map(str, failed))
 
 

@@ -81,9 +81,7 @@ def test_the_nearest_initializer_is_listed_exactly(pairs):
 
 def test_no_argument_is_required_that_inspect_calls_optional(pairs):
     for signature, seen in pairs:
-        nearest = {
-            name: required for each in reversed(seen["initializers"]) for name, required in each.items()
-        }
+        nearest = {name: required for each in reversed(seen["initializers"]) for name, required in each.items()}
         assert [name for name in required_names(signature) if not nearest.get(name)] == [], signature.path
 
 

@@ -51,9 +51,7 @@ def test_a_newer_format_is_refused():
         Catalog.from_document({"format": FORMAT_VERSION + 1})
 
 
-@pytest.mark.parametrize(
-    "change", [{"classes": []}, {"core": {}}, {"packages": {"a": 1}}, {"aliases": {"a.B": "c.D"}}]
-)
+@pytest.mark.parametrize("change", [{"classes": []}, {"core": {}}, {"packages": {"a": 1}}, {"aliases": {"a.B": "c.D"}}])
 def test_a_damaged_document_is_refused(miniature, change):
     with pytest.raises(ValueError, match="malformed"):
         Catalog.from_document(miniature.document() | change)

@@ -24,10 +24,7 @@ VALUES = yaml.safe_load(r"""
      /x.sh, gs://b/x.json, "${#x}", "${VAR__NONE__VAR}", {$literal: "{{ x"}, {$env: PATH}, {$import: os.sep},
      {$env: UNSET_NAME, default: x}, {$call: builtins.str}, {$output: nobody}]
 """)
-IDS = [
-    *_choices("class ; 1st ; a-b ; a.b ; a..b ; a b ; é ; dag ; DAG ; task ; None ; _ ; datetime"),
-    "x" * 251,
-]
+IDS = [*_choices("class ; 1st ; a-b ; a.b ; a..b ; a b ; é ; dag ; DAG ; task ; None ; _ ; datetime"), "x" * 251]
 JINJA = _choices("""
     {{ ds }} ; {{ ds } ; {{ dss }} ; {{ }} ; {% if ds %} ; {% endif %} ; {# note ; {# note #} ; {{ ds | nope }}
     {{ execution_date }} ; {{ next_ds }} ; {{ conf }} ; {{ dag_run.run_after }} ; {{ dag_run.conf.get('a') }}
@@ -185,16 +182,7 @@ def change_file(mutant):
 
 
 KINDS = (
-    *(
-        remove,
-        misspell_key,
-        misspell_value,
-        replace_value,
-        borrow_field,
-        repeat_item,
-        rename_everywhere,
-        add_jinja,
-    ),
+    *(remove, misspell_key, misspell_value, replace_value, borrow_field, repeat_item, rename_everywhere, add_jinja),
     *(misspell_jinja, add_edge, swap_operator, add_task_field, add_default, add_dag_field, change_file),
 )
 
@@ -202,9 +190,7 @@ KINDS = (
 def _sound_examples():
     for path in sorted(PIPELINES.glob("*.yaml")):
         text = json.dumps(yaml.safe_load(path.read_text(encoding="utf-8")), default=str)
-        text = text.replace(
-            '"format": "date"', '"format": "date", "default": "2026-01-01"'
-        )  # nobody passes one
+        text = text.replace('"format": "date"', '"format": "date", "default": "2026-01-01"')  # nobody passes one
         names = re.findall(r'"((?:sql|scripts)/[\w.]+)"', text)
         yield text, {name: (PIPELINES / name).read_bytes() for name in names}
 

@@ -18,9 +18,7 @@ def write(project, part):
     first, *others = re.split(r"^# file: (\S+)$\n?", part, flags=re.MULTILINE)
     if not re.search(r"^dag:", first, re.MULTILINE):  # in its usual place among the sections
         later = r"^(?=gcp:|default_args:|user_defined_|tasks:)|\Z"
-        first = re.sub(
-            later, "dag: {dag_id: orders}\n", first.rstrip("\n") + "\n", count=1, flags=re.MULTILINE
-        )
+        first = re.sub(later, "dag: {dag_id: orders}\n", first.rstrip("\n") + "\n", count=1, flags=re.MULTILINE)
     project.write(files_of(first.rstrip("\n"), "orders", "."))
     for name, text in zip(others[::2], others[1::2], strict=True):
         is_spec = re.search(r"^dag:", text, re.MULTILINE)

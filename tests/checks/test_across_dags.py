@@ -45,20 +45,11 @@ ORDERS = spec("orders", wait("raw", ON_END))
         (ORDERS, "dag: {dag_id: raw}\ntasks: [", []),
         (ORDERS, spec("raw", wait("orders"), empty("end", "depends_on: wait")), ["error[deadlock]"]),
         (ORDERS, spec("raw", wait("orders", "execution_delta: 1d"), empty("end", "depends_on: wait")), []),
-        (
-            ORDERS,
-            spec("raw", wait("orders", "allowed_states: [running]"), empty("end", "depends_on: wait")),
-            [],
-        ),
+        (ORDERS, spec("raw", wait("orders", "allowed_states: [running]"), empty("end", "depends_on: wait")), []),
         (ORDERS, spec("raw", empty("end"), wait("orders", "depends_on: end")), []),
         (
             ORDERS,
-            spec(
-                "raw",
-                wait("orders"),
-                empty("a"),
-                empty("end", "depends_on: [wait, a], trigger_rule: one_success"),
-            ),
+            spec("raw", wait("orders"), empty("a"), empty("end", "depends_on: [wait, a], trigger_rule: one_success")),
             [],
         ),
         (spec("orders", TRIGGER), spec("raw", wait("orders"), dag=""), ["error[deadlock]"]),
@@ -83,10 +74,7 @@ def test_waits(project, own, other, expected):
     ],
 )
 def test_dates(project, schedule, delta, said):
-    own, other = (
-        spec("orders", wait("raw", f"execution_delta: {delta}")),
-        spec("raw", empty("a"), dag=schedule),
-    )
+    own, other = (spec("orders", wait("raw", f"execution_delta: {delta}")), spec("raw", empty("a"), dag=schedule))
     found = diagnostics_of(project, with_raw(own, other), "spec.yaml")
     texts = [f"{each.message} {each.help}" for each in found if each.is_error or "dates" in each.rule.name]
     assert [bool(re.search(said, text)) for text in texts] == [True] * bool(said), texts

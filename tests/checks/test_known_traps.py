@@ -32,16 +32,10 @@ TRAPS = [
         "error[invalid-label]",
     ),
     (task("GCSDeleteObjectsOperator", "bucket_name: a, prefix: a/, location: EU"), "error[unknown-field]"),
-    (
-        task("GCSDeleteObjectsOperator", "bucket_name: a, prefix: a/, objects: [a]"),
-        "error[conflicting-fields]",
-    ),
+    (task("GCSDeleteObjectsOperator", "bucket_name: a, prefix: a/, objects: [a]"), "error[conflicting-fields]"),
     (task("GCSDeleteObjectsOperator", "bucket_name: a, prefix: '{{ run_id }}'"), "warning[broad-prefix]"),
     (task("GCSToGCSOperator", "source_bucket: a, source_object: a/"), "error[missing-field]"),
-    (
-        task("GCSToGCSOperator", "source_bucket: a, source_object: a/*/*, destination_bucket: b"),
-        "error[invalid-value]",
-    ),
+    (task("GCSToGCSOperator", "source_bucket: a, source_object: a/*/*, destination_bucket: b"), "error[invalid-value]"),
     (task("GCSDeleteObjectsOperator", "bucket_name: a, prefix: tmp/*"), "warning[wildcard-in-prefix]"),
     (task("GCSToGCSOperator", MOVE + "source_object: '*.csv'"), "warning[broad-prefix]"),
     (task("GCSToGCSOperator", MOVE + "source_object: 'in/*.csv'"), None),

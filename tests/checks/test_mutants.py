@@ -46,9 +46,7 @@ def test_no_mutant_validates_and_then_fails(airflow, project):
     made = mutants(COUNT)
     for name, mutant in made.items():
         text = yaml.dump(mutant.spec, Dumper=yaml.CSafeDumper, sort_keys=False, encoding="utf-8")
-        project.write(
-            {f"specs/{name}/{path}": each for path, each in {"spec.yaml": text, **mutant.files}.items()}
-        )
+        project.write({f"specs/{name}/{path}": each for path, each in {"spec.yaml": text, **mutant.files}.items()})
     compilation = dagsmith.compile_paths(["specs"], dagsmith.Options(airflow=airflow.major))
     valid = {dag.id: spec for spec in compilation.specs if spec.sound for dag in spec.dags}
     project.cli("generate", "specs", "--airflow", airflow.major, "-q", "--no-format")
@@ -56,9 +54,7 @@ def test_no_mutant_validates_and_then_fails(airflow, project):
     failures = failures_in(airflow, project.dags, valid.keys())
     origin = {dag_id: made[spec.path.parent.name] for dag_id, spec in valid.items()}
     reasons = {dag_id: excuse(failure, valid[dag_id], origin[dag_id]) for dag_id, failure in failures.items()}
-    print(
-        f"\nAirflow {airflow.major}: {len(valid)} of {COUNT} validate; failures: {Counter(reasons.values())}"
-    )
+    print(f"\nAirflow {airflow.major}: {len(valid)} of {COUNT} validate; failures: {Counter(reasons.values())}")
     escaped = [
         f"{dag_id} ({origin[dag_id].change[:200]}): {failures[dag_id].strip()[-200:]!r}"
         for dag_id, reason in reasons.items()

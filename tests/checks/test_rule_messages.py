@@ -17,9 +17,7 @@ SCENARIOS = {
     "output-conflict": ({"dags/orders.py": "# mine"}, "generate spec.yaml"),
     "output-failed": ({"dags": "a file"}, "generate spec.yaml"),
     "render-failed": (
-        {
-            "spec.yaml": "dag: {dag_id: a}\ntasks: [{task_id: a, operator: BashOperator, bash_command: '{{ ds + 1 }}'}]"
-        },
+        {"spec.yaml": "dag: {dag_id: a}\ntasks: [{task_id: a, operator: BashOperator, bash_command: '{{ ds + 1 }}'}]"},
         "render -q spec.yaml",
     ),
     "too-large": ({"spec.yaml": "a: " + "[" * 500 + "]" * 500}, "validate spec.yaml"),
@@ -27,9 +25,7 @@ SCENARIOS = {
     "unknown-environment": ({"dagsmith.yaml": "environments: {prod: {}}"}, "validate spec.yaml --env prd"),
     "unreadable-file": ({"spec.yaml": b"dag: \xff"}, "validate spec.yaml"),
 }
-WITH_EXAMPLES = [
-    name for name in RULES if name not in (*SCENARIOS, "worker-lost")
-]  # tests/limits has that one
+WITH_EXAMPLES = [name for name in RULES if name not in (*SCENARIOS, "worker-lost")]  # tests/limits has that one
 
 
 def scrubbed(text, project):

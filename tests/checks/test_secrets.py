@@ -14,18 +14,8 @@ SECRET = "Zq7wXv9kPl2m"
     "form",
     [
         *("password: %s", 'db_password: "%s"  # old', "{api_key: %s, user: a}", '{"client_secret": "%s"}'),
-        *(
-            "VAR__DB_PASS__VAR: %s",
-            "passphrase: |\n  %s\n",
-            "AWS_SECRET_ACCESS_KEY=%s run",
-            "sync --token %s -v",
-        ),
-        *(
-            "postgres://etl:%s@db/orders",
-            "Authorization: Bearer %s",
-            "curl -s -u etl:%s https://a",
-            "apiKey: %s",
-        ),
+        *("VAR__DB_PASS__VAR: %s", "passphrase: |\n  %s\n", "AWS_SECRET_ACCESS_KEY=%s run", "sync --token %s -v"),
+        *("postgres://etl:%s@db/orders", "Authorization: Bearer %s", "curl -s -u etl:%s https://a", "apiKey: %s"),
         *("mysql -u etl -p%s orders", "sshpass -p %s ssh a", "CREATE USER a PASSWORD '%s'", "Uid=a;Pwd=%s;"),
         "https://a/b?token=%s&page=2",
         '{"user":"a","password":"%s"}',
@@ -43,18 +33,8 @@ def test_the_usual_forms_are_found(form):
         *("page_token: abcdef", "partition_key: order_date", "secret_id: db-password", "max_token: 100"),
         *("gcloud secrets versions access latest --secret=db-password", "image_pull_secret: registry"),
         *("description: Rotate the token: daily", "first_pass: orders", "WHERE token=%(token)s"),
-        *(
-            "https://example.com:8080/a@b",
-            "task_id: refresh_token",
-            "mysql -u etl -p orders",
-            "use_token: true",
-        ),
-        *(
-            "mysql --port 3306 a",
-            "timezone: Asia/Tokyo",
-            "docker run -u 1000:1000 a",
-            "mysql a && mkdir -pv b",
-        ),
+        *("https://example.com:8080/a@b", "task_id: refresh_token", "mysql -u etl -p orders", "use_token: true"),
+        *("mysql --port 3306 a", "timezone: Asia/Tokyo", "docker run -u 1000:1000 a", "mysql a && mkdir -pv b"),
     ],
 )
 def test_ordinary_text_is_left_alone(text):
@@ -118,10 +98,7 @@ def test_no_format_shows_one(project, part, arguments, form):
 
 @pytest.mark.parametrize("in_project", [True, False])
 def test_one_from_outside_the_spec_is_known_to_the_previews(project, in_project):
-    write(
-        project,
-        bash(f"sync {VARIABLE}") + "# file: dagsmith.yaml\n" + DECLARED % (SECRET if in_project else ""),
-    )
+    write(project, bash(f"sync {VARIABLE}") + "# file: dagsmith.yaml\n" + DECLARED % (SECRET if in_project else ""))
     options = dagsmith.Options(variables={} if in_project else {"VAR__DB_PASSWORD__VAR": SECRET})
     compilation = dagsmith.compile_paths(["spec.yaml"], options)
     assert compilation.secrets == {SECRET}

@@ -50,9 +50,7 @@ PROBE = (
 def test_the_context_and_the_closed_sets(airflow, project):
     target = TARGETS[airflow.major]
     context, module = target.context, "airflow.operators" if airflow.major == 2 else None
-    project.write(
-        {"dags/probe.py": PROBE.replace("airflow.providers.standard.operators", module) if module else PROBE}
-    )
+    project.write({"dags/probe.py": PROBE.replace("airflow.providers.standard.operators", module) if module else PROBE})
     asked = ["rendered('t').seen", f"rendered('t', dated={not context.need_a_date}).seen['names']"]
     seen, dateless = airflow.evaluate(project.dags, asked)
 
@@ -60,9 +58,7 @@ def test_the_context_and_the_closed_sets(airflow, project):
     assert set(seen["names"]) - set(dateless) == context.need_a_date
     assert list(MACROS) == seen["macros"]
     for name in MACRO_ARGUMENTS.keys() - {"timedelta"}:
-        assert seen["arguments"][name] == [
-            each.partition("=")[0] for each in MACRO_ARGUMENTS[name].split(", ")
-        ]
+        assert seen["arguments"][name] == [each.partition("=")[0] for each in MACRO_ARGUMENTS[name].split(", ")]
     assert set(seen["filters"]) == {*environment().filters, *DATE_FILTERS}
     assert set(seen["tests"]) == set(environment().tests)
     assert set(context.run_attributes) <= set(seen["members"]["dag_run"])
@@ -73,15 +69,7 @@ def test_the_context_and_the_closed_sets(airflow, project):
     assert set(seen["dag_states"]) == set(DAG_STATES)
 
 
-CRONS = (
-    "30 1 * * *",
-    "30 2 * * *",
-    "0 0 * * *",
-    "15 * * * *",
-    "0 */2 * * *",
-    "0,30 1-3 * * *",
-    "0 6 1,L * 1",
-)
+CRONS = ("30 1 * * *", "30 2 * * *", "0 0 * * *", "15 * * * *", "0 */2 * * *", "0,30 1-3 * * *", "0 6 1,L * 1")
 # The day before each clock change of 2026. Santiago's are at midnight.
 EVES = {
     "Europe/Berlin": ((3, 28), (10, 24)),
@@ -112,9 +100,7 @@ def test_schedules_fire_when_airflows_do(airflow, project):
             times = fire_times(cron, ZoneInfo(zone), date.fromordinal(eve - 8), date.fromordinal(eve + 8))
             ours[cron, zone, times[0], times[-1]] = times
     project.write({"dags/times.py": TIMES})
-    real = airflow.evaluate(
-        project.dags, [f"list(dag.user_defined_macros['between']{each})" for each in ours]
-    )
+    real = airflow.evaluate(project.dags, [f"list(dag.user_defined_macros['between']{each})" for each in ours])
     differences = {
         case[:2]: [(str(datetime.fromtimestamp(each, UTC)), each in theirs) for each in sorted(different)]
         for case, theirs in zip(ours, real, strict=True)
@@ -124,14 +110,7 @@ def test_schedules_fire_when_airflows_do(airflow, project):
 
 
 def test_the_warnings_about_skips_name_what_a_run_skips(airflow, project):
-    rules = (
-        "all_success",
-        "none_skipped",
-        "none_failed",
-        "none_failed_min_one_success",
-        "one_success",
-        "all_done",
-    )
+    rules = ("all_success", "none_skipped", "none_failed", "none_failed_min_one_success", "one_success", "all_done")
     after = "  - {{task_id: {}, operator: EmptyOperator, trigger_rule: {}, depends_on: [{}]}}\n".format
     part = """tasks:
   - {task_id: pick, operator: BranchPythonOperator, python_callable: os.path.join, op_args: [left]}
@@ -146,10 +125,7 @@ def test_the_warnings_about_skips_name_what_a_run_skips(airflow, project):
     warned = {
         name
         for name, line in (joins | waits).items()
-        if any(
-            each.rule.name in ("skipped-join", "soft-fail-skips")
-            for each in diagnostics_of(project, part + line)
-        )
+        if any(each.rule.name in ("skipped-join", "soft-fail-skips") for each in diagnostics_of(project, part + line))
     }
     project.write({"specs/all.yaml": "dag: {dag_id: all}\n" + part + "".join((joins | waits).values())})
     states = airflow.run(generate(project, airflow=airflow.major), "all").states

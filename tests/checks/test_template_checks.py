@@ -40,10 +40,7 @@ test_what_fails_is_refused_at_its_word = refusals(
     (bash("echo é😀 {% raw %}{{ runid }}{% endraw %}{# {{ runid }}#}{{ §runid }}"), "unknown-name"),
     (bash("|\n      echo\n      echo {{ §runid }}").replace("\n", "\r\n"), "unknown-name"),
     (bash("a.sh") + file("a.sh", "echo runid\r\n\r\n  {{ §runid }}\r\n"), "unknown-name"),
-    (
-        bash("a.sh") + file("a.sh", "{% include 'b.sh' %}") + file("b.sh", "\n{{ ds | §nope }}"),
-        "unknown-filter",
-    ),
+    (bash("a.sh") + file("a.sh", "{% include 'b.sh' %}") + file("b.sh", "\n{{ ds | §nope }}"), "unknown-filter"),
     (
         "tasks: [{use: step, group_id: g}]"
         + file("dagsmith.yaml", "")

@@ -53,15 +53,11 @@ def test_machine_formats(project, snapshot, form):
 def test_a_machine_format_is_whole_with_no_finding_or_no_file(project):
     write(project, "metadata: {title: a, jira: b}")
     assert json.loads(project.cli("validate", ".", "--format", "json").stdout)["diagnostics"] == []
-    (result,) = json.loads(project.cli("validate", "absent", "--format", "sarif").stdout)["runs"][0][
-        "results"
-    ]
+    (result,) = json.loads(project.cli("validate", "absent", "--format", "sarif").stdout)["runs"][0]["results"]
     assert (result["ruleId"], result["locations"]) == ("no-specs", [])
 
 
-AFTER = (
-    "tasks: [{task_id: %s, operator: EmptyOperator}, {task_id: a, operator: EmptyOperator, depends_on: %s}]"
-)
+AFTER = "tasks: [{task_id: %s, operator: EmptyOperator}, {task_id: a, operator: EmptyOperator, depends_on: %s}]"
 MISSPELT = """\
 # Orders, é😀: retires
 dag:   {dag_id: orders, schedule: '@daily', params: {region: eu}}
@@ -79,8 +75,7 @@ dependencies: [<extrct|extract> >> load]"""
 @pytest.mark.parametrize(("start", "newline"), [("", "\n"), ("\ufeff", "\r\n")])
 def test_fix_changes_only_the_words(project, start, newline):
     before, after = (
-        (start + re.sub(r"<(\w+)\|(\w+)>", side, MISSPELT).replace("\n", newline)).encode()
-        for side in (r"\1", r"\2")
+        (start + re.sub(r"<(\w+)\|(\w+)>", side, MISSPELT).replace("\n", newline)).encode() for side in (r"\1", r"\2")
     )
     project.write({"spec.yaml": before})
     for is_first in (True, False):

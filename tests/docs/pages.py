@@ -6,12 +6,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
 MANUAL = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
-PAGES = [
-    *MANUAL,
-    ROOT / "CHANGELOG.md",
-    ROOT / "CONTRIBUTING.md",
-    *sorted(ROOT.glob("examples/**/README.md")),
-]
+PAGES = [*MANUAL, ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("examples/**/README.md"))]
 
 _DIRECTIVES = {"file", "expect", "airflow", "skip", "excerpt"}
 _DIRECTIVE = re.compile(r"<!-- (\w+): (.*) -->\n")

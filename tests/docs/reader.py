@@ -12,10 +12,7 @@ from support.project import Project
 import dagsmith
 from dagsmith.diagnostics.text import render
 
-FILLER = {
-    "dag": "dag: {dag_id: example}\n",
-    "tasks": "tasks: [{task_id: filler, operator: EmptyOperator}]\n",
-}
+FILLER = {"dag": "dag: {dag_id: example}\n", "tasks": "tasks: [{task_id: filler, operator: EmptyOperator}]\n"}
 
 
 @dataclass

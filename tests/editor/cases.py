@@ -2,9 +2,7 @@
 
 from support.spec_tables import dag, files_of, task
 
-VARIABLES = (
-    "variables: {VAR__K__VAR: retries, VAR__N__VAR: 2, VAR__OP__VAR: EmptyOperator, VAR__M__VAR: {}}\n"
-)
+VARIABLES = "variables: {VAR__K__VAR: retries, VAR__N__VAR: 2, VAR__OP__VAR: EmptyOperator, VAR__M__VAR: {}}\n"
 POD = "airflow.providers.cncf.kubernetes.operators.pod.KubernetesPodOperator"
 
 
@@ -37,9 +35,7 @@ SOUND = [
     "tasks: [{task_id: t, decorator: task, python_callable: a.b, expand: {anything: [1]}}]",
     "tasks: [{task_id: t, factory: a.b, anything: 1}]",
     dag("schedule: {assets: {any: [a, {all: [b, {uri: c, extra: {any: 1}}]}, [d]]}}"),
-    task(
-        "EmptyOperator", "outlets: {uri: a}, resources: {cpus: 1}, as_teardown: {on_failure_fail_dagrun: on}"
-    ),
+    task("EmptyOperator", "outlets: {uri: a}, resources: {cpus: 1}, as_teardown: {on_failure_fail_dagrun: on}"),
     task("BashOperator", "expand_kwargs: [{bash_command: a, env: {$$import: a, $all: b}}]"),
     "user_defined_macros: {a: {$$imprt: 1, $all: 2, $input: 3}}",
 ]

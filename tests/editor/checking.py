@@ -33,9 +33,7 @@ def _data(node):
 
 def written_definitions(project):
     paths = project.path.glob(".dagsmith/schemas/*.json")
-    return {
-        name: each for path in paths for name, each in json.loads(path.read_text())["definitions"].items()
-    }
+    return {name: each for path in paths for name, each in json.loads(path.read_text())["definitions"].items()}
 
 
 def complaints_about(spec, airflow):

@@ -18,16 +18,12 @@ from dagsmith.driver.rules import all_rules
 from .checking import complaints_about
 
 pytestmark = pytest.mark.slow
-TABLES = [
-    path for path in sorted(ROOT.glob("tests/*/test_*.py")) if re.search(r"= meanings\(", path.read_text())
-]
+TABLES = [path for path in sorted(ROOT.glob("tests/*/test_*.py")) if re.search(r"= meanings\(", path.read_text())]
 
 
 def judged(target, majors=(3,)):
     """For each spec that validates, the schemas' complaints."""
-    compiled = (
-        (major, dagsmith.compile_paths([target], dagsmith.Options(airflow=major))) for major in majors
-    )
+    compiled = ((major, dagsmith.compile_paths([target], dagsmith.Options(airflow=major))) for major in majors)
     return [complaints_about(spec.path, major) for major, each in compiled if each.ok for spec in each.specs]
 
 

@@ -62,10 +62,7 @@ def test_it_prints_a_whole_schema_for_the_target(project):
 
 def test_every_key_has_hover_text(definitions):
     assert [
-        key
-        for kind in KINDS
-        for key, each in definitions[kind]["properties"].items()
-        if not each.get("description")
+        key for kind in KINDS for key, each in definitions[kind]["properties"].items() if not each.get("description")
     ] == []
 
 

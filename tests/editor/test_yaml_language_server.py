@@ -39,11 +39,7 @@ def test_a_misspelt_field_names_its_class(server):
         ("dag:\n  timezone: §", {"Europe/Paris"}, {"true", "null"}),
         ("metadata:\n  §", {"title", "jira"}, set()),
         ("tasks:\n  - §", {"task_id", "operator", "use"}, {"bash_command"}),
-        (
-            f"{TASK}operator: §",
-            {"BashOperator", "S3KeySensor", "TaskGroup", "AcmeSync"},
-            {"BaseOperator", "V1Pod"},
-        ),
+        (f"{TASK}operator: §", {"BashOperator", "S3KeySensor", "TaskGroup", "AcmeSync"}, {"BaseOperator", "V1Pod"}),
         (f"{TASK}operator: Bash§", {"BashOperator"}, set()),
         (f"{TASK}operator: BashOperator\n    §", {"bash_command", "retries", "depends_on"}, {"image"}),
         (f"{TASK}operator: KubernetesPodOperator\n    ima§", {"image"}, {"bash_command"}),
@@ -63,9 +59,7 @@ def test_completion(server, text, offered, withheld):
 def test_a_key_is_completed_with_its_colon(server, text):
     found = server.completions("specs/#.yaml", f"{text}\n")
     assert found
-    assert [
-        key for key, inserted in found.items() if inserted.split()[0] != f"{key}:" or "$" in inserted
-    ] == []
+    assert [key for key, inserted in found.items() if inserted.split()[0] != f"{key}:" or "$" in inserted] == []
 
 
 @pytest.mark.parametrize(

@@ -24,13 +24,7 @@ def install():
     with pins.open() as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not stamp.exists() or stamp.read_text() != pins.read_text():
-            flags = (
-                "--no-package-lock",
-                "--ignore-scripts",
-                "--no-audit",
-                "--no-fund",
-                "--no-update-notifier",
-            )
+            flags = ("--no-package-lock", "--ignore-scripts", "--no-audit", "--no-fund", "--no-update-notifier")
             subprocess.run(["npm", "install", *flags], cwd=HERE, check=True)
             stamp.write_text(pins.read_text())
 
@@ -129,15 +123,9 @@ if __name__ == "__main__":
 
     install()
     operators = ("BashOperator", "KubernetesPodOperator", "S3KeySensor", "HttpOperator", "GCSToGCSOperator")
-    tasks = "".join(
-        f"  - task_id: t{n}\n    operator: {operators[n % 5]}\n    retries: 1\n" for n in range(25)
-    )
+    tasks = "".join(f"  - task_id: t{n}\n    operator: {operators[n % 5]}\n    retries: 1\n" for n in range(25))
     with running(Path.cwd()) as server:
         for what, end in (("field", "    §\n"), ("operator", "  - task_id: new\n    operator: §\n")):
             spec = f"dag:\n  dag_id: timed\ntasks:\n{tasks}{end}"
-            times = timeit.repeat(
-                lambda spec=spec: server.completions("specs/a.yaml", spec), number=1, repeat=21
-            )
-            print(
-                f"{what}: first {times[0] * 1000:.0f} ms, then {statistics.median(times[1:]) * 1000:.0f} ms"
-            )
+            times = timeit.repeat(lambda spec=spec: server.completions("specs/a.yaml", spec), number=1, repeat=21)
+            print(f"{what}: first {times[0] * 1000:.0f} ms, then {statistics.median(times[1:]) * 1000:.0f} ms")

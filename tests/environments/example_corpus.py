@@ -73,9 +73,7 @@ class Source:
         if signature.kind == "sensor":
             task.setdefault("timeout", 600)
         text = json.dumps(task)
-        pulled = [
-            id for id in sorted(self.task_ids - {task["task_id"]}) if "xcom_pull" in text and id in text
-        ]
+        pulled = [id for id in sorted(self.task_ids - {task["task_id"]}) if "xcom_pull" in text and id in text]
         sides = [task.get(f"follow_task_ids_if_{side}") for side in ("true", "false")]
         followed = [id for side in sides if not isinstance(side, dict) for id in _texts(side)]
         stand_ins = [{"task_id": id, "operator": "EmptyOperator"} for id in dict.fromkeys(pulled + followed)]
@@ -97,9 +95,7 @@ class Source:
             case ast.List(elts=items) | ast.Tuple(elts=items) | ast.Set(elts=items):
                 return [self.value(item) for item in items]
             case ast.Dict(keys=keys) if all(isinstance(self.value(key), str) for key in keys):
-                return {
-                    self.value(key): self.value(item) for key, item in zip(keys, node.values, strict=True)
-                }
+                return {self.value(key): self.value(item) for key, item in zip(keys, node.values, strict=True)}
             case ast.Call(args=[], keywords=units) if ast.unparse(node.func).endswith("timedelta"):
                 amounts = {unit.arg: self.value(unit.value) for unit in units}
                 if COMPUTED not in amounts.values():
@@ -120,12 +116,7 @@ def errors_of(examples, major, folder):
         specs[path] = example
     compilation = dagsmith.compile_paths(specs, dagsmith.Options(airflow=major, output_dir=folder / "dags"))
     assert len(compilation.specs) == len(specs)
-    return [
-        (specs[spec.path], each)
-        for spec in compilation.specs
-        for each in spec.report.diagnostics
-        if each.is_error
-    ]
+    return [(specs[spec.path], each) for spec in compilation.specs for each in spec.report.diagnostics if each.is_error]
 
 
 def _texts(value):

@@ -12,11 +12,7 @@ POD = "KubernetesPodOperator"
 BRANCHES = "follow_task_ids_if_true: [], follow_task_ids_if_false: []"
 
 test_types_convert_by_signature = meanings(
-    (
-        task("TimeDeltaSensor", "delta: 1h30m, timeout: 2h"),
-        "[t.delta.total_seconds(), t.timeout]",
-        [5400.0, 7200.0],
-    ),
+    (task("TimeDeltaSensor", "delta: 1h30m, timeout: 2h"), "[t.delta.total_seconds(), t.timeout]", [5400.0, 7200.0]),
     (
         task("GCSObjectUpdateSensor", "bucket: b, object: o, ts_func: os.path.basename, timeout: 60"),
         "t.ts_func('a/b')",
@@ -47,10 +43,7 @@ test_types_convert_by_signature = meanings(
         ["DataProtectionMode", "FORCE_DATA_LOSS"],
     ),
     (
-        task(
-            "airflow.providers.ssh.operators.ssh.SSHOperator",
-            "ssh_conn_id: c, cmd_timeout: '20', get_pty: yes",
-        ),
+        task("airflow.providers.ssh.operators.ssh.SSHOperator", "ssh_conn_id: c, cmd_timeout: '20', get_pty: yes"),
         "[t.cmd_timeout, t.get_pty]",
         [20, True],
     ),

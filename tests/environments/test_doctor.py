@@ -19,9 +19,7 @@ def calling(path):
 
 
 def test_a_sound_environment_passes_and_nothing_of_the_users_is_touched(project, airflow_python):
-    project.write(
-        {"dags/ours.py": "def f(): ...", "plugins/plugged.py": "def f(): ...", "lib/far.py": "f = id"}
-    )
+    project.write({"dags/ours.py": "def f(): ...", "plugins/plugged.py": "def f(): ...", "lib/far.py": "f = id"})
     project.write({"home/airflow.cfg": "not a configuration"})
     write_specs(
         project,
@@ -69,9 +67,7 @@ def test_each_failure_is_named_once_with_its_fix(project, airflow_python):
         unset=task("BashOperator", "bash_command: {$env: NOT_SET}"),
     )
     result = doctor(project, airflow_python, PYTHONPATH="lib")
-    assert (result.exit_code, result.stdout) == (1, "1 of 9 DAGs loaded: 8 errors, 1 warning\n"), (
-        result.stderr
-    )
+    assert (result.exit_code, result.stdout) == (1, "1 of 9 DAGs loaded: 8 errors, 1 warning\n"), result.stderr
     findings = result.stderr.split("\n\n")
     for cause, advice in [
         ("specs/provider/spec.yaml:1", "install `apache-airflow-providers-apache-livy`"),

@@ -19,9 +19,7 @@ def examples(airflow_python):
 def test_only_real_mistakes_are_errors(examples, airflow_python, project):
     errors = errors_of(examples, airflow_python.major, project.path)
     assert len(examples) > 150
-    assert [(example.file.name, error.rule.name) for example, error in errors] == MISTAKES[
-        airflow_python.major
-    ]
+    assert [(example.file.name, error.rule.name) for example, error in errors] == MISTAKES[airflow_python.major]
 
 
 def test_each_example_is_really_checked(examples, airflow_python, project):
@@ -38,8 +36,6 @@ def test_airflow_fails_on_the_mistakes(examples, airflow, project):
     if not MISTAKES[airflow.major]:
         pytest.skip("its examples have no mistake")
     ((name, _),) = MISTAKES[airflow.major]
-    project.write(
-        {f"dags/{name}": next(each.file for each in examples if each.file.name == name).read_bytes()}
-    )
+    project.write({f"dags/{name}": next(each.file for each in examples if each.file.name == name).read_bytes()})
     (error,) = airflow.render(project.dags).errors.values()
     assert "'Dataset' is undefined" in error

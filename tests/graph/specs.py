@@ -86,25 +86,15 @@ def large(*, grouped):
 
     def chain(number):
         return [
-            {
-                "task_id": f"t{number}_{step}",
-                "operator": "BashOperator",
-                "bash_command": f"run {number} {step}",
-            }
+            {"task_id": f"t{number}_{step}", "operator": "BashOperator", "bash_command": f"run {number} {step}"}
             | ({"depends_on": [f"t{number}_{step - 1}"]} if step else {})
             for step in range(10)
         ]
 
-    groups = [
-        {"group_id": f"g{number}", "operator": "TaskGroup", "tasks": chain(number)} for number in range(50)
-    ]
+    groups = [{"group_id": f"g{number}", "operator": "TaskGroup", "tasks": chain(number)} for number in range(50)]
     tasks = groups if grouped else [task for group in groups for task in group["tasks"]]
     lines = [f"t{number // 3}_4 >> t{number}_2" for number in range(1, 50)]
-    return {
-        "large.yaml": json.dumps(
-            {"dag": {"dag_id": "large"}, "tasks": tasks, "dependencies": lines}, indent=1
-        )
-    }
+    return {"large.yaml": json.dumps({"dag": {"dag_id": "large"}, "tasks": tasks, "dependencies": lines}, indent=1)}
 
 
 def random_spec(random, dag_id):

@@ -110,10 +110,7 @@ class TestMarkupStaysText:
         text = graph(project, with_markup(), ".", "--format", "mermaid", *only)
         labels = [line for label in re.findall(r'"(.*?)"', text) for line in label.split("<br>")]
         assert all(re.fullmatch(r"(#\d+;|[\w ,./()·=-])+", label) for label in labels)
-        assert {re.sub(r"#(\d+);", lambda code: chr(int(code[1])), each) for each in labels} >= {
-            *MARKUP,
-            *expected,
-        }
+        assert {re.sub(r"#(\d+);", lambda code: chr(int(code[1])), each) for each in labels} >= {*MARKUP, *expected}
         assert "direction TB" not in text
         for line in re.sub(r'".*?"', "", text).splitlines()[1:]:
             assert re.fullmatch(r"  n\d+(\(\)|\[\]|\[\(\)\]| -->\|\| n\d+)", line)
@@ -134,9 +131,7 @@ def test_graphviz_takes_nested_groups_and_edges_to_them(project, graphviz):
     read = json.loads(rendered(graphviz, "json", graph(project, SALES, ".", "--format", "dot")))
     clusters = {each["label"]: each for each in read["objects"] if "nodes" in each}
     assert {name: len(each["nodes"]) for name, each in clusters.items()} == {"build": 4, "load": 2}
-    assert [edge["lhead"] for edge in read["edges"] if edge["label"] == "has rows"] == [
-        clusters["build"]["name"]
-    ]
+    assert [edge["lhead"] for edge in read["edges"] if edge["label"] == "has rows"] == [clusters["build"]["name"]]
 
 
 WITH_SECRETS = {
@@ -166,8 +161,7 @@ def test_secrets_are_masked(project, form, target):
 
 
 @pytest.mark.parametrize(
-    ("name", "start"),
-    [("g.html", "<!doctype"), ("g.mmd", "flowchart"), ("to/g.DOT", "digraph"), ("g", "sales")],
+    ("name", "start"), [("g.html", "<!doctype"), ("g.mmd", "flowchart"), ("to/g.DOT", "digraph"), ("g", "sales")]
 )
 def test_the_file_name_chooses_the_format(project, name, start):
     assert graph(project, SALES, ".", "-o", name) == ""
@@ -200,10 +194,7 @@ def test_a_refusal_writes_nothing(project, files, arguments, status, message):
 
 @pytest.mark.parametrize(
     ("broken", "why"),
-    [
-        ("dag: {dag_id: b}\ntasks: [{task_id: t, operator: Nope}]", "its spec has an error"),
-        ("[", "not drawn"),
-    ],
+    [("dag: {dag_id: b}\ntasks: [{task_id: t, operator: Nope}]", "its spec has an error"), ("[", "not drawn")],
 )
 def test_a_bad_spec_does_not_stop_the_others(project, broken, why):
     good = "dag: {dag_id: a}\ntasks: [{task_id: go, operator: TriggerDagRunOperator, trigger_dag_id: b}]"

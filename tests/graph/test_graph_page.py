@@ -160,9 +160,7 @@ def test_500_tasks(visit):
 
 def test_any_nesting_is_arranged(visit):
     seeded = random.Random(5)
-    page = visit(
-        {name: text for number in range(5) for name, text in random_spec(seeded, f"d{number}").items()}
-    )
+    page = visit({name: text for number in range(5) for name, text in random_spec(seeded, f"d{number}").items()})
     for dag in sorted(drawn(page)):
         page.evaluate("dag => { location.hash = dag }", dag)
         page.wait_for_function("dag => document.title === dag", arg=dag)

@@ -72,9 +72,7 @@ def test_they_are_the_times_that_airflow_chooses(project, airflow):
     """From a `start_date` that lies ahead, and over a clock change."""
     schedules = ("30 2 * * *", "0 9 * * 1-5", "'@monthly'", "{every: 17h}")
     shared = "timezone: Europe/Berlin, catchup: true, start_date: 2026-03-28"
-    for number, (schedule, covers, end) in enumerate(
-        product(schedules, (True, False), ("null", "2026-04-01"))
-    ):
+    for number, (schedule, covers, end) in enumerate(product(schedules, (True, False), ("null", "2026-04-01"))):
         settings = f"schedule: {schedule}, data_interval: {covers}, end_date: {end}, {shared}"
         project.write({f"specs/d{number}.yaml": spec(f"d{number}", settings)})
     project.write({"dags/scheduler.py": SCHEDULER})

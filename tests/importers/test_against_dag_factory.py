@@ -77,9 +77,7 @@ def as_stated(name, theirs, ours):
 
 def settle(folder, values):
     for file in folder.rglob("*.yaml"):
-        file.write_text(
-            re.sub(r"\$\{VAR__TODO_(\w+)__VAR\}", lambda found: values[found[1]], file.read_text())
-        )
+        file.write_text(re.sub(r"\$\{VAR__TODO_(\w+)__VAR\}", lambda found: values[found[1]], file.read_text()))
 
 
 def test_the_dags_are_equal(airflow, project):
@@ -93,9 +91,7 @@ def test_the_dags_are_equal(airflow, project):
     theirs.pop("x-common", None)
 
     imported = project.cli("import", "dag-factory", source, "-o", "out", "--airflow", airflow.major)
-    assert set(re.findall(r"^error\[(.*?)\]", imported.stderr, re.MULTILINE)) == {"not-carried"}, (
-        imported.stderr
-    )
+    assert set(re.findall(r"^error\[(.*?)\]", imported.stderr, re.MULTILINE)) == {"not-carried"}, imported.stderr
     start = theirs.get("relative_start", {}).get("a/start_date", 0)
     settle(project.path / "out", SETTLED | {"START_DATE": datetime.fromtimestamp(start, UTC).isoformat()})
     generated = project.cli("generate", "-q", "out")

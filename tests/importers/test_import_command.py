@@ -57,10 +57,7 @@ def everything(project):
             " external_dag_id: x, execution_delta_secs: 60",
             {"operator": "ExternalTaskSensor", "external_dag_id": "x", "execution_delta": "1m"},
         ),
-        (
-            f"operator: {EMPTY}, execution_timeout: 5400",
-            {"operator": "EmptyOperator", "execution_timeout": "1h30m"},
-        ),
+        (f"operator: {EMPTY}, execution_timeout: 5400", {"operator": "EmptyOperator", "execution_timeout": "1h30m"}),
         (
             f'operator: {BASH}, bash_command: "echo {{{{ execution_date }}}} {{{{ next_ds[:4] }}}} $HOME next_ds"',
             {
@@ -71,12 +68,7 @@ def everything(project):
         (f"operator: {EMPTY}, pool: $POOL", {"operator": "EmptyOperator", "pool": {"$env": "POOL"}}),
         (
             "operator: airflow.operators.docker_operator.DockerOperator, image: x, auto_remove: true, command: $RUN",
-            {
-                "operator": "DockerOperator",
-                "image": "x",
-                "auto_remove": "success",
-                "command": {"$env": "RUN"},
-            },
+            {"operator": "DockerOperator", "image": "x", "auto_remove": "success", "command": {"$env": "RUN"}},
         ),
         (
             f"operator: {POD}, resources: {{request_memory: 1Gi, limit_gpu: '1'}}",
@@ -119,10 +111,7 @@ def test_an_old_task_becomes(project, written, expected):
             {
                 "$call": "airflow.sdk.AssetOrTimeSchedule",
                 "timetable": {"$call": "acme.Workdays"},
-                "assets": {
-                    "$call": "airflow.sdk.AssetAll",
-                    "$args": [{"$call": "airflow.sdk.Asset", "$args": ["a"]}],
-                },
+                "assets": {"$call": "airflow.sdk.AssetAll", "$args": [{"$call": "airflow.sdk.Asset", "$args": ["a"]}]},
             },
         ),
     ],
@@ -148,12 +137,7 @@ def test_ds_keeps_its_meaning(project, written, options, data_interval):
     [
         (dag("start_date: 2 days"), 3),
         (dag(task="operator: acme.Job, python_callable_name: f, python_callable_file: /opt/dags/jobs.py"), 3),
-        (
-            dag(
-                task="operator: airflow.sensors.http_sensor.HttpSensor, response_check_lambda: 'lambda r: r'"
-            ),
-            3,
-        ),
+        (dag(task="operator: airflow.sensors.http_sensor.HttpSensor, response_check_lambda: 'lambda r: r'"), 3),
         (dag(task="operator: airflow.operators.subdag.SubDagOperator"), 3),
         (dag(task=f"operator: {EMPTY}, dependencies: [absent]"), 3),
         (dag(task=f"operator: {EMPTY}, no_such_argument: 1"), 3),
@@ -184,10 +168,7 @@ def test_what_cannot_be_carried_is_reported_marked_and_fails_alone(project, text
         (dag("schedule: {datasets: [a], timetable: {callable: acme.Workdays}}"), "on its datasets alone"),
         (dag(task=f"operator: {BASH}, bash_command: x, env: {{AT: 12:30}}"), "as the number 750"),
         (dag("params: {shop: 0123}"), "as the number 83"),
-        (
-            dag("schedule_interval: null", f"operator: {BASH}, bash_command: 'echo {{{{ ds }}}}'"),
-            "`ds` is undefined",
-        ),
+        (dag("schedule_interval: null", f"operator: {BASH}, bash_command: 'echo {{{{ ds }}}}'"), "`ds` is undefined"),
         ("x-shared: &shared {retries: 1}\n" + dag(), "took `x-shared` for a DAG"),
     ],
 )
@@ -209,8 +190,7 @@ def test_a_pod_that_was_kept_is_still_kept(project, after, airflow, action):
 
 @pytest.mark.parametrize("after", ["{operator", "{start"])
 @pytest.mark.parametrize(
-    "setting",
-    ["env_vars: {TOKEN: x}", "secrets: [{deploy_type: env, deploy_target: TOKEN, secret: vault, key: k}]"],
+    "setting", ["env_vars: {TOKEN: x}", "secrets: [{deploy_type: env, deploy_target: TOKEN, secret: vault, key: k}]"]
 )
 def test_a_variable_that_the_pod_is_given_stays_for_its_shell(project, setting, after):
     text = dag(task=f"operator: {POD}, arguments: ['login $TOKEN']")
@@ -266,8 +246,7 @@ def test_a_default_that_now_reaches_more_tasks_is_reported(project):
 def test_edges_become_chains_and_comments_stay(project):
     edges = {"a": [], "b": ["a"], "c": ["a"], "d": ["b", "c"]}
     tasks = "".join(
-        f"    # Step {name}\n    {name}: {{operator: {EMPTY}, dependencies: {up}}}\n"
-        for name, up in edges.items()
+        f"    # Step {name}\n    {name}: {{operator: {EMPTY}, dependencies: {up}}}\n" for name, up in edges.items()
     )
     imported(project, {"a.yml": f"orders:\n  schedule: null\n  tasks:\n{tasks}"})
     assert read(project)["dependencies"] == ["a >> [b, c] >> d"]
@@ -352,9 +331,7 @@ def test_a_misspelt_class_is_named(project):
     assert "did you mean `BashOperator`?" in done.stderr
 
 
-@pytest.mark.parametrize(
-    ("other", "exit_code"), [("services: {db: {}}", 0), (dag().replace("tasks", "task"), 1)]
-)
+@pytest.mark.parametrize(("other", "exit_code"), [("services: {db: {}}", 0), (dag().replace("tasks", "task"), 1)])
 def test_a_file_that_is_passed_over_is_a_warning_if_it_looks_like_a_dag(project, other, exit_code):
     assert imported(project, {"a.yml": dag(name="sound"), "b.yml": other}).exit_code == exit_code
 
@@ -362,9 +339,7 @@ def test_a_file_that_is_passed_over_is_a_warning_if_it_looks_like_a_dag(project,
 def test_files_of_one_name_stay_apart(project):
     task = f"operator: {BASH}, bash_command: run.sh"
     for team in "ab":
-        project.write(
-            {f"dags/{team}/x.yml": dag(task=task, name=team), f"dags/{team}/run.sh": f"echo {team}"}
-        )
+        project.write({f"dags/{team}/x.yml": dag(task=task, name=team), f"dags/{team}/run.sh": f"echo {team}"})
     imported(project, {})
     assert project.cli("generate", "out").exit_code == 0
     assert (project.path / "out/dags/_files/b/run.sh").read_text() == "echo b"
@@ -382,14 +357,9 @@ def test_no_code_runs_and_no_value_of_this_machine_shows(project, monkeypatch):
     task = "decorator: airflow.sdk.task, python_callable: jobs.f, to: gs://$BUCKET/x, whole: $BUCKET"
     keys = "params: {p: {__type__: jobs.f}}\npassword: hunter2hunter2"
     done = imported(project, {"a.yml": dag(keys, task), "jobs.py": "open('ran', 'w')\ndef f(to, whole): ..."})
-    assert read(project)["tasks"][0]["op_kwargs"] == {
-        "to": "gs://${VAR__BUCKET__VAR}/x",
-        "whole": {"$env": "BUCKET"},
-    }
+    assert read(project)["tasks"][0]["op_kwargs"] == {"to": "gs://${VAR__BUCKET__VAR}/x", "whole": {"$env": "BUCKET"}}
     assert not (project.path / "ran").exists()
-    assert [
-        each for each in ("of-this-machine", "hunter2") if each in done.output + everything(project)
-    ] == []
+    assert [each for each in ("of-this-machine", "hunter2") if each in done.output + everything(project)] == []
     assert project.cli("validate", "out").exit_code == 1
     assert project.cli("validate", "out", "--var", "VAR__BUCKET__VAR=b").exit_code == 0
 
@@ -404,8 +374,7 @@ def test_nothing_is_overwritten(project, mine):
 def test_a_broken_file_stops_no_other(project):
     bomb = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for n in range(1, 40))
     done = imported(
-        project,
-        {"a.yml": "a: [", "b.yml": bomb, "c.yml": "[" * 999, "compose.yml": "services: {}", "d.yml": dag()},
+        project, {"a.yml": "a: [", "b.yml": bomb, "c.yml": "[" * 999, "compose.yml": "services: {}", "d.yml": dag()}
     )
     assert (done.exit_code, done.stderr.count("error["), read(project)["dag"]["dag_id"]) == (1, 3, "orders")
 

@@ -133,12 +133,7 @@ tasks:
 
 def test_a_teardown_follows_failed_work_and_every_callback_is_called(airflow, project):
     done = run(airflow, project, ROLES_AND_CALLBACKS)
-    assert done.states == {
-        "g.create": "success",
-        "g.work": "failed",
-        "g.drop": "success",
-        "after": "upstream_failed",
-    }
+    assert done.states == {"g.create": "success", "g.work": "failed", "g.drop": "success", "after": "upstream_failed"}
     assert (done.state, done.returns["g.drop"]) == ("failed", "cluster")
     assert (project.path / "journal").read_text().splitlines() == [
         "default g.create",

@@ -24,9 +24,7 @@ dependencies: [query >> "done" >> clean]
 def test_ruff_finds_nothing(project, major):
     specs = [MAPPING, TASKFLOW, ROLES_AND_CALLBACKS, FROM_ENV, POD, CLEAN_UP]
     for number, spec in enumerate(specs):
-        project.write(
-            files_of(spec.replace("dag_id: demo", "dag_id: DAG_ID"), f"d{number}", f"specs/{number}")
-        )
+        project.write(files_of(spec.replace("dag_id: demo", "dag_id: DAG_ID"), f"d{number}", f"specs/{number}"))
     rules = ["--select", "E4,E7,E9,F,I,AIR", *(["--ignore", "AIR3"] if major == 2 else [])]
     command = [sys.executable, "-m", "ruff", "check", "--isolated", "--no-cache", *rules]
     done = subprocess.run([*command, generate(project, airflow=major)], capture_output=True, text=True)

@@ -2,9 +2,7 @@
 
 from support.spec_tables import meanings, refusals
 
-LABELS = (
-    "sorted(f\"{a}>{b}:{info['label']}\" for a, below in dag.edge_info.items() for b, info in below.items())"
-)
+LABELS = "sorted(f\"{a}>{b}:{info['label']}\" for a, below in dag.edge_info.items() for b, info in below.items())"
 
 
 def wired(*lines, more=""):
@@ -32,11 +30,7 @@ test_meaning = meanings(
     (wired('g.a >> "x" >> c'), f"{LABELS}, edges", (["g.a>c:x"], ["g.a>c"])),
     (wired('g >> "x" >> c'), f"{LABELS}, edges", (["g.downstream_join_id>c:x"], ["g.a>c", "g.b3>c"])),
     (wired('a >> "x" >> g.b3 >> "y" >> c', more=OFF), f"{LABELS}, edges", (["a>c:x"], ["a>c"])),
-    (
-        wired('a >> g.b3 >> "y" >> c', "g.b3 >> g.a", more=OFF),
-        f"{LABELS}, edges",
-        (["a>c:y"], ["a>c", "a>g.a"]),
-    ),
+    (wired('a >> g.b3 >> "y" >> c', "g.b3 >> g.a", more=OFF), f"{LABELS}, edges", (["a>c:y"], ["a>c", "a>g.a"])),
     (wired('g.a >> "x" >> g.b3 >> c', more=OFF), f"{LABELS}, edges", (["g.a>c:x"], ["g.a>c"])),
     (wired("a >> b* >> c"), "edges", ["a>b1", "a>b2", "b1>c", "b2>c"]),
     (wired("a >> g.b*"), "edges", ["a>g.b3"]),

@@ -31,10 +31,7 @@ def ways(field, prefix, name):
 )
 def test_an_empty_one_touches_nothing_and_a_sound_one_works(airflow, project, fake_gcs, base, bucket, field):
     tasks, expected = [], {}
-    for name, prefix, outcome in (
-        ("empty", "", ("failed", OBJECTS)),
-        ("sound", "tmp/", ("success", ["keep"])),
-    ):
+    for name, prefix, outcome in (("empty", "", ("failed", OBJECTS)), ("sound", "tmp/", ("success", ["keep"]))):
         sources, given = ways(field, prefix, name)
         tasks += sources
         for way, keys in given.items():
@@ -58,11 +55,7 @@ def test_an_empty_one_touches_nothing_and_a_sound_one_works(airflow, project, fa
         ("GCSDeleteObjectsOperator", "bucket_name: b, objects: [{$env: NAME}]", []),
         ("GCSDeleteObjectsOperator", "bucket_name: b, prefix: '{{ ds }}'", ["narrower_than"]),
         ("GCSDeleteObjectsOperator", "bucket_name: b, prefix: {$env: P}", ["narrower_than", "prefix_guard"]),
-        (
-            "GCSDeleteObjectsOperator",
-            "bucket_name: b, objects: {$import: a.B}",
-            ["narrower_than", "prefix_guard"],
-        ),
+        ("GCSDeleteObjectsOperator", "bucket_name: b, objects: {$import: a.B}", ["narrower_than", "prefix_guard"]),
         ("GCSToGCSOperator", "source_bucket: b, destination_bucket: c, source_object: {$env: P}", []),
     ],
 )

@@ -7,12 +7,11 @@ test_meaning = meanings(
         task("BigQueryCheckOperator", "sql: SELECT 1, labels: {day: 'on-{{ ts }}', team: '{{ \"a_b\" }}'}"),
         "r().labels['day'], r().labels['team']",
         ("on-2026-01-02t0600000000", "a_b"),
-    ),
+    )
 )
 
 test_refusal = refusals(
-    (dag("§retries: 2"), "unknown-field", "default_args"),
-    ("default_args: {§catchup: true}", "unknown-field", "`dag`"),
+    (dag("§retries: 2"), "unknown-field", "default_args"), ("default_args: {§catchup: true}", "unknown-field", "`dag`")
 )
 
 

@@ -12,9 +12,7 @@ LABELS = {
     "instance_name": "composer",
     "run_id": "manual__2026-01-02t060000-1234560000",
 }
-RENDERED_LABELS = (
-    "{key: text.replace(dag.dag_id, 'DAG') for key, text in r().configuration['labels'].items()}"
-)
+RENDERED_LABELS = "{key: text.replace(dag.dag_id, 'DAG') for key, text in r().configuration['labels'].items()}"
 MAPPED = "t._get_specified_expand_input().value"
 
 
@@ -51,14 +49,12 @@ test_meaning = meanings(
     (task("BashOperator", "expand: {bash_command: [bash /x/run.sh]}"), "r().bash_command", "bash /x/run.sh "),
     (task("BashOperator", "expand: {bash_command: {$import: jobs.COMMANDS}}"), "r().bash_command", "ls"),
     (
-        "default_args: {bash_command: pwd, env: {A: 1}}\n"
-        + task("BashOperator", "expand: {bash_command: [ls]}"),
+        "default_args: {bash_command: pwd, env: {A: 1}}\n" + task("BashOperator", "expand: {bash_command: [ls]}"),
         "r().bash_command, r().env",
         ("ls", {"A": "1"}),
     ),
     (
-        "default_args: {cwd: /a}\n"
-        + task("BashOperator", "bash_command: ls, expand_kwargs: [{env: {}}, {cwd: /b}]"),
+        "default_args: {cwd: /a}\n" + task("BashOperator", "bash_command: ls, expand_kwargs: [{env: {}}, {cwd: /b}]"),
         "r().cwd",
         "/a",
     ),
@@ -82,11 +78,7 @@ test_meaning = meanings(
         "r().timeout, r().mode",
         (3600.0, "reschedule"),
     ),
-    (
-        task("PythonOperator", "python_callable: jobs.f, expand: {op_kwargs: [{x: 1}]}"),
-        "r().op_kwargs",
-        {"x": 1},
-    ),
+    (task("PythonOperator", "python_callable: jobs.f, expand: {op_kwargs: [{x: 1}]}"), "r().op_kwargs", {"x": 1}),
     (bash("expand: {bash_command: [{$output: s}, ls]}"), "edges", ["s>t"]),
     (bash("expand_kwargs: [{bash_command: {$output: s}}]"), "edges", ["s>t"]),
     (bash("expand: {bash_command: [ls]}, as_teardown: {setups: s}"), "t.is_teardown, edges", (True, ["s>t"])),
@@ -137,19 +129,10 @@ test_refusal = refusals(
     (bash(f"expand_kwargs: §{[{'bash_command': 'a'}] * 1025}"), "invalid-mapping", "1,024"),
     (bash("trigger_rule: always, expand: {bash_command: §{$output: s}}"), "invalid-mapping"),
     ("tasks: [{task_id: §t, operator: BashOperator, expand: {cwd: [a]}}]", "missing-field"),
+    ("tasks: [{task_id: §t, operator: BashOperator, expand_kwargs: [{bash_command: a}, {cwd: a}]}]", "missing-field"),
+    (after_source(f"operator: {QUERY}, expand: {{sql: §{{$output: s}}}}"), "invalid-mapping", "configuration"),
     (
-        "tasks: [{task_id: §t, operator: BashOperator, expand_kwargs: [{bash_command: a}, {cwd: a}]}]",
-        "missing-field",
-    ),
-    (
-        after_source(f"operator: {QUERY}, expand: {{sql: §{{$output: s}}}}"),
-        "invalid-mapping",
-        "configuration",
-    ),
-    (
-        after_source(
-            f"operator: {QUERY}, include_finops_labels: §true, expand: {{configuration: {{$output: s}}}}"
-        ),
+        after_source(f"operator: {QUERY}, include_finops_labels: §true, expand: {{configuration: {{$output: s}}}}"),
         "conflicting-fields",
     ),
     (task("GCSDeleteObjectsOperator", "bucket_name: b, expand: {prefix: [a/, §'']}"), "empty-prefix"),
@@ -172,19 +155,13 @@ test_refusal = refusals(
         ),
         "conflicting-fields",
     ),
-    (
-        f"tasks: [{{group_id: g, operator: TaskGroup, §expand: {{a: [1]}}, tasks: [{SOURCE}]}}]",
-        "unknown-field",
-    ),
+    (f"tasks: [{{group_id: g, operator: TaskGroup, §expand: {{a: [1]}}, tasks: [{SOURCE}]}}]", "unknown-field"),
 )
 
 
 @pytest.mark.parametrize(
     "part",
-    [
-        "default_args: {sla: §1h}\n" + bash("expand: {bash_command: [a]}"),
-        bash("sla: §1h, expand: {bash_command: [a]}"),
-    ],
+    ["default_args: {sla: §1h}\n" + bash("expand: {bash_command: [a]}"), bash("sla: §1h, expand: {bash_command: [a]}")],
 )
 def test_airflow_2_maps_no_task_with_an_sla(project, part):
     assert_reported(project, part, "invalid-mapping", airflow=2)

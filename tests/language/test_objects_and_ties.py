@@ -35,11 +35,7 @@ def sensor(fields=""):
 
 test_meaning = meanings(
     (scheduled(f"{CRON}, cron: 0 6 * * *, timezone: UTC"), "'0 6 * * *' in code", True),
-    (
-        scheduled("airflow.sdk.CronTriggerTimetable, expression: '@daily', timezone: UTC"),
-        "'@daily' in code",
-        True,
-    ),
+    (scheduled("airflow.sdk.CronTriggerTimetable, expression: '@daily', timezone: UTC"), "'@daily' in code", True),
     (scheduled(f"{SEVERAL}, $args: [0 6 * * *, 0 9 * * 1], timezone: UTC"), "'0 9 * * 1' in code", True, 3),
     (
         scheduled(
@@ -50,11 +46,7 @@ test_meaning = meanings(
         "type(dag.timetable).__name__.endswith('OrTimeSchedule')",
         True,
     ),
-    (
-        pod(f"container_resources: {{{RESOURCES}, limits: {{cpu: 1}}}}"),
-        "t.container_resources.limits",
-        {"cpu": "1"},
-    ),
+    (pod(f"container_resources: {{{RESOURCES}, limits: {{cpu: 1}}}}"), "t.container_resources.limits", {"cpu": "1"}),
     (
         pod("volume_mounts: [{$call: kubernetes.client.models.V1VolumeMount, name: 1, mountPath: /v}]"),
         "[t.volume_mounts[0].name, t.volume_mounts[0].mount_path]",
@@ -80,10 +72,7 @@ test_meaning = meanings(
         None,
     ),
     (
-        task(
-            "PythonOperator",
-            "python_callable: json.dumps, op_kwargs: {q: {$all: 1, $end: 1, $in: 1, $$cal: 1}}",
-        ),
+        task("PythonOperator", "python_callable: json.dumps, op_kwargs: {q: {$all: 1, $end: 1, $in: 1, $$cal: 1}}"),
         "list(t.op_kwargs['q'])",
         ["$all", "$end", "$in", "$cal"],
     ),
@@ -97,37 +86,22 @@ test_refused = refusals(
     (scheduled(f"{CRON}, $args: [0 6 * * *, UTC, §1h]"), "invalid-value", "by its name"),
     (scheduled(f"{CRON}, $args: [0 6 * * *, UTC], §timezone: UTC"), "invalid-value", "keep one"),
     (pod(f"container_resources: {{{RESOURCES}, §limit: {{cpu: 1}}}}"), "unknown-field", "`limits`"),
-    (
-        pod("volume_mounts: [{$call: §kubernetes.client.V1VolumeMount, name: v}]"),
-        "missing-field",
-        "mount_path",
-    ),
+    (pod("volume_mounts: [{$call: §kubernetes.client.V1VolumeMount, name: v}]"), "missing-field", "mount_path"),
     (pod("ports: [{$call: kubernetes.client.V1ContainerPort, container_port: §web}]"), "invalid-value"),
-    (
-        pod(f"secrets: [{{{SECRET}, §deploy_typ: env, deploy_target: A, secret: s}}]"),
-        "unknown-field",
-        "deploy_type",
-    ),
+    (pod(f"secrets: [{{{SECRET}, §deploy_typ: env, deploy_target: A, secret: s}}]"), "unknown-field", "deploy_type"),
     (pod(f"secrets: [{{{SECRET}, $args: [§file, A, s]}}]"), "invalid-value", "`volume`"),
     (pod("on_finish_action: §delete"), "invalid-value", "delete_pod"),
     (task("DayOfWeekSensor", "week_day: §Mondy, timeout: 1h"), "invalid-value", "MONDAY"),
     (task("BashOperator", "bash_command: {§$evn: A}"), "unknown-field", "`$$evn`"),
     (f"tasks: [{{task_id: a, operator: EmptyOperator}}, {MAPPED}]", "invalid-mapping", "returns a list"),
-    (
-        f"tasks: [{{task_id: a, operator: BashOperator, bash_command: ls}}, {MAPPED}]",
-        "invalid-mapping",
-        "JSON",
-    ),
+    (f"tasks: [{{task_id: a, operator: BashOperator, bash_command: ls}}, {MAPPED}]", "invalid-mapping", "JSON"),
     (
         f"tasks: [{{task_id: a, decorator: task, python_callable: a.b, do_xcom_push: false}}, {MAPPED}]",
         "invalid-mapping",
         "do_xcom_push",
     ),
     (
-        task(
-            "BranchDayOfWeekOperator",
-            "week_day: Monday, follow_task_ids_if_true: [], follow_task_ids_if_false: §x",
-        ),
+        task("BranchDayOfWeekOperator", "week_day: Monday, follow_task_ids_if_true: [], follow_task_ids_if_false: §x"),
         "unknown-task",
     ),
     (bash("{{ [1] | map('§strng') | list }}"), "unknown-filter", "`string`"),
@@ -159,10 +133,7 @@ def test_refused_on_version_2(project, row):
     "row",
     [
         (task("DayOfWeekSensor", "week_day: §weekend, timeout: 1h"), "invalid-value"),
-        (
-            dag(DAILY) + sensor("external_dag_id: §up") + other(f"{DAILY}, end_date: 2026-02-01"),
-            "dates-do-not-match",
-        ),
+        (dag(DAILY) + sensor("external_dag_id: §up") + other(f"{DAILY}, end_date: 2026-02-01"), "dates-do-not-match"),
         (
             task("TriggerDagRunOperator", "trigger_dag_id: up, conf: {n: §abc}")
             + other("params: {n: {type: integer, default: 1}}"),
@@ -177,9 +148,7 @@ def test_warned(project, row):
 @pytest.mark.parametrize(
     "part",
     [
-        dag(f"{DAILY}, end_date: 2026-02-01")
-        + sensor("external_dag_id: up")
-        + other(f"{DAILY}, end_date: 2026-02-01"),
+        dag(f"{DAILY}, end_date: 2026-02-01") + sensor("external_dag_id: up") + other(f"{DAILY}, end_date: 2026-02-01"),
         task("TriggerDagRunOperator", "trigger_dag_id: up, conf: {n: 2, m: '{{ run_id }}', k: x}")
         + other("params: {n: {type: integer, default: 1}, m: {enum: [a], default: a}, k: 1}"),
         "tasks: [{task_id: a, operator: BashOperator, bash_command: ls, output_processor: json.loads}, "
@@ -214,9 +183,7 @@ TEMPLATES = {
       - {use: step, with: {source: "${inputs.source}", after: extract}}
     """,
 }
-HANDED = (
-    "[{task_id: a, operator: EmptyOperator}, {task_id: b, operator: EmptyOperator, depends_on: [a, extract]}]"
-)
+HANDED = "[{task_id: a, operator: EmptyOperator}, {task_id: b, operator: EmptyOperator, depends_on: [a, extract]}]"
 
 
 @pytest.mark.parametrize(
@@ -229,10 +196,7 @@ HANDED = (
         ("step, with: {source: extract}", []),
         ("step, for_each: {x: [extract]}, with: {after: '${each.x}'}", ["extract>step.g.load"]),
         (f"step, with: {{more: {HANDED}}}", ["extract>step.b", "step.a>step.b"]),
-        (
-            "outer, with: {source: {$output: extract}}",
-            ["extract>outer.step.g.load", "outer.extract>outer.step.g.load"],
-        ),
+        ("outer, with: {source: {$output: extract}}", ["extract>outer.step.g.load", "outer.extract>outer.step.g.load"]),
     ],
 )
 def test_a_handed_name_means_what_it_did_where_it_was_typed(project, use, edges):

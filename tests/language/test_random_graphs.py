@@ -87,9 +87,7 @@ def ends(member, edges, *, last):
         after = [down for up, down in own if up is task]
         if "as_teardown" in task.keys or (after and "as_setup" in task.keys):
             return False
-        return all("as_teardown" in each.keys for each in after) and (
-            not after or any(map(ends_group, after))
-        )
+        return all("as_teardown" in each.keys for each in after) and (not after or any(map(ends_group, after)))
 
     def ends_group(teardown):
         after = [down for up, down in own if up is teardown]

@@ -55,14 +55,8 @@ CLOCKS = {
 }
 
 test_meaning = meanings(
-    *(
-        (scheduled(clock, "data_interval: true"), FIRST_RUN, [end, start])
-        for clock, (start, end) in CLOCKS.items()
-    ),
-    *(
-        (scheduled(clock, "data_interval: false"), FIRST_RUN, [start, start])
-        for clock, (start, _) in CLOCKS.items()
-    ),
+    *((scheduled(clock, "data_interval: true"), FIRST_RUN, [end, start]) for clock, (start, end) in CLOCKS.items()),
+    *((scheduled(clock, "data_interval: false"), FIRST_RUN, [start, start]) for clock, (start, _) in CLOCKS.items()),
     (scheduled("0 6 * * *"), FIRST_RUN, ["01-02 06:00", "01-01 06:00"], 2),
     (scheduled("0 6 * * *"), FIRST_RUN, ["01-01 06:00", "01-01 06:00"], 3),
     (scheduled("'@once'"), FIRST_RUN, ["01-01 00:00", "01-01 00:00"]),

@@ -38,21 +38,14 @@ def places():
         return lambda value: {section: {name: value}, "tasks": [SOURCE, query]}
 
     for operator in BUILTINS:
-        common = {"BashOperator": (), "ExternalTaskSensor": settings_of(Task)}.get(
-            operator, settings_of(Sensor)
-        )
-        yield from (
-            on_task(operator, name) for name in settings_of(builtin_models()[operator]) if name not in common
-        )
+        common = {"BashOperator": (), "ExternalTaskSensor": settings_of(Task)}.get(operator, settings_of(Sensor))
+        yield from (on_task(operator, name) for name in settings_of(builtin_models()[operator]) if name not in common)
     for section, model in (("dag", DagSection), ("default_args", Task), ("gcp", GcpSection)):
         yield from (in_section(section, name) for name in settings_of(model))
 
 
 def write(project, values):
-    specs = {
-        f"d{number}": spec
-        for number, spec in enumerate(place(value) for place in places() for value in values)
-    }
+    specs = {f"d{number}": spec for number, spec in enumerate(place(value) for place in places() for value in values)}
     for name, spec in specs.items():
         spec["dag"] = {"dag_id": name, "start_date": "2025-01-01", **spec.get("dag", {})}
         project.write({f"specs/{name}.yaml": json.dumps(spec)})
@@ -68,9 +61,7 @@ def test_what_is_not_refused_loads(airflow, project):
     specs = write(project, KNOWABLE)
     project.cli("generate", "specs", "--airflow", airflow.major, "--no-format", "-q")
     loaded = airflow.load(project.dags)
-    assert [
-        (specs[error.partition(":")[0].removesuffix(".py")], error[-200:]) for error in loaded.errors
-    ] == []
+    assert [(specs[error.partition(":")[0].removesuffix(".py")], error[-200:]) for error in loaded.errors] == []
     assert len(loaded.dags) > len(specs) / 4
     takers = [name for name in loaded.dags if "$output" in str(specs[name])]
     assert takers

@@ -37,11 +37,7 @@ def after_source(operator, fields):
 test_meaning = meanings(
     (python("op_args: [{$import: math.pi}, {a: [{$import: 'os:path.sep'}]}]"), "t.op_args[1]", {"a": ["/"]}),
     (python("op_args: [{$import: http.HTTPStatus.OK}]"), "t.op_args[0].phrase", "OK"),
-    (
-        python("op_args: [{$call: builtins.max, $args: [1, {$call: builtins.len, $args: [abc]}]}]"),
-        "t.op_args",
-        [3],
-    ),
+    (python("op_args: [{$call: builtins.max, $args: [1, {$call: builtins.len, $args: [abc]}]}]"), "t.op_args", [3]),
     (python("op_kwargs: {$call: builtins.dict, class: 1, a-b: 2}"), "t.op_kwargs", {"class": 1, "a-b": 2}),
     (python("retry_delay: {$call: datetime.timedelta, hours: 2}"), "t.retry_delay", timedelta(hours=2)),
     (
@@ -54,16 +50,8 @@ test_meaning = meanings(
         "next(iter(t.configuration))",
         "$env",
     ),
-    (
-        "user_defined_macros: {sep: {$import: os.sep}}\n" + python("op_args: ['{{ sep }}']"),
-        "r().op_args",
-        ["/"],
-    ),
-    (
-        "user_defined_filters: {q: shlex.quote}\n" + python("op_args: [\"{{ 'a b' | q }}\"]"),
-        "r().op_args",
-        ["'a b'"],
-    ),
+    ("user_defined_macros: {sep: {$import: os.sep}}\n" + python("op_args: ['{{ sep }}']"), "r().op_args", ["/"]),
+    ("user_defined_filters: {q: shlex.quote}\n" + python("op_args: [\"{{ 'a b' | q }}\"]"), "r().op_args", ["'a b'"]),
     (
         dag("tags: [{$import: os.name}], description: {$literal: '{{ a'}"),
         "list(dag.tags), dag.description",
@@ -74,11 +62,7 @@ test_meaning = meanings(
         "dict(dag.params)",
         {"a": "/", "b": "x"},
     ),
-    (
-        python("trigger_rule: {$import: airflow.utils.trigger_rule.TriggerRule.ALL_DONE}"),
-        "t.trigger_rule",
-        "all_done",
-    ),
+    (python("trigger_rule: {$import: airflow.utils.trigger_rule.TriggerRule.ALL_DONE}"), "t.trigger_rule", "all_done"),
     (
         python(f"on_failure_callback: {{$call: {SLACK}, text: {{$literal: '{{{{ x'}}, channel: 007}}"),
         "'raw' in code, \"007\" in code",
@@ -96,11 +80,7 @@ test_meaning = meanings(
         (["s>t"], "{{ ti.xcom_pull(task_ids='s', key='k') }}"),
     ),
     (POD, "r().image, r().arguments", ("acme/job:20260102", ["--limit", "5", "/etc/job.yaml"])),
-    (
-        POD,
-        "{each.name: each.value for each in r().env_vars}",
-        {"DAY": "2026-01-02", "SIZE": "5", "RAW": "{{ x }}"},
-    ),
+    (POD, "{each.name: each.value for each in r().env_vars}", {"DAY": "2026-01-02", "SIZE": "5", "RAW": "{{ x }}"}),
     (POD, "r().container_resources.limits", {"cpu": "1", "memory": "2Gi"}),
     (POD, "r().volumes[0].persistent_volume_claim.claim_name, t.secrets[0].key", ("c-2026-01-02", "token")),
     (after_source("KubernetesPodOperator", "image: a, env_vars: {A: {$output: s}}"), "edges", ["s>t"]),
@@ -143,10 +123,7 @@ tasks:
 """
 FIELDS = [
     *(f"dag.{name}" for name in ("start_date", "catchup", "tags.copy().pop()")),
-    *(
-        f"task('t').{name}"
-        for name in ("bash_command", "retries", "retry_delay", "timeout", "mode", "params['a']")
-    ),
+    *(f"task('t').{name}" for name in ("bash_command", "retries", "retry_delay", "timeout", "mode", "params['a']")),
 ]
 SET = {
     "START": "2026-07-01 12:00",
@@ -184,43 +161,14 @@ def test_an_unset_or_unreadable_variable_fails_the_import_and_is_named(airflow, 
 
 
 TEXTS = [
-    *(
-        "{{ ds }}",
-        "${#list}",
-        "{% endraw %}",
-        "{%- endraw",
-        "a {",
-        "{{ a {",
-        "a\n",
-        "a\n\n",
-        "a\r\nb",
-        "",
-        " ",
-        "\n{{",
-    ),
-    *(
-        "1",
-        "007",
-        "[1]",
-        "None",
-        "'a'",
-        " 1",
-        "1\n",
-        "load.sql",
-        "é {{ \\n \x00 😀",
-        "{{ '\"' }}",
-        "a b " * 40 + "{{",
-    ),
+    *("{{ ds }}", "${#list}", "{% endraw %}", "{%- endraw", "a {", "{{ a {", "a\n", "a\n\n", "a\r\nb", "", " ", "\n{{"),
+    *("1", "007", "[1]", "None", "'a'", " 1", "1\n", "load.sql", "é {{ \\n \x00 😀", "{{ '\"' }}", "a b " * 40 + "{{"),
 ]
 
 
 @pytest.mark.parametrize(
     "options",
-    [
-        "",
-        "render_template_as_native_obj: true",
-        "jinja_environment_kwargs: {trim_blocks: true, lstrip_blocks: true}",
-    ],
+    ["", "render_template_as_native_obj: true", "jinja_environment_kwargs: {trim_blocks: true, lstrip_blocks: true}"],
 )
 def test_a_literal_arrives_unchanged(airflow, project, options):
     items = ", ".join(f"{{$literal: {quoted(text)}}}" for text in TEXTS)

@@ -35,12 +35,7 @@ def keys(count, value="1"):
 
 
 def beside(name, text, settings=""):
-    return {
-        "spec.yaml": spec(["{use: t}"]),
-        "templates/t.yaml": spec(head=""),
-        "dagsmith.yaml": settings,
-        name: text,
-    }
+    return {"spec.yaml": spec(["{use: t}"]), "templates/t.yaml": spec(head=""), "dagsmith.yaml": settings, name: text}
 
 
 PAST = {
@@ -51,23 +46,14 @@ PAST = {
     "nested templates": (NESTING, lambda: templates(200, 1)),
     "nested includes": ("more than 40 deep", lambda: includes(41)),
     "nested Jinja": ("nests more than 80", lambda: nested_jinja("{% if ds %}", "{% endif %}", 81)),
-    "nested Jinja loops": (
-        "nest more than 15",
-        lambda: nested_jinja("{% for a in ds %}", "{% endfor %}", 16),
-    ),
+    "nested Jinja loops": ("nest more than 15", lambda: nested_jinja("{% for a in ds %}", "{% endfor %}", 16)),
     "nested Jinja brackets": ("nested too deeply", lambda: spec([bash("{{" + "(" * 5000)])),
-    "alias bomb": (
-        VALUES,
-        lambda: ANCHORS + "".join(f"x-{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(50)),
-    ),
+    "alias bomb": (VALUES, lambda: ANCHORS + "".join(f"x-{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(50))),
     "merge bomb": (
         VALUES,
         lambda: ANCHORS + "".join(f"x-{n + 1}: &a{n + 1} {{<<: [*a{n}, *a{n}]}}\n" for n in range(50)),
     ),
-    "aliased text": (
-        TEXT,
-        lambda: f"x-a: &a {'a' * 10**6}\nuser_defined_macros: {{m: [{'*a,' * 5000}]}}\n{spec()}",
-    ),
+    "aliased text": (TEXT, lambda: f"x-a: &a {'a' * 10**6}\nuser_defined_macros: {{m: [{'*a,' * 5000}]}}\n{spec()}"),
     "aliased keys": (TEXT, lambda: f"x-a: &a {{? {'a' * 10**6} : 1}}\nx-b: [{'*a,' * 5000}]\n{spec()}"),
     "variable chain": ("more than 60 deep", lambda: variables("a", "'@'", 60) + spec()),
     "variable text bomb": (TEXT, lambda: variables("aaaa", "'@@'", 50) + spec()),
@@ -80,15 +66,9 @@ PAST = {
     "empty loops": (VALUES, lambda: LIST + spec([task("a", EMPTY_LOOP)] * 1000)),
     "looped nothing": (TASKS, lambda: spec([looped(9000, f"tasks: [{'null,' * 5000}]")])),
     "DAGs": ("more than 5,000 times", lambda: spec(head=MANY_DAGS % numbers(5001))),
-    "variables of many DAGs": (
-        VALUES,
-        lambda: variables("a", "a", 999) + spec(head=MANY_DAGS % numbers(999)),
-    ),
+    "variables of many DAGs": (VALUES, lambda: variables("a", "a", 999) + spec(head=MANY_DAGS % numbers(999))),
     "exponential templates": ("templates more than 5,000 times", lambda: templates(30, 2)),
-    "exponential templates left out": (
-        "templates more than 5,000 times",
-        lambda: templates(30, 2, "when: false"),
-    ),
+    "exponential templates left out": ("templates more than 5,000 times", lambda: templates(30, 2, "when: false")),
     "tasks": (TASKS, lambda: spec([looped(15_000), looped(15_000, prefix="u")])),
     "defaults for many tasks": (
         "inherit more than 2,000,000",
@@ -115,9 +95,7 @@ PAST = {
     "edges of many DAGs": (EDGES, lambda: spec(two_groups(200), ["a >> b"], MANY_DAGS % numbers(30))),
     "mapping": (
         "1,000,000 instances",
-        lambda: spec(
-            [task("a", f"expand: {{bash_command: {numbers(1000)}, cwd: {numbers(1000)}}}", "BashOperator")]
-        ),
+        lambda: spec([task("a", f"expand: {{bash_command: {numbers(1000)}, cwd: {numbers(1000)}}}", "BashOperator")]),
     ),
     "repeated keys": (ERRORS, lambda: "a: 1\n" * 100_000),
     "unknown fields": (

@@ -39,11 +39,7 @@ def variables(first, each, count):
 
 
 def templates(depth, uses, more=""):
-    files = {
-        "dagsmith.yaml": "",
-        "spec.yaml": spec(["{use: p0}"]),
-        f"templates/p{depth}.yaml": f"tasks: [{task('a')}]",
-    }
+    files = {"dagsmith.yaml": "", "spec.yaml": spec(["{use: p0}"]), f"templates/p{depth}.yaml": f"tasks: [{task('a')}]"}
     for level in range(depth):
         items = (f"{{use: p{level + 1}, group_id: {'ab'[number]}{level}, {more}}}" for number in range(uses))
         files[f"templates/p{level}.yaml"] = f"tasks: [{', '.join(items)}]"

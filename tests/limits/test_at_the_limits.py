@@ -35,14 +35,7 @@ DEEPEST = {
     "loops": nested_jinja("{% for a in [1] %}", "{% endfor %}", 15),
     "filters": spec([bash("{{ ds" + " | lower" * 78 + " }}")]),
 }
-PREVIEWS = [
-    "resolve",
-    "graph",
-    "graph --format html",
-    "graph --format mermaid",
-    "graph --format dot",
-    "render",
-]
+PREVIEWS = ["resolve", "graph", "graph --format html", "graph --format mermaid", "graph --format dot", "render"]
 
 
 def run(project, command):
@@ -86,8 +79,7 @@ def test_the_previews_survive(project, name):
 
 def test_checks_follow_a_long_chain(project):
     pulls = [
-        bash(f"{{{{ ti.xcom_pull(task_ids='{id}') }}}}", f"from_{id}", "depends_on: t1998")
-        for id in ("t0", "t1999")
+        bash(f"{{{{ ti.xcom_pull(task_ids='{id}') }}}}", f"from_{id}", "depends_on: t1998") for id in ("t0", "t1999")
     ]
     write(project, spec([looped(2000), *pulls], [chain(2000)]))
     said = project.cli("validate", "spec.yaml").stderr
@@ -97,9 +89,7 @@ def test_checks_follow_a_long_chain(project):
 
 def test_many_waits_for_earlier_runs_are_no_deadlock(project):
     """Every order of them is a path with its own sum of deltas."""
-    fields = (
-        f"external_dag_id: d, execution_delta: {1 + number**2 // 10}d, timeout: 60" for number in range(60)
-    )
+    fields = (f"external_dag_id: d, execution_delta: {1 + number**2 // 10}d, timeout: 60" for number in range(60))
     waits = [task(f"w{number}", each, "ExternalTaskSensor") for number, each in enumerate(fields)]
     write(project, spec(waits, head="dag: {dag_id: d, start_date: 2026-01-01, schedule: '@daily'}\n"))
     run(project, "validate spec.yaml")

@@ -19,10 +19,7 @@ assert ctypes.CDLL(None).capset((ctypes.c_uint32 * 2)(0x20080522, 0), (ctypes.c_
 
 
 def test_loops_of_links_end(project):
-    write(
-        project,
-        {"specs/good.yaml": spec(), "specs/other.yaml": spec([bash("loop.sh")], head="dag: {dag_id: e}\n")},
-    )
+    write(project, {"specs/good.yaml": spec(), "specs/other.yaml": spec([bash("loop.sh")], head="dag: {dag_id: e}\n")})
     for link, target in {"again": ".", "loop.yaml": "loop.yaml", "loop.sh": "loop.sh"}.items():
         Path("specs", link).symlink_to(target)
     done = project.cli("generate", "specs")
@@ -57,9 +54,7 @@ def test_a_closed_output_folder_is_left_as_it_was(project, mode):
     assert (code, contents(project.dags)) == (1, before)
 
 
-@pytest.mark.parametrize(
-    "make", [os.mkfifo, lambda path: Path(path).symlink_to("/dev/zero")], ids=["pipe", "device"]
-)
+@pytest.mark.parametrize("make", [os.mkfifo, lambda path: Path(path).symlink_to("/dev/zero")], ids=["pipe", "device"])
 def test_a_pipe_or_a_device_is_not_read(project, make):
     write(project, {"specs/good.yaml": spec(), "dags/.keep": ""})
     make("specs/odd.yaml")
@@ -76,14 +71,7 @@ def test_any_file_name_works(project, name):
     path = f"specs/{os.fsdecode(name)}.yaml"
     write(project, {path: spec([bash("echo {{ ds }}")])})
     formats = (f"validate --format {each}" for each in ("json", "sarif", "github"))
-    for command in (
-        "generate -v",
-        "generate --check",
-        "resolve",
-        "render",
-        "graph --format html -o g.html",
-        *formats,
-    ):
+    for command in ("generate -v", "generate --check", "resolve", "render", "graph --format html -o g.html", *formats):
         done = project.cli(*command.split(), path)
         assert done.exit_code == 0, done.stderr
         assert "\x1b" not in done.output

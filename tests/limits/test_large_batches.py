@@ -22,9 +22,7 @@ from .shapes import bash, looped, spec, task, write
 
 pytestmark = [
     pytest.mark.slow,
-    pytest.mark.skipif(
-        sys.platform != "linux" or len(os.sched_getaffinity(0)) < 2, reason="needs Linux, two cores"
-    ),
+    pytest.mark.skipif(sys.platform != "linux" or len(os.sched_getaffinity(0)) < 2, reason="needs Linux, two cores"),
 ]
 
 SERIAL = "os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])"
@@ -93,9 +91,7 @@ def test_what_workers_read_is_watched(project, varied):
 def busy(project):
     """A run with far more to do than any test waits for, and its workers."""
     write_batch(project, [looped(1000)], {0: [task("a")]})
-    process = start(
-        "generate", "specs", before="import multiprocessing; multiprocessing.set_start_method('fork')"
-    )
+    process = start("generate", "specs", before="import multiprocessing; multiprocessing.set_start_method('fork')")
     children = Path(f"/proc/{process.pid}/task/{process.pid}/children")
     while len(workers := children.read_text().split()) < 2:
         assert process.poll() is None
@@ -130,10 +126,7 @@ def test_ctrl_c_ends_it_quietly(project, busy):
 
 
 def test_two_runs_at_once_lose_nothing(project):
-    write(
-        project,
-        {f"{side}/{n}.yaml": spec(head=f"dag: {{dag_id: {side}{n}}}\n") for side in "ab" for n in range(40)},
-    )
+    write(project, {f"{side}/{n}.yaml": spec(head=f"dag: {{dag_id: {side}{n}}}\n") for side in "ab" for n in range(40)})
     runs = [start("generate", "-q", side) for side in "ab"]
     assert [finish(each)[0] for each in runs] == [0, 0]
     listed = json.loads((project.dags / ".dagsmith-manifest.json").read_text())["files"]

@@ -26,17 +26,13 @@ def test_a_spec_past_a_limit_is_refused(project, name):
     write(project, files())
     done = project.cli("generate", "spec.yaml")
     assert done.exit_code == 1
-    assert any(line.startswith("error[") and message in line for line in done.stderr.splitlines()), (
-        done.stderr[:999]
-    )
+    assert any(line.startswith("error[") and message in line for line in done.stderr.splitlines()), done.stderr[:999]
     assert done.stderr.count("error[") <= limits.MOST_ERRORS + 1
     assert not project.dags.exists()
 
 
 def test_warnings_do_not_stop_the_checks(project):
-    write(
-        project, spec([bash(f"sync --password hunter{n}xyz", f"t{n}") for n in range(limits.MOST_ERRORS + 1)])
-    )
+    write(project, spec([bash(f"sync --password hunter{n}xyz", f"t{n}") for n in range(limits.MOST_ERRORS + 1)]))
     done = project.cli("validate", "spec.yaml")
     assert (done.exit_code, done.stderr.count("[secret-in-spec]")) == (0, limits.MOST_ERRORS + 1)
     assert "hunter" not in done.stderr

@@ -68,14 +68,7 @@ BOMB = "x-0: &a0 [x, x]\n" + "".join(f"x-{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" fo
 
 @pytest.mark.parametrize(
     "tail",
-    [
-        "[" * 1200,
-        "- " * 1200,
-        "{a: " * 1200,
-        "&a " * 1200,
-        "[" + "&a " * 1200,
-        "\n" + BOMB + "dependencies: *a50",
-    ],
+    ["[" * 1200, "- " * 1200, "{a: " * 1200, "&a " * 1200, "[" + "&a " * 1200, "\n" + BOMB + "dependencies: *a50"],
     ids=range(6),
 )
 def test_hostile_nesting(tmp_path, tail):

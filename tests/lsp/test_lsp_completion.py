@@ -50,11 +50,7 @@ SENSOR = HEAD + "  - task_id: b\n    operator: ExternalTaskSensor\n    "
         ("x-b: &b {operator: BashOperator}\n" + HEAD + "  - <<: *b\n    §", "bash_command", "operator"),
         (BASH + "bash_command: 'open\n    cwd: x\n    §", "env retries depends_on", "bash_command cwd sql"),
         (HEAD + "  - task_id: b\n    operator: V1§", "BashOperator", "V1Pod CronTriggerTimetable"),
-        (
-            HEAD + "  - operator: airflow.§",
-            "airflow.providers.http.operators.http.HttpOperator",
-            "HttpOperator",
-        ),
+        (HEAD + "  - operator: airflow.§", "airflow.providers.http.operators.http.HttpOperator", "HttpOperator"),
         (BASH + "cwd: {$call: §", "kubernetes.client.V1Pod", "airflow.sdk.EventsTimetable BashOperator"),
         ("dag:\n  schedule:\n    $call: air§", "airflow.sdk.EventsTimetable", "kubernetes.client.V1Pod"),
         (HEAD + "  - task_id: b\n    operator:§", "", "operator use"),
@@ -124,9 +120,7 @@ async def test_in_other_files(editor, name, text, offered):
 
 
 async def test_required_arguments_come_first_and_common_ones_last(editor):
-    found = list(
-        await editor.complete("a.yaml", HEAD + "  - task_id: b\n    operator: GCSToBigQueryOperator\n    §")
-    )
+    found = list(await editor.complete("a.yaml", HEAD + "  - task_id: b\n    operator: GCSToBigQueryOperator\n    §"))
     assert set(found[:3]) == {"bucket", "source_objects", "destination_project_dataset_table"}
     assert found.index("source_format") < found.index("retries")
 

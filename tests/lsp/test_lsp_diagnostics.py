@@ -8,9 +8,7 @@ HEAD = "dag: {dag_id: orders}\ntasks:\n"
 GOOD = HEAD + "  - {task_id: a, operator: EmptyOperator}\n"
 BAD = HEAD + "  - {task_id: a, operator: EmptyOperator, retrys: 1}\n"
 STEP = "tasks: [{task_id: load, operator: EmptyOperator}]\n"
-USES = (
-    HEAD + "  - {use: step, group_id: g}\n  - {task_id: q, operator: BigQueryCheckOperator, sql: sql/q.sql}\n"
-)
+USES = HEAD + "  - {use: step, group_id: g}\n  - {task_id: q, operator: BigQueryCheckOperator, sql: sql/q.sql}\n"
 PROJECT = {
     "dagsmith.yaml": "",
     "templates/step.yaml": STEP,
@@ -121,9 +119,7 @@ async def test_secrets_are_masked(editor):
     )
     found = await editor.diagnostics("a.yaml")
     assert "hunter2" not in repr(found)
-    assert [editor.marked("a.yaml", each.range) for each in found if each.code == "secret-in-spec"] == [
-        "hunter2😀xyz"
-    ]
+    assert [editor.marked("a.yaml", each.range) for each in found if each.code == "secret-in-spec"] == ["hunter2😀xyz"]
 
 
 async def check_positions(editor):

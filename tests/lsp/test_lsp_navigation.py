@@ -81,9 +81,7 @@ async def test_hover(editor, cursor, words):
 
 async def test_a_value_that_is_a_secret_by_its_use_is_masked(editor):
     task = '{task_id: a, operator: BashOperator, bash_command: "x --password ${VAR__§A__VAR}"}'
-    text = await editor.hover(
-        "a.yaml", f"variables: {{VAR__A__VAR: swordfish9}}\ndag: {{dag_id: a}}\ntasks: [{task}]"
-    )
+    text = await editor.hover("a.yaml", f"variables: {{VAR__A__VAR: swordfish9}}\ndag: {{dag_id: a}}\ntasks: [{task}]")
     assert "********" in text and "swordfish" not in text
 
 
@@ -159,8 +157,7 @@ async def test_rename_reaches_every_reference_and_nothing_else(editor, cursor):
 
 async def test_rename_in_a_template_reaches_all_its_users(editor):
     assert await editor.rename(*at("lo§ad", "templates/step.yaml"), "put") == {
-        name: PROJECT[name].replace("load", "put")
-        for name in ("templates/step.yaml", "orders.yaml", "mart.yaml")
+        name: PROJECT[name].replace("load", "put") for name in ("templates/step.yaml", "orders.yaml", "mart.yaml")
     }
 
 

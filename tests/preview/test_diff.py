@@ -41,9 +41,7 @@ FILES = {
 
 def git(*args):
     subprocess.run(
-        ["git", "-c", "user.name=test", "-c", "user.email=test@example.com", *args],
-        check=True,
-        capture_output=True,
+        ["git", "-c", "user.name=test", "-c", "user.email=test@example.com", *args], check=True, capture_output=True
     )
 
 
@@ -97,24 +95,9 @@ def test_moving_and_rewording_is_no_change(repo):
             "~ task load: sql\n      @@ -1,3 +1,3 @@\n      -SELECT a\n      +SELECT b\n",
         ),
         ("sql/where.sql", "true", "false", "~ task load: included sql/where.sql: WHERE true -> WHERE false"),
-        (
-            "specs/raw.yaml",
-            "load >> publish",
-            "publish >> load",
-            "- edge load >> publish\n  + edge publish >> load",
-        ),
-        (
-            "specs/raw.yaml",
-            "tasks:",
-            "tasks:\n  - {task_id: x, operator: EmptyOperator}",
-            "+ task x (EmptyOperator)",
-        ),
-        (
-            "specs/raw.yaml",
-            "outlets",
-            "retry_delay: 300, outlets",
-            "task publish: retry_delay: (not set) -> 5m",
-        ),
+        ("specs/raw.yaml", "load >> publish", "publish >> load", "- edge load >> publish\n  + edge publish >> load"),
+        ("specs/raw.yaml", "tasks:", "tasks:\n  - {task_id: x, operator: EmptyOperator}", "+ task x (EmptyOperator)"),
+        ("specs/raw.yaml", "outlets", "retry_delay: 300, outlets", "task publish: retry_delay: (not set) -> 5m"),
         (
             "specs/raw.yaml",
             "0 6",
@@ -141,12 +124,7 @@ def test_moving_and_rewording_is_no_change(repo):
             "! raw: ds changes from when the run fires to the start",
         ),
         ("specs/raw.yaml", "acme/raw", "acme/new", "! raw: no longer updates gs://acme/raw, which copy_1"),
-        (
-            "dagsmith.yaml",
-            "specs:",
-            "airflow: 2\nspecs:",
-            "! mart, raw: ds changes with the move to Airflow 2",
-        ),
+        ("dagsmith.yaml", "specs:", "airflow: 2\nspecs:", "! mart, raw: ds changes with the move to Airflow 2"),
         (
             "dagsmith.yaml",
             "specs:",
@@ -217,9 +195,7 @@ def test_a_task_that_is_renamed_and_edited(repo):
 def test_a_renamed_dag(repo):
     edit(repo, "specs/mart.yaml", "dag_id: mart", "dag_id: shop")
     shown = diff(repo, "--ungrouped")
-    assert (
-        "! mart: looks renamed to shop; Airflow takes that for a new DAG with no history, and starts" in shown
-    )
+    assert "! mart: looks renamed to shop; Airflow takes that for a new DAG with no history, and starts" in shown
     assert "+ shop: 2 tasks" in shown and "In shop" not in shown
     edit(repo, "specs/mart.yaml", "1h", "2h")
     assert "renamed" not in diff(repo)

@@ -21,16 +21,8 @@ PARAMS = {
 
 
 def write(project, *tasks, dag=None, **sections):
-    dag = {
-        "dag_id": "orders",
-        "schedule": "0 6 * * *",
-        "start_date": "2026-01-01",
-        "params": PARAMS,
-        **(dag or {}),
-    }
-    project.write(
-        {"spec.yaml": json.dumps({"dag": dag, "tasks": tasks, **sections}, indent=1, ensure_ascii=False)}
-    )
+    dag = {"dag_id": "orders", "schedule": "0 6 * * *", "start_date": "2026-01-01", "params": PARAMS, **(dag or {})}
+    project.write({"spec.yaml": json.dumps({"dag": dag, "tasks": tasks, **sections}, indent=1, ensure_ascii=False)})
 
 
 def bash(command, id="t", **others):
@@ -60,22 +52,13 @@ def render(project, *args):
         ),
         ("{% with v = var.value.x ~ 'b' %}{{ v }} {{ ds }}{% endwith %}", "«v» 2026-01-02"),
         ("{{ [1, var.value.x] }}", "«[1, var.value.x]»"),
-        (
-            "{% if var.value.x == 'a' %}A{% elif ds %}B{% else %}C{% endif %}",
-            "«if var.value.x == 'a'»A«else»B«endif»",
-        ),
-        (
-            "{% set n = 1 %}{% if var.value.x %}{% set n = 2 %}{% endif %}{{ n }}",
-            "«if var.value.x»«endif»«n»",
-        ),
+        ("{% if var.value.x == 'a' %}A{% elif ds %}B{% else %}C{% endif %}", "«if var.value.x == 'a'»A«else»B«endif»"),
+        ("{% set n = 1 %}{% if var.value.x %}{% set n = 2 %}{% endif %}{{ n }}", "«if var.value.x»«endif»«n»"),
         (
             "{% for k, v in var.json.m.items() %}{{ k }}{{ loop.last }}{% endfor %}",
             "«for k, v in var.json.m.items()»«k»«loop.last»«endfor»",
         ),
-        (
-            "{% for k in [1] if k in var.json.m %}{{ k }}{% endfor %}",
-            "«if the loop's condition holds»1«endif»",
-        ),
+        ("{% for k in [1] if k in var.json.m %}{{ k }}{% endfor %}", "«if the loop's condition holds»1«endif»"),
         (
             "{% set l = [] %}{% for k in var.json.m %}{% do l.append(1) %}{% endfor %}{{ l | length }}",
             "«for k in var.json.m»«endfor»«l | length»",
@@ -168,22 +151,14 @@ def test_params_are_typed(project, given, shown):
     ],
 )
 def test_a_bad_request_is_explained(project, args, said):
-    write(
-        project,
-        bash("true", "load"),
-        {"operator": "TaskGroup", "group_id": "g", "tasks": [bash("true", "send")]},
-    )
+    write(project, bash("true", "load"), {"operator": "TaskGroup", "group_id": "g", "tasks": [bash("true", "send")]})
     done = render(project, *args)
     assert (done.exit_code, done.stdout) == (2, "")
     assert said in done.stderr
 
 
 def test_several_dags_and_instances(project):
-    task = {
-        "task_id": "t",
-        "operator": "BashOperator",
-        "expand": {"bash_command": ["a ${each.r}", "b ${each.r}"]},
-    }
+    task = {"task_id": "t", "operator": "BashOperator", "expand": {"bash_command": ["a ${each.r}", "b ${each.r}"]}}
     write(project, task, dag={"dag_id": "d_${each.r}"}, for_each={"r": ["eu", "us"]})
     assert "# d_us / t[1]: bash_command\nb us" in render(project).stdout
     assert render(project).stderr.startswith("d_eu and 1 other DAG: the scheduled run")
@@ -248,10 +223,7 @@ def test_a_terminal_gets_colour_and_no_control_character_of_the_spec(project):
     ours, theirs = pty.openpty()
     environment = {name: text for name, text in os.environ.items() if name != "NO_COLOR"}
     subprocess.run(
-        [sys.executable, "-m", "dagsmith", "render", "spec.yaml", "t"],
-        stdout=theirs,
-        env=environment,
-        check=True,
+        [sys.executable, "-m", "dagsmith", "render", "spec.yaml", "t"], stdout=theirs, env=environment, check=True
     )
     os.close(theirs)
     shown = b""
@@ -272,8 +244,7 @@ def test_a_day_alone_is_ds(project, zone, major):
 
 
 @pytest.mark.parametrize(
-    ("day", "note"),
-    [("2025-12-31", "before the start_date"), ("2026-01-01", ""), ("2026-02-02", "after the end_date")],
+    ("day", "note"), [("2025-12-31", "before the start_date"), ("2026-01-01", ""), ("2026-02-02", "after the end_date")]
 )
 def test_a_run_that_is_never_scheduled_is_noted(project, day, note):
     write(project, bash("{{ ds }}"), dag={"schedule": "@daily", "end_date": "2026-02-01"})

@@ -58,12 +58,7 @@ TASKS = [
         "operator": "BashOperator",
         "bash_command": "echo " + " ".join(f"{{{{ {each} }}}}" for each in EXPRESSIONS),
     },
-    {
-        "task_id": "script",
-        "operator": "BashOperator",
-        "bash_command": "run.sh",
-        "env": {"N": "{{ params.limit }}"},
-    },
+    {"task_id": "script", "operator": "BashOperator", "bash_command": "run.sh", "env": {"N": "{{ params.limit }}"}},
     {
         "task_id": "text",
         "operator": "BashOperator",
@@ -71,12 +66,7 @@ TASKS = [
         "env": {"A": {"$literal": "{{ x }}"}},
     },
     {"task_id": "check", "operator": "BigQueryCheckOperator", "sql": "sql/load.sql"},
-    {
-        "task_id": "clean",
-        "operator": "GCSDeleteObjectsOperator",
-        "bucket_name": "acme",
-        "prefix": "tmp/{{ ds }}",
-    },
+    {"task_id": "clean", "operator": "GCSDeleteObjectsOperator", "bucket_name": "acme", "prefix": "tmp/{{ ds }}"},
     {
         "task_id": "call",
         "operator": "PythonOperator",
@@ -88,10 +78,7 @@ TASKS = [
     {
         "task_id": "each",
         "operator": "BashOperator",
-        "expand": {
-            "bash_command": ["echo {{ ti.map_index }}", "run.sh"],
-            "env": [{"A": "{{ ds }}"}, {"A": "b"}],
-        },
+        "expand": {"bash_command": ["echo {{ ti.map_index }}", "run.sh"], "env": [{"A": "{{ ds }}"}, {"A": "b"}]},
     },
 ]
 
@@ -107,9 +94,7 @@ def bash(names):
 def compiled(project, airflow):
     done = project.cli("generate", "specs", "--no-format", "--airflow", airflow.major)
     assert done.exit_code == 0, done.stderr
-    return {
-        dag.id: dag for dag in dagsmith.compile_paths(["specs"], dagsmith.Options(airflow=airflow.major)).dags
-    }
+    return {dag.id: dag for dag in dagsmith.compile_paths(["specs"], dagsmith.Options(airflow=airflow.major)).dags}
 
 
 def instant(text, zone):
@@ -141,14 +126,9 @@ def test_dates_are_those_of_the_scheduled_run(project, airflow):
         )
         asked += [(f"d{number}", day if "T" in day else f"{day}T00:00", instant(day, zone)) for day in days]
     dags = compiled(project, airflow)
-    real = airflow.evaluate(
-        project.dags, [f"{scheduled(id, 't', moment)}.bash_command" for id, _, moment in asked]
-    )
+    real = airflow.evaluate(project.dags, [f"{scheduled(id, 't', moment)}.bash_command" for id, _, moment in asked])
     for (id, day, _), expected in zip(asked, real, strict=True):
-        assert render([dags[id]], Request(date=day), ()).fields[0].value.split("|") == expected.split("|"), (
-            id,
-            day,
-        )
+        assert render([dags[id]], Request(date=day), ()).fields[0].value.split("|") == expected.split("|"), (id, day)
 
 
 def test_fields_are_rendered_alike(project, airflow):
@@ -160,30 +140,16 @@ def test_fields_are_rendered_alike(project, airflow):
     }
     project.write(FILES | {"dagsmith.yaml": ""})
     for id, settings in variants.items():
-        dag = {
-            "dag_id": id,
-            "schedule": "0 6 * * *",
-            "start_date": "2026-01-01",
-            "params": params,
-            **settings,
-        }
+        dag = {"dag_id": id, "schedule": "0 6 * * *", "start_date": "2026-01-01", "params": params, **settings}
         project.write(
-            {
-                f"specs/{id}.yaml": json.dumps(
-                    {"dag": dag, "user_defined_macros": {"region": "eu"}, "tasks": TASKS}
-                )
-            }
+            {f"specs/{id}.yaml": json.dumps({"dag": dag, "user_defined_macros": {"region": "eu"}, "tasks": TASKS})}
         )
-    rendering = render(
-        list(compiled(project, airflow).values()), Request(date="2026-01-02", every_field=True), ()
-    )
+    rendering = render(list(compiled(project, airflow).values()), Request(date="2026-01-02", every_field=True), ())
     assert not rendering.diagnostics
     ours = {}
     for field in rendering.fields:
         task, _, index = field.instance.rstrip("]").partition("[")
-        ours[f"{scheduled(field.dag, task, instant('2026-01-02', 'UTC'), index or -1)}.{field.name}"] = (
-            field.value
-        )
+        ours[f"{scheduled(field.dag, task, instant('2026-01-02', 'UTC'), index or -1)}.{field.name}"] = field.value
     assert len(ours) >= 18 * len(variants)
     real = dict(zip(ours, airflow.evaluate(project.dags, ours), strict=True))
     for labels in (name for name in ours if name.endswith(".labels")):  # one of them reads a Variable

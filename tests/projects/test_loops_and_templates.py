@@ -24,9 +24,7 @@ def group(fields, *members):
 
 
 def templates(**texts):
-    return file("dagsmith.yaml", "") + "".join(
-        file(f"templates/{name}.yaml", text) for name, text in texts.items()
-    )
+    return file("dagsmith.yaml", "") + "".join(file(f"templates/{name}.yaml", text) for name, text in texts.items())
 
 
 def with_input(declared, given):
@@ -49,19 +47,12 @@ A_TO_Z = "dependencies: [a >> m >> z]"
     [
         (spec('task_id: "${each.a}${each.b}", for_each: {a: [x, y], b: [1, 2]}'), "x1 x2 y1 y2", ""),
         (spec('task_id: "${each.b}", for_each: {a: [{c: [p, q]}, {c: [r]}], b: "${each.a.c}"}'), "p q r", ""),
-        (
-            spec(
-                'task_id: "${each.a}", for_each: {a: "${VAR__L__VAR}"}', more="variables: {VAR__L__VAR: [x]}"
-            ),
-            "x",
-            "",
-        ),
+        (spec('task_id: "${each.a}", for_each: {a: "${VAR__L__VAR}"}', more="variables: {VAR__L__VAR: [x]}"), "x", ""),
         (spec("task_id: a", 'task_id: "${each.a}", for_each: {a: []}'), "a", ""),
         (
             spec(
                 group(
-                    'group_id: "${each.g}", for_each: {g: [x, y]}',
-                    'task_id: "${each.g}${each.n}", for_each: {n: [1]}',
+                    'group_id: "${each.g}", for_each: {g: [x, y]}', 'task_id: "${each.g}${each.n}", for_each: {n: [1]}'
                 )
             ),
             "x.x1 y.y1",
@@ -75,32 +66,20 @@ A_TO_Z = "dependencies: [a >> m >> z]"
             "",
         ),
         (spec("task_id: a", "task_id: m, when: false", "task_id: z", more=A_TO_Z), "a z", "a>z"),
+        (spec("task_id: a", group("group_id: m", "task_id: t, when: off"), "task_id: z", more=A_TO_Z), "a z", "a>z"),
         (
-            spec("task_id: a", group("group_id: m", "task_id: t, when: off"), "task_id: z", more=A_TO_Z),
-            "a z",
-            "a>z",
-        ),
-        (
-            spec("task_id: a", "use: s, group_id: m, when: no", "task_id: z", more=A_TO_Z)
-            + templates(s=ONE_TASK),
+            spec("task_id: a", "use: s, group_id: m, when: no", "task_id: z", more=A_TO_Z) + templates(s=ONE_TASK),
             "a z",
             "a>z",
         ),
         (spec("task_id: a", 'task_id: m, when: false, pool: "${VAR__PROD__VAR}"'), "a", ""),
         (
-            spec(
-                "task_id: a",
-                group("group_id: m, when: false", 'task_id: x, for_each: {a: "${VAR__PROD__VAR}"}'),
-            ),
+            spec("task_id: a", group("group_id: m, when: false", 'task_id: x, for_each: {a: "${VAR__PROD__VAR}"}')),
             "a",
             "",
         ),
         (
-            spec(
-                "task_id: a",
-                "task_id: m, when: false, params: {p: {$output: a}}",
-                "task_id: z, depends_on: m",
-            ),
+            spec("task_id: a", "task_id: m, when: false, params: {p: {$output: a}}", "task_id: z, depends_on: m"),
             "a z",
             "a>z",
         ),
@@ -154,9 +133,7 @@ def test_sql_is_found_beside_the_file_that_names_it(project):
     check = "operator: BigQueryCheckOperator, sql:"
     body = spec(f"task_id: own, {check} q.sql", f'task_id: given, {check} "${{inputs.sql}}"')
     part = spec("use: s, with: {sql: q.sql}") + templates(s="inputs: {sql: string}\n" + body)
-    [dag] = compiled(
-        project, part + file("q.sql", "SELECT 'spec'") + file("templates/q.sql", "SELECT 'template'")
-    )
+    [dag] = compiled(project, part + file("q.sql", "SELECT 'spec'") + file("templates/q.sql", "SELECT 'template'"))
     named = {id: task.get("sql").text.split("'")[1] for id, task in dag.tasks.items()}
     assert {id: dag.sources[name].text for id, name in named.items()} == {
         "s.own": "SELECT 'template'",
@@ -169,8 +146,7 @@ def test_sql_is_found_beside_the_file_that_names_it(project):
 )
 def test_a_mistake_in_a_template_is_reported_once(project, mistake):
     uses = {
-        f"s{n}.yaml": f"dag: {{dag_id: d{n}}}\n" + spec(f"use: s, group_id: g{n}, with: {{n: {n}}}")
-        for n in range(100)
+        f"s{n}.yaml": f"dag: {{dag_id: d{n}}}\n" + spec(f"use: s, group_id: g{n}, with: {{n: {n}}}") for n in range(100)
     }
     template = "inputs: {n: string}\n" + spec(f"task_id: t, {mistake}")
     project.write(uses | {"dagsmith.yaml": "", "templates/s.yaml": template})

@@ -43,11 +43,7 @@ def test_each_layer_beats_those_before_it(resolve, strongest):
         ("default_args", ["{retries: 1}", "{retries: null}", "{retries: 5}"], {"retries": 5}),
         ("default_args", ["{retries: 1}", "", ""], {"retries": 1}),
         ("default_args", ['{owner: "${VAR__UNSET__VAR}"}', "{owner: me}", "{}"], {"owner": "me"}),
-        (
-            "default_args",
-            ["{owner: {$env: A, default: a}}", "{owner: {$env: B}}", "{}"],
-            {"owner": {"$env": "B"}},
-        ),
+        ("default_args", ["{owner: {$env: A, default: a}}", "{owner: {$env: B}}", "{}"], {"owner": {"$env": "B"}}),
         ("dag", ["{}", "{}", "{tags: null, catchup: null}"], {}),
         (
             "operators",
@@ -134,11 +130,7 @@ def test_an_unknown_environment_generates_nothing(project, files):
 
 def test_checks_are_ignored_and_promoted(project):
     project.write({"s.yaml": SPEC + "default_args: {retries: 0}"})
-    for checks, shown, status in [
-        ("", True, 0),
-        ("ignore: zero-retries", False, 0),
-        ("error: zero-retries", True, 1),
-    ]:
+    for checks, shown, status in [("", True, 0), ("ignore: zero-retries", False, 0), ("error: zero-retries", True, 1)]:
         project.write({"dagsmith.yaml": f"checks: {{{checks}}}"})
         done = project.cli("validate")
         assert ("[zero-retries]" in done.stderr, done.exit_code) == (shown, status)

@@ -47,13 +47,9 @@ def test_no_target_means_the_project_from_any_of_its_folders(project, monkeypatc
     assert generated(project) == ["dags/a.py", "dags/b.py"]
 
 
-@pytest.mark.parametrize(
-    ("named", "said"), [(WAIT, "`gone`"), (spec("d_a"), "duplicate-dag-id")], ids=["wait", "id"]
-)
+@pytest.mark.parametrize(("named", "said"), [(WAIT, "`gone`"), (spec("d_a"), "duplicate-dag-id")], ids=["wait", "id"])
 def test_checks_see_the_specs_that_were_not_named(project, named, said):
-    project.write(
-        {"dagsmith.yaml": "", "named.yaml": named, "other.yaml": looped("[a]"), "broken.yaml": "dag: ["}
-    )
+    project.write({"dagsmith.yaml": "", "named.yaml": named, "other.yaml": looped("[a]"), "broken.yaml": "dag: ["})
     done = project.cli("validate", "named.yaml")
     assert said in done.stderr
     assert "broken.yaml" not in done.stderr
@@ -69,9 +65,7 @@ def test_prune_follows_a_loop(project):
 
 @pytest.mark.parametrize("broken", ["dagsmith.yaml", "_defaults.yaml", "templates/t.yaml"])
 def test_a_broken_shared_file_prunes_nothing(project, broken):
-    project.write(
-        {"dagsmith.yaml": "", "templates/t.yaml": TASK, "s.yaml": "dag: {dag_id: d}\ntasks: [{use: t}]"}
-    )
+    project.write({"dagsmith.yaml": "", "templates/t.yaml": TASK, "s.yaml": "dag: {dag_id: d}\ntasks: [{use: t}]"})
     generated(project)
     project.write({broken: "a: ["})
     assert generated(project, "--prune", status=1) == ["dags/d.py"]

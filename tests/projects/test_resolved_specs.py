@@ -9,16 +9,7 @@ import yaml
 import dagsmith
 from dagsmith.model.values import Text
 
-TEXTS = [
-    "plain",
-    "a: b # c",
-    "$${each.x}",
-    "two\nlines\n",
-    " 'q' \"q\" \\",
-    "é\u2028",
-    "007",
-    "${VAR__A__VAR}",
-]
+TEXTS = ["plain", "a: b # c", "$${each.x}", "two\nlines\n", " 'q' \"q\" \\", "é\u2028", "007", "${VAR__A__VAR}"]
 SHARED = {
     "dagsmith.yaml": "variables: {VAR__A__VAR: a}\ndefaults: {dag: {tags: [all]}}",
     "specs/_defaults.yaml": "defaults: {operators: {BashOperator: {retries: 7}}}",
@@ -51,11 +42,7 @@ def one_member(draw, name, depth):
     name += "_${each.x}" if loop else ""
     match draw.choice(["task", "use", "group"] if depth else ["task", "use"]):
         case "task":
-            return loop | {
-                "task_id": name,
-                "operator": "BashOperator",
-                "bash_command": f"echo {draw.choice(TEXTS)}",
-            }
+            return loop | {"task_id": name, "operator": "BashOperator", "bash_command": f"echo {draw.choice(TEXTS)}"}
         case "use":
             given = {"wanted": draw.random() < 0.5} | draw.choice([{}, {"sql": "q.sql"}])
             return loop | {"group_id": name, "use": "step", "with": given}
@@ -72,11 +59,7 @@ def meaning():
 
     def facts(task):
         texts = (task.get(name) for name in ("sql", "bash_command"))
-        return (
-            task.role,
-            task.get("retries").value,
-            [whole(each.text) for each in texts if isinstance(each, Text)],
-        )
+        return (task.role, task.get("retries").value, [whole(each.text) for each in texts if isinstance(each, Text)])
 
     return [(id, facts(task)) for id, task in dag.tasks.items()], sorted(dag.edges)
 

@@ -10,12 +10,7 @@ import pytest
 
 QUERY = "tasks: [{task_id: t, operator: BigQueryCheckOperator, sql: q.sql}]"
 SPEC = "dag: {dag_id: d}\ntasks: [{use: step}]"
-START = {
-    "dagsmith.yaml": "",
-    "specs/s.yaml": SPEC,
-    "templates/step.yaml": QUERY,
-    "templates/q.sql": "SELECT 1",
-}
+START = {"dagsmith.yaml": "", "specs/s.yaml": SPEC, "templates/step.yaml": QUERY, "templates/q.sql": "SELECT 1"}
 # An edit, and what the watch must then say.
 EDITS = [
     ({"specs/s.yaml": SPEC + "\nmetadata: {title: A}"}, "wrote dags/d.py"),
@@ -37,9 +32,7 @@ def watch(project):
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
-        preexec_fn=lambda: signal.signal(
-            signal.SIGINT, signal.SIG_DFL
-        ),  # a background job inherits it ignored
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job inherits it ignored
     ) as process:
         yield process
         process.kill()

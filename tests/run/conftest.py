@@ -47,7 +47,5 @@ def _folders_with_python_3_13():
         return []
     prefix = CACHE / "python3.13"
     if not (prefix / "bin" / "python3.13").exists():
-        subprocess.run(
-            ["micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge", "python=3.13"], check=True
-        )
+        subprocess.run(["micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge", "python=3.13"], check=True)
     return [str(prefix / "bin")]

@@ -170,9 +170,7 @@ def test_each_task_is_reported_and_a_failure_fails_the_command(ran):
 
 def test_it_says_why(ran):
     assert ran.notes["query"] == "SQLExecuteQueryOperator runs only with --live"
-    assert {ran.notes[task] for task in ("per_row[0]", "takes", "pulls")} == {
-        "it needs the output of `query`"
-    }
+    assert {ran.notes[task] for task in ("per_row[0]", "takes", "pulls")} == {"it needs the output of `query`"}
     assert "after `query`, which did not run" in ran.notes["raises"]
     assert "--sensor-timeout" in ran.notes["file"]
     assert "--sensor-timeout" in ran.notes["soft"]

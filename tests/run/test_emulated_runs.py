@@ -70,13 +70,7 @@ def test_the_example_goes_from_csv_files_to_rows(runner, emulators):
         ["2026-01-15", "DE", "2", "50"],
         ["2026-01-15", "FR", "2", "17.5"],
     ]
-    assert [row[0] for row in ran.table("acme-analytics.raw.orders")] == [
-        "order_id",
-        "A-1",
-        "A-2",
-        "A-3",
-        "B-1",
-    ]
+    assert [row[0] for row in ran.table("acme-analytics.raw.orders")] == ["order_id", "A-1", "A-2", "A-3", "B-1"]
     assert "raw.customers" not in ran.out
     assert "object gs://acme-archive/orders/2026-01-15/shop.csv: 63 bytes" in ran.out
     assert "deleted gs://acme-landing/orders/2026-01-15/shop.csv" in ran.out

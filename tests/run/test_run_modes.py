@@ -18,14 +18,7 @@ SHELL = f"""
     tasks: [{{task_id: work, operator: BashOperator, cwd: ., bash_command: "{STRAY}; echo token=$API_TOKEN. > ran"}}]
 """
 # The limit holds only inside the new namespace.
-WITHOUT_NAMESPACES = (
-    "unshare",
-    "-r",
-    "sh",
-    "-c",
-    'echo 0 > /proc/sys/user/max_user_namespaces; exec "$@"',
-    "sh",
-)
+WITHOUT_NAMESPACES = ("unshare", "-r", "sh", "-c", 'echo 0 > /proc/sys/user/max_user_namespaces; exec "$@"', "sh")
 
 
 def test_live_uses_real_connections_but_waits_for_no_other_dag(project, runner):
@@ -77,9 +70,7 @@ def test_an_environment_is_built_from_the_requirements_and_kept(project, runner)
             cwd: .
             bash_command: python -c 'import cachetools, sys; print(sys.prefix, "${each.name}", "${VAR__X__VAR}")' > ran
     """
-    settings = (
-        "airflow: 2\nrequirements: [cachetools]\nenvironments: {prod: {variables: {VAR__X__VAR: prod}}}"
-    )
+    settings = "airflow: 2\nrequirements: [cachetools]\nenvironments: {prod: {variables: {VAR__X__VAR: prod}}}"
     project.write({"a.yaml": spec, "dagsmith.yaml": settings})
     pinned = {"UV_CONSTRAINT": str(ROOT / "requirements" / "airflow2.txt")}
     arguments = ("a.yaml", "--yes", "--env", "prod")
@@ -95,10 +86,7 @@ def test_an_environment_is_built_from_the_requirements_and_kept(project, runner)
 @pytest.mark.parametrize(
     ("module", "said"),
     [
-        (
-            "gone",
-            ["No module named 'acme.gone'", "in the generated file: from acme", "help: put your modules"],
-        ),
+        ("gone", ["No module named 'acme.gone'", "in the generated file: from acme", "help: put your modules"]),
         ("work", ["KeyError: 'BUCKET'", "acme/work.py:2: os.environ", "--pass-env BUCKET=VALUE"]),
     ],
 )

@@ -38,9 +38,7 @@ GOOD = "--dag a --param limit=1"
 )
 def test_refusals(project, arguments, status, said):
     project.write({"s.yaml": SPEC, "loose/orders.csv": "a", "odd/bigquery/raw/orders.tsv": "a"})
-    done = project.cli(
-        "run", "s.yaml", *arguments.split(), env={"XDG_CACHE_HOME": str(project.path / "cache")}
-    )
+    done = project.cli("run", "s.yaml", *arguments.split(), env={"XDG_CACHE_HOME": str(project.path / "cache")})
     assert (done.exit_code, said in done.stderr) == (status, True), done.stderr
     assert not (project.path / "cache").exists()
 

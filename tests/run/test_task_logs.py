@@ -13,10 +13,7 @@ WARNING = f"{AT} [warning  ] Old. [py.warnings] category=DeprecationWarning file
 @pytest.mark.parametrize(
     ("log", "shown"),
     [
-        (
-            f"{AT} [info     ] SQL:\nSELECT [a]\nFROM t   [airflow.task] loc=bigquery.py:25",
-            "SQL:\nSELECT [a]\nFROM t",
-        ),
+        (f"{AT} [info     ] SQL:\nSELECT [a]\nFROM t   [airflow.task] loc=bigquery.py:25", "SQL:\nSELECT [a]\nFROM t"),
         (f"50%{AT} [error    ] Task failed with exception     [task] loc=task_runner.py:16", "50%"),
         ("50%[2026-01-15T06:00:00.867+0000] {work.py:3} ERROR - no rows", "50%\nerror: no rows"),
         (f"{AT} [info     ] odd\n{AT} [info     ] done [task] loc=dag.py:1", f"{AT} [info     ] odd"),

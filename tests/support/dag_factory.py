@@ -6,11 +6,7 @@ import shutil
 
 from .environments import ROOT, _uv, ensure_environment
 
-NO_TELEMETRY = {
-    "DO_NOT_TRACK": "1",
-    "SCARF_NO_ANALYTICS": "true",
-    "AIRFLOW__DAG_FACTORY__ENABLE_TELEMETRY": "False",
-}
+NO_TELEMETRY = {"DO_NOT_TRACK": "1", "SCARF_NO_ANALYTICS": "true", "AIRFLOW__DAG_FACTORY__ENABLE_TELEMETRY": "False"}
 
 
 def ensure_dag_factory(major):

@@ -15,9 +15,7 @@ PATIENCE = 60
 
 @asynccontextmanager
 async def started(*arguments, encoding="utf-16"):
-    config = pytest_lsp.ClientServerConfig(
-        server_command=[sys.executable, "-m", "dagsmith", "lsp", *arguments]
-    )
+    config = pytest_lsp.ClientServerConfig(server_command=[sys.executable, "-m", "dagsmith", "lsp", *arguments])
     client = await config.start()
     client.encoding = encoding
     capabilities = pytest_lsp.client_capabilities("visual-studio-code")
@@ -109,9 +107,7 @@ class Editor:
         return {self.name(uri): self.edited(self.name(uri), edits) for uri, edits in edit.changes.items()}
 
     async def complete(self, name, text):
-        found = await self.client.text_document_completion_async(
-            types.CompletionParams(**self.type(name, text))
-        )
+        found = await self.client.text_document_completion_async(types.CompletionParams(**self.type(name, text)))
         return {item.label: item for item in sorted(found.items, key=lambda item: item.sort_text)}
 
     async def hover(self, name, text):
@@ -119,9 +115,7 @@ class Editor:
         return found and found.contents.value
 
     async def definition(self, name, text):
-        found = await self.client.text_document_definition_async(
-            types.DefinitionParams(**self.type(name, text))
-        )
+        found = await self.client.text_document_definition_async(types.DefinitionParams(**self.type(name, text)))
         return [
             (self.name(each.uri), each.range.start.line, self.marked(self.name(each.uri), each.range))
             for each in found or ()
@@ -133,8 +127,7 @@ class Editor:
         span = types.Range(cursor["position"], cursor["position"])
         params = types.CodeActionParams(cursor["text_document"], span, types.CodeActionContext([]))
         return {
-            each.title: self.applied(each.edit)
-            for each in await self.client.text_document_code_action_async(params)
+            each.title: self.applied(each.edit) for each in await self.client.text_document_code_action_async(params)
         }
 
     async def rename(self, name, text, new):

@@ -7,10 +7,7 @@ from http.client import HTTPConnection
 from urllib.parse import quote
 
 HOST = "127.0.0.1"
-CONNECTION = {
-    "conn_type": "google_cloud_platform",
-    "extra": {"is_anonymous": True, "project": "demo-project"},
-}
+CONNECTION = {"conn_type": "google_cloud_platform", "extra": {"is_anonymous": True, "project": "demo-project"}}
 
 
 @dataclass(frozen=True)

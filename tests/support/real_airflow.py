@@ -119,12 +119,7 @@ class Airflow:
         **options,
     ):
         """Runs a DAG with no retries and quick pokes. Tasks whose ids match `mark_success` just succeed."""
-        arguments = {
-            "dag_id": dag_id,
-            "conf": conf,
-            "logical_date": logical_date,
-            "mark_success": mark_success,
-        }
+        arguments = {"dag_id": dag_id, "conf": conf, "logical_date": logical_date, "mark_success": mark_success}
         result, log = self._ask("run", arguments, dags_folder, lib, env=env, **options)
         return Run(log=log, **result)
 

@@ -77,10 +77,7 @@ def assert_reported(project, part, rule, advice="", *, airflow=3, severity="erro
     before = text.partition(MARK)[0].split("\n")
     diagnostics = dagsmith.compile_paths(["specs"], dagsmith.Options(airflow=airflow)).diagnostics
     found = [each for each in diagnostics if each.is_error or each.rule.name == rule]
-    places = [
-        (each.severity, each.rule.name, each.span.file.path, each.span.line, each.span.column)
-        for each in found
-    ]
+    places = [(each.severity, each.rule.name, each.span.file.path, each.span.line, each.span.column) for each in found]
     expected = (severity, rule, project.path / name, len(before), len(before[-1]) + 1)
     assert places == [expected], f"{places} is not {expected}: {[each.message for each in found]}"
     assert found[0].help, "the diagnostic has no advice"
@@ -155,9 +152,7 @@ def _evaluate(table, airflow, project: Project, env):
             values[number] = f"does not load: {problems}"
             (project.dags / f"{name}.py").unlink()
         elif name not in loaded.dags:
-            values[number] = (
-                f"was refused: {[each for each in messages.split('error') if f'/{name}/' in each]}"
-            )
+            values[number] = f"was refused: {[each for each in messages.split('error') if f'/{name}/' in each]}"
     asked = {number: _in_dag(f"row{number}", row.expression) for number, row in rows.items()}
     asked = {number: expression for number, expression in asked.items() if number not in values}
     try:

@@ -50,9 +50,7 @@ def _labels(ties: Ties, whole: Wiring) -> dict[Edge, str]:
     return labels
 
 
-def _contracted(
-    whole: Wiring, absent: set[str], labels: dict[Edge, str]
-) -> tuple[dict[Edge, Span], dict[Edge, str]]:
+def _contracted(whole: Wiring, absent: set[str], labels: dict[Edge, str]) -> tuple[dict[Edge, Span], dict[Edge, str]]:
     """The edges that remain, and for each the first label on its way."""
     edges: dict[Edge, Span] = {}
     carried: dict[Edge, str] = {}
@@ -72,9 +70,7 @@ def _contracted(
     return edges, carried
 
 
-def _across(
-    first: str, whole: Wiring, absent: set[str], labels: dict[Edge, str]
-) -> Iterator[tuple[str, str]]:
+def _across(first: str, whole: Wiring, absent: set[str], labels: dict[Edge, str]) -> Iterator[tuple[str, str]]:
     """It, and all that it leads to through absent tasks, each with the first label on its way."""
     pending, seen = [(first, "")], {first}
     while pending:

@@ -40,9 +40,7 @@ def build_dag(spec: Mapping, places: Places, registry: Registry, files: Files, r
     name = _dag_id(dag_id, reading)
     search_path = items_of(arguments.pop("template_searchpath", None))
     written_path = [entry for entry in search_path if isinstance(entry, Text)]
-    template_files = TemplateFiles(
-        files, report, places, name, sections.read_base_path(spec, reading), written_path
-    )
+    template_files = TemplateFiles(files, report, places, name, sections.read_base_path(spec, reading), written_path)
     templates = TemplatePass(template_files, reading.native)
     gcp = sections.read_gcp(spec, reading)
     defaults = _read_default_args(spec, reading)
@@ -78,9 +76,7 @@ def build_dag(spec: Mapping, places: Places, registry: Registry, files: Files, r
 
 def _read_default_args(spec: Mapping, reading: Reading) -> Defaults:
     ours: Given = {key: Scalar(text, NOWHERE) for key, text in DEFAULT_ARGS.items()}
-    return Defaults.read(
-        as_mapping(spec.get("default_args"), "`default_args`", reading.report), ours, reading
-    )
+    return Defaults.read(as_mapping(spec.get("default_args"), "`default_args`", reading.report), ours, reading)
 
 
 def _read_outline(spec: Mapping, span: Span, reading: Reading) -> tuple[Member, Ties]:
@@ -100,9 +96,7 @@ def _documentation(
     if "doc_md" in written:
         arguments["doc_md"] = sections.doc_from_file(written["doc_md"], files)
     if project := text_of(gcp.get("project_id")):
-        arguments["tags"] = sections.with_tag(
-            written.get("tags"), f"project_id:{project}", gcp["project_id"], reading
-        )
+        arguments["tags"] = sections.with_tag(written.get("tags"), f"project_id:{project}", gcp["project_id"], reading)
     return arguments
 
 
@@ -123,9 +117,7 @@ def _jinja_settings(
 
 def _dag_id(dag_id: Value, reading: Reading) -> str:
     if not isinstance(dag_id, Text | Invalid):
-        reading.refuse(
-            dag_id, "ids must be known at compile time", "write it as text; a variable can be part of it"
-        )
+        reading.refuse(dag_id, "ids must be known at compile time", "write it as text; a variable can be part of it")
     if isinstance(dag_id, Text) and check_id("DAG", dag_id.text, dag_id.span, reading.report):
         return dag_id.text
     return ""

@@ -40,9 +40,7 @@ class Defaults(Struct):
         values = model.written() | others
         spare = {key: entry for key, entry in written.entries.items() if not form.name_for(key)}
         return cls(
-            {name: values[name] for name in order if name != "params" or is_given(values[name])},
-            spare,
-            written.span,
+            {name: values[name] for name in order if name != "params" or is_given(values[name])}, spare, written.span
         )
 
     def offer(self, form: Form[Task], report: Report) -> dict[str, Entry]:
@@ -71,9 +69,7 @@ class Defaults(Struct):
         """A default of the project, a folder or a template is for many DAGs, and a task may have been left out."""
         key = entry.key.text
         is_shared = entry.key.span.file is not reading.spec or bool(entry.key.span.via)
-        if (is_shared or self.has_unread_task) and (
-            is_field_of_a_builtin(key) or reading.registry.takes(key)
-        ):
+        if (is_shared or self.has_unread_task) and (is_field_of_a_builtin(key) or reading.registry.takes(key)):
             return True
         return self.has_unread_task and not closest(key, known, 0.8)
 

@@ -21,18 +21,12 @@ def never_deferring(default_args: Entries, root: Group, target: Target) -> tuple
 
 def _is_undecided(task: Task) -> bool:
     takes_it = task.signature is not None and "deferrable" in task.signature.arguments
-    return (
-        takes_it
-        and not task.every("deferrable")
-        and not (task.mapping and "deferrable" in task.mapping.lists)
-    )
+    return takes_it and not task.every("deferrable") and not (task.mapping and "deferrable" in task.mapping.lists)
 
 
 def _on_each_task(group: Group) -> Group:
     def decided(task: Task) -> Task:
-        return (
-            replace(task, arguments={**task.arguments, "deferrable": _OFF}) if _is_undecided(task) else task
-        )
+        return replace(task, arguments={**task.arguments, "deferrable": _OFF}) if _is_undecided(task) else task
 
     children = (_on_each_task(each) if isinstance(each, Group) else decided(each) for each in group.children)
     return replace(group, children=tuple(children))

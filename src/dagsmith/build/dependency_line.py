@@ -74,9 +74,7 @@ def _parse(words: list[Word]) -> Line:
         if len(words[-1].text) > 1 and words[-1].text[0] in "\"'":
             label = words.pop().text[1:-1]
             if (second := _arrow(words)).text != arrow.text:
-                raise _Mistake(
-                    second, "the arrows around a label point two ways", 'write `a >> "label" >> b`'
-                )
+                raise _Mistake(second, "the arrows around a label point two ways", 'write `a >> "label" >> b`')
         line.arrows.append(arrow)
         line.labels.append(label)
         line.operands.append(_operand(words))
@@ -108,11 +106,7 @@ def _name(words: list[Word]) -> Word:
     word = words.pop()
     if word.is_name:
         return word
-    advice = (
-        "add the name, or remove the last arrow"
-        if not word.text
-        else "write the id of a task or group, unquoted"
-    )
+    advice = "add the name, or remove the last arrow" if not word.text else "write the id of a task or group, unquoted"
     raise _Mistake(word, f"expected a name, found {_describe(word)}", advice)
 
 

@@ -19,9 +19,7 @@ def folder_of(value: Text, files: TemplateFiles) -> Path:
     return value.span.folder if value.span.is_written else files.places.spec.parent
 
 
-def file_name(
-    value: Text, extensions: tuple[str, ...] | None, files: TemplateFiles, *, is_sql: bool
-) -> str | None:
+def file_name(value: Text, extensions: tuple[str, ...] | None, files: TemplateFiles, *, is_sql: bool) -> str | None:
     """`extensions` are those that the task's class opens; None if the catalog lacks the class."""
     text = value.text.strip() if is_sql else value.text
     if extensions is None:  # only a file that is there counts

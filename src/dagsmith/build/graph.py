@@ -30,9 +30,7 @@ def build_graph(ties: Ties) -> Graph:
     is_bridged = any(member.left_out for member in names.members.values())
     lines, edges = bridged(ties, wiring) if is_bridged else (ties.lines, wiring.edges)
     return Graph(
-        _placed(lines, names),
-        {edge: span for edge, span in edges.items() if _are_tasks(edge, names)},
-        complete,
+        _placed(lines, names), {edge: span for edge, span in edges.items() if _are_tasks(edge, names)}, complete
     )
 
 
@@ -52,9 +50,7 @@ def _report_cycles(edges: dict[Edge, Span], report: Report) -> None:
         )
         shown = " >> ".join(cycle if len(cycle) <= 12 else [*cycle[:6], "...", *cycle[-5:]])
         notes = [Note("part of the cycle", span) for span in spans[:-1]]
-        report.add(
-            CYCLE, spans[-1], f"these tasks form a cycle: {shown}", "remove one of its edges", notes=notes
-        )
+        report.add(CYCLE, spans[-1], f"these tasks form a cycle: {shown}", "remove one of its edges", notes=notes)
         remaining = {edge: span for edge, span in remaining.items() if span != spans[-1]}
 
 
@@ -94,6 +90,4 @@ def _homes(link: Link, scope: str, operands: set[str], names: Names) -> Iterator
     if len(homes := set(places.values())) == 1:
         yield homes.pop(), link
     else:
-        yield from (
-            (home, replace(link, left=(left,), right=(right,))) for (left, right), home in places.items()
-        )
+        yield from ((home, replace(link, left=(left,), right=(right,))) for (left, right), home in places.items())

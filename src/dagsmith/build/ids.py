@@ -30,15 +30,11 @@ def check_id(kind: str, name: str, span: Span, report: Report, prefix: str = "")
     if not (name.isascii() and name.isidentifier()) and (found := re.search(_FORBIDDEN[kind], name)):
         fixed = re.sub(f"(?:{_FORBIDDEN[kind]})+", "_", name).strip("_") or "main"
         what = "white space" if found[0].isspace() else f"`{found[0]}`"
-        report.add(
-            INVALID_ID, span, f"a {kind}'s id may not hold {what}", f"use an id such as {quoted(fixed)}"
-        )
+        report.add(INVALID_ID, span, f"a {kind}'s id may not hold {what}", f"use an id such as {quoted(fixed)}")
     elif not name:
         report.add(INVALID_ID, span, f"a {kind}'s id may not be empty", "give it a name")
     elif length > _LONGEST[kind]:
-        unit = (
-            "bytes" if kind == "DAG" else "characters, with its groups' prefixes" if prefix else "characters"
-        )
+        unit = "bytes" if kind == "DAG" else "characters, with its groups' prefixes" if prefix else "characters"
         report.add(INVALID_ID, span, f"this id has {length} {unit}", f"shorten it to {_LONGEST[kind]}")
     else:
         return True
@@ -56,9 +52,7 @@ class TakenIds(Struct):
             return True
         repeated = first.place == span.place
         advice = (
-            "put a `${each...}` value in the id, and list each item once"
-            if repeated
-            else "give one of them another id"
+            "put a `${each...}` value in the id, and list each item once" if repeated else "give one of them another id"
         )
         notes = first.via if repeated else [Note("first used here", first)]
         self.report.add(DUPLICATE_ID, span, f"the id `{full_id}` is used twice", advice, notes=notes)

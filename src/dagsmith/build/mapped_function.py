@@ -40,9 +40,7 @@ def _prepared(
     """Airflow renders the items as part of `op_kwargs`."""
     count = math.prod(len(each.items) for each in lists.values() if isinstance(each, Items))
     within_limit(count, span, reading.report)
-    passed = {
-        name: templates.apply(task, {"op_kwargs": each}, is_builtin=False) for name, each in lists.items()
-    }
+    passed = {name: templates.apply(task, {"op_kwargs": each}, is_builtin=False) for name, each in lists.items()}
     found = (template for each in (task, *passed.values()) for template in each.templates)
     prepared = {name: each.arguments["op_kwargs"] for name, each in passed.items()}
     return replace(task, templates=tuple(found)), prepared

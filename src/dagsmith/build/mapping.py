@@ -50,9 +50,7 @@ class Mapper(Struct, frozen=True):
             message = "a task has `expand` or `expand_kwargs`, not both"
             refuse(self.report, expand_kwargs.key.span, message, "keep one")
         if member.maker == "factory":
-            refuse(
-                self.report, key.span, "what a factory makes cannot be mapped", "repeat it with `for_each`"
-            )
+            refuse(self.report, key.span, "what a factory makes cannot be mapped", "repeat it with `for_each`")
             return self.lower({}, self.reading)
         if member.maker == "decorator":
             over = over_lists if expand else over_rows
@@ -65,9 +63,7 @@ class Mapper(Struct, frozen=True):
         for name, (key, value) in entries.items():
             if name in self.fixed:
                 notes = [Note("fixed here", self.fixed[name].span)]
-                refuse(
-                    self.report, key.span, f"`{name}` is both mapped and fixed", "keep one of the two", notes
-                )
+                refuse(self.report, key.span, f"`{name}` is both mapped and fixed", "keep one of the two", notes)
             elif self._is_read_by_scheduler(name):
                 advice = "set it on the task, or use `for_each`"
                 refuse(self.report, key.span, f"`{name}` is the same for every instance", advice)
@@ -135,9 +131,7 @@ class Mapper(Struct, frozen=True):
 def _changing(variants: list[Task], named: Iterable[str]) -> list[str]:
     every = dict.fromkeys(name for each in variants for name in each.arguments)
     differing = (
-        name
-        for name in every
-        if any(each.arguments.get(name) != variants[0].arguments.get(name) for each in variants)
+        name for name in every if any(each.arguments.get(name) != variants[0].arguments.get(name) for each in variants)
     )
     return [name for name in dict.fromkeys((*named, *differing)) if name in every]
 
@@ -161,10 +155,7 @@ def _as_lists(variants: Variants, axes: list[str], changing: list[str]) -> dict[
 
 def _rows(variants: list[Task], names: list[str]) -> Items:
     return Items(
-        tuple(
-            Entries({name: each.arguments[name] for name in names if name in each.arguments})
-            for each in variants
-        )
+        tuple(Entries({name: each.arguments[name] for name in names if name in each.arguments}) for each in variants)
     )
 
 

@@ -51,9 +51,7 @@ class Names:
         found = self._meanings(word, scope)
         if not found and scope and self._meanings(word, ""):
             message = f"`{word.text}` is outside the group `{scope}`, whose lines see only what is inside it"
-            self.report.add(
-                UNKNOWN_TASK, word.span, message, "move this line further out, or use `depends_on`"
-            )
+            self.report.add(UNKNOWN_TASK, word.span, message, "move this line further out, or use `depends_on`")
             return []
         return self._chosen(word, found, scope)
 
@@ -104,9 +102,7 @@ class Names:
         if (scope, dots) not in self._levels:
             depths = {len(self.ancestors[scope]) + 1 + each for each in (0, dots)}
             self._levels[scope, dots] = [
-                (path, member.id)
-                for path, member in self.paths(scope)
-                if len(self.ancestors[member.id]) in depths
+                (path, member.id) for path, member in self.paths(scope) if len(self.ancestors[member.id]) in depths
             ]
         return self._levels[scope, dots]
 

@@ -11,14 +11,7 @@ from dagsmith.registry.classes import KnownClass, Registry
 from dagsmith.registry.paths import split_path
 from dagsmith.schemas.taskflow import resolve_decorator
 from dagsmith.source.nodes import BOOLEAN_WORDS, Mapping, Node, Scalar
-from dagsmith.source.shapes import (
-    CONFLICTING_FIELDS,
-    MISSING_FIELD,
-    UNKNOWN_FIELD,
-    as_items,
-    as_scalar,
-    mismatch,
-)
+from dagsmith.source.shapes import CONFLICTING_FIELDS, MISSING_FIELD, UNKNOWN_FIELD, as_items, as_scalar, mismatch
 
 MAKERS = ("operator", "decorator", "factory")
 
@@ -63,9 +56,7 @@ class Outliner(Struct):
         # Two `when`s may choose between tasks of one id; the id then means the one that is kept.
         by_id = {child.id: child for child in children if child and child.left_out}
         by_id |= {child.id: child for child in children if child and not child.left_out}
-        group.children = [
-            child for child in children if child and (not child.left_out or by_id[child.id] is child)
-        ]
+        group.children = [child for child in children if child and (not child.left_out or by_id[child.id] is child)]
         group.left_out |= bool(items) and all(child and child.left_out for child in children)
 
     def _report_empty(self, group: Member, message: str) -> None:
@@ -138,11 +129,7 @@ class Outliner(Struct):
         if key == "operator" and "with" in entries:
             advice = "to use a template, name it with `use`"
         elif key == "operator":
-            advice = (
-                "add `operator: TaskGroup`"
-                if "tasks" in entries
-                else "add it, as in `operator: BashOperator`"
-            )
+            advice = "add `operator: TaskGroup`" if "tasks" in entries else "add it, as in `operator: BashOperator`"
         else:
             advice = f"add `{key}: ...` to name it"
         self.report.add(MISSING_FIELD, member.span, f"this task needs `{key}`", advice)

@@ -19,9 +19,7 @@ from dagsmith.source.nodes import Mapping, Node, Sequence
 def read_when_parsed(signature: Signature | None, target: Target) -> tuple[str, ...]:
     """A class's fields of that kind."""
     lineage = signature.lineage if signature else ()
-    return tuple(
-        name for owner, names in target.read_when_parsed.items() if owner in lineage for name in names
-    )
+    return tuple(name for owner, names in target.read_when_parsed.items() if owner in lineage for name in names)
 
 
 def pulled_outputs(names: tuple[str, ...], given: Given, form: Form[models.Task], reading: Reading) -> Given:

@@ -78,9 +78,7 @@ def doc_from_file(doc: Value, files: TemplateFiles) -> Value:
 def read_operators(spec: Mapping, reading: Reading) -> dict[KnownClass, dict[str, Entry]]:
     """Defaults by class. Their values are read here too, so that a wrong one shows before any task uses it."""
     by_class: dict[KnownClass, dict[str, Entry]] = {}
-    for name, (key, value) in as_mapping(
-        spec.get("operators"), "`operators`", reading.report
-    ).entries.items():
+    for name, (key, value) in as_mapping(spec.get("operators"), "`operators`", reading.report).entries.items():
         known = reading.registry.resolve(name, key.span, reading.report)
         if known and known.kind not in ("operator", "sensor"):
             reading.refuse(key, f"`{name}` is not an operator", "remove it")
@@ -88,9 +86,7 @@ def read_operators(spec: Mapping, reading: Reading) -> dict[KnownClass, dict[str
             form = task_form(known, reading.registry)
             entries = form.gather(as_mapping(value, f"`{name}`", reading.report).entries, reading.report)
             for field in entries.keys() & form.settings.keys():
-                form.settings[field].read(
-                    entries[field].value, replace(reading, find_output=lambda _name: None)
-                )
+                form.settings[field].read(entries[field].value, replace(reading, find_output=lambda _name: None))
             by_class[known] = by_class.get(known, {}) | entries
     return by_class
 
@@ -99,9 +95,7 @@ def read_filters(spec: Mapping, reading: Reading) -> dict[Key, Value]:
     section = as_mapping(spec.get("user_defined_filters"), "`user_defined_filters`", reading.report)
     if kind := special_key(section):
         reading.refuse(
-            section,
-            f"`{kind}` cannot stand for all the filters",
-            "write `name: package.module.function` for each",
+            section, f"`{kind}` cannot stand for all the filters", "write `name: package.module.function` for each"
         )
         return {}
     return {name: CALLABLE.read(entry.value, reading) for name, entry in section.entries.items()}

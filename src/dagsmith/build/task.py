@@ -81,14 +81,8 @@ def _can_run(known: KnownClass, member: Member, report: Report) -> bool:
     is_operator = known.kind in ("operator", "sensor")
     if is_operator and not (known.signature and known.signature.abstract):
         return True
-    message = (
-        f"`{known.name}` is {'a base class' if is_operator else 'not an operator'}, so it cannot be a task"
-    )
-    advice = (
-        "use it in a callback, with `$call`"
-        if known.kind == "notifier"
-        else "`dagsmith list` shows the operators"
-    )
+    message = f"`{known.name}` is {'a base class' if is_operator else 'not an operator'}, so it cannot be a task"
+    advice = "use it in a callback, with `$call`" if known.kind == "notifier" else "`dagsmith list` shows the operators"
     if known.signature and (method := known.signature.lacks) and "Base" not in known.name:
         message = f"`{known.name}` defines no `{method}`, so it cannot be a task"
         advice = f"use a subclass, or define `{method}` and run `dagsmith catalog sync`"
@@ -136,9 +130,7 @@ class _Layers(Struct, frozen=True):
 
     def _with_group_params(self, arguments: dict[str, Value]) -> dict[str, Value]:
         """Airflow drops a group's default `params` as soon as the DAG or the task has any."""
-        of_groups = [
-            each for defaults in self.around.defaults[1:] if is_given(each := defaults.base.get("params"))
-        ]
+        of_groups = [each for defaults in self.around.defaults[1:] if is_given(each := defaults.base.get("params"))]
         layers = [*of_groups, *filter(is_given, [arguments.get("params")])]
         if not of_groups:
             return arguments
@@ -163,9 +155,7 @@ def _kwargs(
         setting = form.settings.get(name)
         if name in own or name == "task_id":
             notes = [Note("also set here", own[name].key.span)] if name in own else []
-            reading.report.add(
-                CONFLICTING_FIELDS, key.span, f"`{name}` is set twice", "keep one", notes=notes
-            )
+            reading.report.add(CONFLICTING_FIELDS, key.span, f"`{name}` is set twice", "keep one", notes=notes)
         elif setting and not setting.ours:
             trial = replace(reading, report=Report())
             read = setting.read(value, trial)
@@ -181,9 +171,7 @@ def _inherited(form: Form[models.Task], known: KnownClass, around: Inheritance) 
         inherited |= {name: value for key, value in around.gcp.items() if (name := form.name_for(key))}
     of_dag, *of_groups = (defaults.offer(form, around.reading.report) for defaults in around.defaults)
     set_by_groups = {name for defaults in around.defaults[1:] for name in defaults.base}
-    of_class = {
-        name: entry for name, entry in around.by_class.get(known, {}).items() if name not in set_by_groups
-    }
+    of_class = {name: entry for name, entry in around.by_class.get(known, {}).items() if name not in set_by_groups}
     for layer in (of_dag, of_class, *of_groups):
         inherited |= {name: entry.value for name, entry in layer.items()}
     return inherited

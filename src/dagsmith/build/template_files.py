@@ -98,8 +98,7 @@ class TemplateFiles(Struct):
 
     def find(self, name: str, beside: Path) -> Path | None:
         return next(
-            (path for folder in self._folders(beside) if self.files.is_file(path := absolute(folder / name))),
-            None,
+            (path for folder in self._folders(beside) if self.files.is_file(path := absolute(folder / name))), None
         )
 
     def _folders(self, beside: Path) -> list[Path]:
@@ -148,16 +147,10 @@ class TemplateFiles(Struct):
             span = template.place(include.line, include.names[0] if include.names else "{%")
             found = next((name for name in include.names if self.find(name, beside)), None)
             if not include.names:
-                message = (
-                    "this file's name is not known until the task runs, so it cannot be checked or deployed"
-                )
-                self.report.add(
-                    INVALID_FILE_NAME, span, message, "choose between fixed names with `{% if %}`"
-                )
+                message = "this file's name is not known until the task runs, so it cannot be checked or deployed"
+                self.report.add(INVALID_FILE_NAME, span, message, "choose between fixed names with `{% if %}`")
             elif any(name.startswith("/") for name in include.names):
-                self.report.add(
-                    INVALID_FILE_NAME, span, "Airflow cannot include an absolute path", "make it relative"
-                )
+                self.report.add(INVALID_FILE_NAME, span, "Airflow cannot include an absolute path", "make it relative")
             elif found or not include.optional:
                 name = found or include.names[0]
                 used = self.use(name, span, beside, template.argument)
@@ -169,9 +162,7 @@ class TemplateFiles(Struct):
         return self._is_trusted(path) or self._is_on_named_path(path, name)
 
     def _is_trusted(self, path: Path) -> bool:
-        return any(
-            self.files.real(path).is_relative_to(self.files.real(root)) for root in self.places.trusted
-        )
+        return any(self.files.real(path).is_relative_to(self.files.real(root)) for root in self.places.trusted)
 
     def _is_on_named_path(self, path: Path, name: str) -> bool:
         folders = (Path(entry.text) for entry in self._entries if _is_absolute(entry))
@@ -192,8 +183,7 @@ class TemplateFiles(Struct):
         copy = re.sub(r"^(\.\./)+", "", plain) + (".txt" if plain.endswith(_PARSED_BY_AIRFLOW) else "")
         unique, number = copy, 1
         while (
-            self._owners.setdefault(unique, path) != path
-            or self.copies.get(f"{self._folder}/{unique}", text) != text
+            self._owners.setdefault(unique, path) != path or self.copies.get(f"{self._folder}/{unique}", text) != text
         ):
             unique = f"{(number := number + 1)}/{copy}"
         self.copies[f"{self._folder}/{unique}"] = text
@@ -216,19 +206,11 @@ class TemplateFiles(Struct):
         if absent := [entry.text for entry in named if not self.files.is_folder(Path(entry.text))]:
             advice = f"make sure that it is in {listed(absent)} where Airflow runs"
             self.report.add(
-                MISSING_FILE,
-                span,
-                f"{quoted(name)} is not on this machine",
-                advice,
-                severity=Severity.WARNING,
+                MISSING_FILE, span, f"{quoted(name)} is not on this machine", advice, severity=Severity.WARNING
             )
             return
         parent = posixpath.dirname(name)
-        siblings = [
-            posixpath.join(parent, each)
-            for folder in folders
-            for each in self.files.names_in(folder / parent)
-        ]
+        siblings = [posixpath.join(parent, each) for folder in folders for each in self.files.names_in(folder / parent)]
         meant = closest(
             name, [each for each in siblings if Path(each).suffix.lower() == Path(name).suffix.lower()], 0.8
         )

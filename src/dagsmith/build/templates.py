@@ -86,17 +86,13 @@ class TemplatePass(Struct):
         is_native, written = is_true(native) if native else self.native, arguments.get("templates_exts")
         fields = _Fields(self, task.signature, task.name, is_native, [], is_builtin, written)
         base = task.base.arguments if task.base else {}
-        prepared = {
-            name: fields.argument(name, value, is_base=name in base) for name, value in arguments.items()
-        }
+        prepared = {name: fields.argument(name, value, is_base=name in base) for name, value in arguments.items()}
         return replace(task, arguments=prepared, templates=tuple(fields.templates))
 
     def in_callbacks(self, arguments: Entries) -> Entries:
         """For the notifiers among a DAG's or a `default_args` map's arguments."""
         fields = _Fields(self, None, "", self.native, self.of_shared_callbacks)
-        entries = {
-            key: fields.argument(str(key), value, is_base=True) for key, value in arguments.entries.items()
-        }
+        entries = {key: fields.argument(str(key), value, is_base=True) for key, value in arguments.entries.items()}
         return replace(arguments, entries=entries)
 
 
@@ -114,9 +110,7 @@ class _Fields(Struct):
 
     def __post_init__(self) -> None:
         if self.written_extensions:
-            self.extensions = tuple(
-                each.text for each in items_of(self.written_extensions) if isinstance(each, Text)
-            )
+            self.extensions = tuple(each.text for each in items_of(self.written_extensions) if isinstance(each, Text))
         self.extensions = self.extensions or (self.signature.template_ext if self.signature else ())
 
     def argument(self, name: str, value: Value, *, is_base: bool = False) -> Value:
@@ -132,21 +126,15 @@ class _Fields(Struct):
         if value.signature is None:
             self._refuse_literals(value)
             return value
-        fields = _Fields(
-            self.shared, value.signature, self.owner, self.native, self.templates, callback=callback
-        )
-        return replace(
-            value, kwargs={name: fields.argument(name, each) for name, each in value.kwargs.items()}
-        )
+        fields = _Fields(self.shared, value.signature, self.owner, self.native, self.templates, callback=callback)
+        return replace(value, kwargs={name: fields.argument(name, each) for name, each in value.kwargs.items()})
 
     def _refuse_literals(self, call: Call) -> None:
         """A notifier renders some of its arguments, and a function none: no one spelling suits both."""
         for part in parts(call):
             if isinstance(part, Text) and part.verbatim and jinja.has_jinja(part.text):
                 message = "`$literal` cannot protect this, since the callback is not in the catalog"
-                advice = (
-                    "write it as plain text; if the callback renders it, inside `{% raw %}...{% endraw %}`"
-                )
+                advice = "write it as plain text; if the callback renders it, inside `{% raw %}...{% endraw %}`"
                 self.shared.files.report.add(INVALID_VALUE, part.span, message, advice)
 
     def _walk(self, value: Value, where: tuple[Key, ...]) -> Value:
@@ -168,8 +156,7 @@ class _Fields(Struct):
             return replace(
                 value,
                 kwargs={
-                    name: self._walk(each, where) if name in nested else each
-                    for name, each in value.kwargs.items()
+                    name: self._walk(each, where) if name in nested else each for name, each in value.kwargs.items()
                 },
             )
         return value
@@ -221,9 +208,7 @@ class _Fields(Struct):
             )
             self._record(templates, argument)
         elif jinja.has_jinja(text) and value.span.file.path is not BUNDLED:  # our own need no checking
-            self.templates.append(
-                Template(text, value.span, self.callback or argument, False, self._is_sure(argument))
-            )
+            self.templates.append(Template(text, value.span, self.callback or argument, False, self._is_sure(argument)))
         return self._protected(text, value, argument) if self.signature else text
 
     def _is_sure(self, argument: str) -> bool:
@@ -232,20 +217,14 @@ class _Fields(Struct):
     def _record(self, templates: tuple[Template, ...], argument: str) -> None:
         sure = self._is_sure(argument)
         self.templates += (
-            Template(each.text, each.span, self.callback or argument, each.in_file, sure)
-            for each in templates
+            Template(each.text, each.span, self.callback or argument, each.in_file, sure) for each in templates
         )
 
     def _file(self, value: Text, name: str, argument: str, beside: Path) -> str:
         used = self.shared.files.use(name, value.span, beside, argument)
         self._record(used.templates, argument)
         extensions = self.written_extensions
-        if (
-            argument in ("op_args", "op_kwargs")
-            and extensions
-            and not extensions.span.is_written
-            and used.templates
-        ):
+        if argument in ("op_args", "op_kwargs") and extensions and not extensions.span.is_written and used.templates:
             message = f"the function will get the text of {quoted(name)}, not its name"
             advice = "set `templates_exts: [.sql]` for the text, or `templates_exts: []` for the name"
             self.shared.files.report.add(VALUE_BECOMES_FILE, value.span, message, advice)

@@ -69,9 +69,7 @@ class Ties(Struct):
         words = [Word(each.text.strip(), each, 0) for each in as_scalars(names, what, self.names.report)]
         ids = tuple({id: 0 for word in words for id in self.names.find_outward(word, member.id)})
         if ids and names:
-            scope = min(
-                (self.names.home(id, member.id) for id in ids), key=lambda id: len(self.names.ancestors[id])
-            )
+            scope = min((self.names.home(id, member.id) for id in ids), key=lambda id: len(self.names.ancestors[id]))
             self.lines.append((scope, [Link(ids, (member.id,), names.span)]))
         return ids
 
@@ -94,25 +92,18 @@ class Ties(Struct):
                 CONFLICTING_FIELDS, span, f"the group `{id}` cannot be a setup or teardown", "mark a task"
             )
         elif self.roles.setdefault(id, role) is not role:
-            self.names.report.add(
-                CONFLICTING_FIELDS, span, f"`{id}` is both a setup and a teardown", "keep one role"
-            )
+            self.names.report.add(CONFLICTING_FIELDS, span, f"`{id}` is both a setup and a teardown", "keep one role")
 
     def _links(self, node: Node, scope: str) -> list[Link]:
         if not isinstance(node, Scalar):
             mismatch(
-                node,
-                "a dependency line",
-                'put the whole line in quotes, as in `"[a, b] >> c"`',
-                self.names.report,
+                node, "a dependency line", 'put the whole line in quotes, as in `"[a, b] >> c"`', self.names.report
             )
             return []
         line = parse_line(node, self.names.report)
         if line is None:
             return []
-        ends = [
-            tuple({id: 0 for word in words for id in self.names.find(word, scope)}) for words in line.operands
-        ]
+        ends = [tuple({id: 0 for word in words for id in self.names.find(word, scope)}) for words in line.operands]
         return [
             Link(left, right, node.span, arrow.text == "<<", label)
             for (left, right), arrow, label in zip(pairwise(ends), line.arrows, line.labels, strict=True)

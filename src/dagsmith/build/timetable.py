@@ -21,11 +21,7 @@ def settled(written: Value, data_interval: Value | None, reading: Reading) -> Sc
             reading.refuse(env, "a schedule cannot depend on `$env`, since it could not be checked", advice)
     if data_interval is None or not is_given(data_interval):
         return replace(schedule, data_interval=reading.target.data_intervals)
-    if (
-        schedule.custom
-        and not isinstance(schedule.custom, Invalid)
-        and data_interval.span.file == written.span.file
-    ):
+    if schedule.custom and not isinstance(schedule.custom, Invalid) and data_interval.span.file == written.span.file:
         message = "a custom timetable decides for itself what its dates mean"
         reading.report.add(CONFLICTING_FIELDS, data_interval.span, message, "remove `data_interval`")
     return replace(schedule, data_interval=is_true(data_interval))
@@ -36,9 +32,7 @@ def timetable(schedule: Schedule, reading: Reading) -> Value:
     assets = schedule.assets and _as_list(schedule.assets, reading)
     if clock and assets:
         return Call(
-            reading.airflow("AssetOrTimeSchedule"),
-            (),
-            {"timetable": clock, reading.target.assets_word: assets},
+            reading.airflow("AssetOrTimeSchedule"), (), {"timetable": clock, reading.target.assets_word: assets}
         )
     return clock or assets or schedule.custom or Literal(None)
 
@@ -49,9 +43,7 @@ def _as_list(condition: Value, reading: Reading) -> Value:
     def builds(value: Value, name: str) -> bool:
         return isinstance(value, Call) and value.callee == reading.airflow(name)
 
-    members = (
-        condition.args if isinstance(condition, Call) and builds(condition, "AssetAll") else (condition,)
-    )
+    members = condition.args if isinstance(condition, Call) and builds(condition, "AssetAll") else (condition,)
     return Items(members) if all(builds(each, "Asset") for each in members) else condition
 
 
@@ -59,11 +51,7 @@ def _clock(schedule: Schedule, reading: Reading) -> Value | None:
     """Named outright: for a bare cron string, a site setting picks the meaning and `start_date` the zone."""
     meaning = "DataIntervalTimetable" if schedule.data_interval else "TriggerTimetable"
     if schedule.cron:
-        return Call(
-            reading.airflow(f"Cron{meaning}"),
-            (Text(schedule.cron),),
-            {"timezone": Text(reading.timezone.key)},
-        )
+        return Call(reading.airflow(f"Cron{meaning}"), (Text(schedule.cron),), {"timezone": Text(reading.timezone.key)})
     if schedule.every:
         return Call(reading.airflow(f"Delta{meaning}"), (Literal(schedule.every),))
     return Text(schedule.keyword) if schedule.keyword else None

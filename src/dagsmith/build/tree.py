@@ -10,16 +10,7 @@ from dagsmith.schemas.form import class_form
 from dagsmith.schemas.sections import GroupFields
 from dagsmith.source.shapes import as_mapping
 
-GROUP_KEYS = (
-    "group_id",
-    "operator",
-    "tasks",
-    "dependencies",
-    "default_args",
-    "depends_on",
-    "for_each",
-    "when",
-)
+GROUP_KEYS = ("group_id", "operator", "tasks", "dependencies", "default_args", "depends_on", "for_each", "when")
 
 
 def build_children(group: Member, around: Inheritance) -> tuple[Task | Group, ...]:
@@ -42,9 +33,7 @@ def _build_group(member: Member, around: Inheritance) -> Group:
     arguments = form.fill(dict(given), member.span, reading).others
     if not isinstance(flag := arguments.get("prefix_group_id", Literal(True)), Literal | Invalid):
         reading.refuse(flag, "ids must be known at compile time", "write `true` or `false`")
-    defaults = Defaults.read(
-        as_mapping(written.get("default_args"), "`default_args`", reading.report), {}, reading
-    )
+    defaults = Defaults.read(as_mapping(written.get("default_args"), "`default_args`", reading.report), {}, reading)
     children = build_children(member, around.within(defaults))
     if (handed := around.templates.in_callbacks(defaults.finish(reading))).entries:
         arguments["default_args"] = handed

@@ -29,9 +29,7 @@ CYCLE = rule.error(
 
 
 class Wiring:
-    def __init__(
-        self, names: Names, roles: Mapping[str, Role], report: Report, absent: Collection[str] = ()
-    ) -> None:
+    def __init__(self, names: Names, roles: Mapping[str, Role], report: Report, absent: Collection[str] = ()) -> None:
         self.names = names
         self.roles = roles
         self.report = report
@@ -82,9 +80,7 @@ class Wiring:
     def _inside(self, id: str) -> dict[str, None]:
         group = self.names.members[id]
         inside = (
-            each
-            for each in group.members()
-            if not (each.is_group and each.children) and each.id not in self.absent
+            each for each in group.members() if not (each.is_group and each.children) and each.id not in self.absent
         )
         return dict.fromkeys(each.id for each in inside) if group.children else {id: None}
 
@@ -106,9 +102,7 @@ class Wiring:
             return
         pending, seen = [leaf], {leaf}
         while pending:
-            for up in sorted(
-                each for each in self.above[pending.pop()] if each in inside and each not in seen
-            ):
+            for up in sorted(each for each in self.above[pending.pop()] if each in inside and each not in seen):
                 seen.add(up)
                 if self._is_teardown(up):
                     pending.append(up)

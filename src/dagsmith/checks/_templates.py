@@ -56,9 +56,7 @@ def rendered(dag: Dag) -> list[Rendered]:
         for template, each in zip(templates, facts, strict=True):
             own = _notifier_fields(dag, task) if template.argument.endswith("_callback") else ()
             free = [use for use in each.uses if use.path[0] not in defined and use.path[0] not in own]
-            guarded = (
-                each.guarded.union(*(other.guarded for other in facts)) if template.in_file else each.guarded
-            )
+            guarded = each.guarded.union(*(other.guarded for other in facts)) if template.in_file else each.guarded
             found.append(Rendered(task, template, each, free, guarded))
     return found
 

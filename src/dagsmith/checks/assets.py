@@ -34,10 +34,7 @@ def awaited_assets_are_updated(summaries: Sequence[Summary], reports: Reports) -
             is_same = (uri, asset.name) in updated or (uri in by_uri and not summary.target.assets_have_names)
             if near and not is_same:
                 spelt = near.uri if near.name == near.uri else f"{{name: {near.name}, uri: {near.uri}}}"
-                message, notes = (
-                    f"no DAG here updates `{asset.name}`",
-                    [Note("this one is updated", near.span)],
-                )
+                message, notes = (f"no DAG here updates `{asset.name}`", [Note("this one is updated", near.span)])
                 reports(summary).add(
                     ASSET_MISMATCH,
                     asset.span,

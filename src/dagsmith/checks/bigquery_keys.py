@@ -47,9 +47,7 @@ _NEEDED: dict[str, list[tuple[str, ...]]] = {
     "TableFieldSchema": [("name",), ("type",)],
     "TableReference": [("datasetId",), ("tableId",)],
 }
-_FORMS = {
-    "QueryParameter": "write it as in `{name: day, parameterType: {type: DATE}, parameterValue: {value: ...}}`"
-}
+_FORMS = {"QueryParameter": "write it as in `{name: day, parameterType: {type: DATE}, parameterValue: {value: ...}}`"}
 
 
 @cache
@@ -83,15 +81,11 @@ def _meant(key: str, holder: Entries, kind: str, report: Report) -> str:
     if key in known or (kind in _FORMS and not certain(_camel(key), known)):
         return key
     slip = certain(_camel(key), known)
-    severity = (
-        Severity.ERROR if slip and (_camel(key) not in known or slip in holder.entries) else Severity.WARNING
-    )
+    severity = Severity.ERROR if slip and (_camel(key) not in known or slip in holder.entries) else Severity.WARNING
     span, message = _key_span(key, holder), f"BigQuery's API has no key {quoted(key)} here"
     advice = f"write `{slip}`" if slip else "check it against the API's reference"
     return (
-        report.unknown(
-            UNKNOWN_JOB_KEY, span, message, key, [slip] if slip else known, advice, severity=severity
-        )
+        report.unknown(UNKNOWN_JOB_KEY, span, message, key, [slip] if slip else known, advice, severity=severity)
         or slip
         or key
     )
@@ -100,9 +94,7 @@ def _meant(key: str, holder: Entries, kind: str, report: Report) -> str:
 def _check_needed(holder: Entries, keys: set[str], kind: str, report: Report) -> None:
     for group in _NEEDED.get(kind, ()):
         if keys.isdisjoint(group):
-            report.add(
-                MISSING_FIELD, holder.span, f"BigQuery needs {listed(group)} here", _FORMS.get(kind, "add it")
-            )
+            report.add(MISSING_FIELD, holder.span, f"BigQuery needs {listed(group)} here", _FORMS.get(kind, "add it"))
             return
 
 
@@ -113,7 +105,5 @@ def _camel(key: str) -> str:
 def _key_span(key: str, holder: Entries) -> Span:
     """Values keep their places and keys do not, so it is the last such text before its value."""
     value = holder.entries.get(key, holder).span
-    start = (
-        value.file.text.rfind(key, holder.span.start, value.start) if value.file is holder.span.file else -1
-    )
+    start = value.file.text.rfind(key, holder.span.start, value.start) if value.file is holder.span.file else -1
     return replace(value, start=start, end=start + len(key)) if start >= 0 else value

@@ -24,9 +24,4 @@ def files_hold_no_references(dag: Dag, report: Report) -> None:
     for file in dag.sources.values():
         for found in REFERENCE.finditer(file.text):
             advice = "set it under the task's `params`, and write `{{ params.name }}` here"
-            report.add(
-                REFERENCE_IN_FILE,
-                Span(file, *found.span()),
-                f"`{found[0]}` is not replaced in a file",
-                advice,
-            )
+            report.add(REFERENCE_IN_FILE, Span(file, *found.span()), f"`{found[0]}` is not replaced in a file", advice)

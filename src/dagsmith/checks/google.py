@@ -41,9 +41,7 @@ def deletes_are_narrow(dag: Dag, report: Report) -> None:
             text, fixed = prefix.as_written, blank_tags(prefix.as_written, " ")
             if has_jinja(text) and not fixed.strip(" \n/"):
                 advice = "start it with a fixed folder, as in `staging/{{ ... }}/`"
-                report.add(
-                    BROAD_PREFIX, prefix.span, "this prefix is all Jinja, so it could name anything", advice
-                )
+                report.add(BROAD_PREFIX, prefix.span, "this prefix is all Jinja, so it could name anything", advice)
             elif "*" not in fixed and not text.rstrip().endswith("/"):  # a `*` has its own rule
                 message = "this prefix also deletes every name that merely starts with it"
                 report.add(BROAD_PREFIX, prefix.span, message, "end it with `/`, or list the `objects`")
@@ -78,6 +76,4 @@ def queries_have_a_limit(dag: Dag, report: Report) -> None:
         job = next(iter(task.every("configuration")), None)
         query = job.entries.get("query") if isinstance(job, Entries) else None
         if isinstance(query, Entries) and not is_given(query.entries.get("maximumBytesBilled")):
-            report.add(
-                NO_BYTE_LIMIT, task.span, "nothing limits what this query bills", "set `maximum_bytes_billed`"
-            )
+            report.add(NO_BYTE_LIMIT, task.span, "nothing limits what this query bills", "set `maximum_bytes_billed`")

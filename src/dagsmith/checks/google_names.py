@@ -71,23 +71,13 @@ def _check_storage(task: Task, report: Report) -> None:
         is_folder_of_a_load = task.is_a("GCSToBigQueryOperator") and "://" not in text  # it joins the two
         if "/" in text and not is_folder_of_a_load:
             report.add(
-                IMPOSSIBLE_NAME,
-                bucket.span,
-                "a bucket's name has no `gs://` and no `/`",
-                "write the name alone",
+                IMPOSSIBLE_NAME, bucket.span, "a bucket's name has no `gs://` and no `/`", "write the name alone"
             )
     for name, text in _fixed(task, *_OBJECTS):
         if text.startswith("gs://"):
-            report.add(
-                IMPOSSIBLE_NAME,
-                name.span,
-                "this is a name inside the bucket",
-                "remove `gs://` and the bucket",
-            )
+            report.add(IMPOSSIBLE_NAME, name.span, "this is a name inside the bucket", "remove `gs://` and the bucket")
         elif "*" in text and any(map(task.is_a, _WITHOUT_WILDCARDS)):
-            report.add(
-                WILDCARD_IN_PREFIX, name.span, "`*` is not a wildcard here", "write only what comes before it"
-            )
+            report.add(WILDCARD_IN_PREFIX, name.span, "`*` is not a wildcard here", "write only what comes before it")
 
 
 @dag_check

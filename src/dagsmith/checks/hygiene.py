@@ -37,16 +37,11 @@ def metadata_is_filled_in(dag: Dag, report: Report) -> None:
         value = dag.metadata.get(name)
         if value is None and dag.id:
             typed = certain(name, dag.metadata)
-            advice = (
-                f"rename `{typed}` to `{name}`" if typed else f"add `{name}` under `metadata` to {purpose}"
-            )
+            advice = f"rename `{typed}` to `{name}`" if typed else f"add `{name}` under `metadata` to {purpose}"
             own = (each.span for each in dag.metadata.values() if each.span.file.path == dag.spec)
             span = next(own, dag.span)
             report.add(
-                MISSING_METADATA,
-                dag.metadata[typed].span if typed else span,
-                f"this DAG has no `{name}`",
-                advice,
+                MISSING_METADATA, dag.metadata[typed].span if typed else span, f"this DAG has no `{name}`", advice
             )
         elif value and (text_of(value) or "").strip().lower() in ("", "n/a"):
             report.add(MISSING_METADATA, value.span, f"`{name}` is not filled in", purpose)
@@ -56,9 +51,7 @@ def metadata_is_filled_in(dag: Dag, report: Report) -> None:
 def tasks_retry(dag: Dag, report: Report) -> None:
     for retries in (dag.setting("retries"), *(task.get("retries") for task in dag.tasks.values())):
         if retries and number_of(retries) == 0:
-            report.add(
-                ZERO_RETRIES, retries.span, "a passing fault will fail the run", "allow at least one retry"
-            )
+            report.add(ZERO_RETRIES, retries.span, "a passing fault will fail the run", "allow at least one retry")
 
 
 @dag_check
@@ -68,6 +61,4 @@ def tasks_are_connected(dag: Dag, report: Report) -> None:
     connected = {id for edge in dag.edges for id in edge}
     for task in dag.tasks.values():
         if task.id not in connected:
-            report.add(
-                ISOLATED_TASK, task.span, f"`{task.name}` has no edge to any task", "add it to `dependencies`"
-            )
+            report.add(ISOLATED_TASK, task.span, f"`{task.name}` has no edge to any task", "add it to `dependencies`")

@@ -29,19 +29,12 @@ def limits_and_dates_let_tasks_run(dag: Dag, report: Report) -> None:
     for holder in (dag.arguments, *(task.arguments for task in dag.tasks.values())):
         for name in holder.keys() & _LIMITS:
             if number_of(holder[name]) == 0:
-                report.add(
-                    NEVER_RUNS,
-                    holder[name].span,
-                    f"with `{name}` at 0, nothing starts",
-                    "set it to 1 or more",
-                )
+                report.add(NEVER_RUNS, holder[name].span, f"with `{name}` at 0, nothing starts", "set it to 1 or more")
     for task in (task for task in dag.tasks.values() if "end_date" in task.arguments):
         match task.get("start_date") or dag.setting("start_date"), task.arguments["end_date"]:
             case Literal(datetime() as first) as start, Literal(datetime() as last) as end if last < first:
                 notes = [Note("the start", start.span)]
-                report.add(
-                    NEVER_RUNS, end.span, "this task ends before it starts", "correct a date", notes=notes
-                )
+                report.add(NEVER_RUNS, end.span, "this task ends before it starts", "correct a date", notes=notes)
 
 
 @dag_check
@@ -63,12 +56,7 @@ def names_can_exist(dag: Dag, report: Report) -> None:
             report.add(INVALID_ID, other.span, f"no DAG can have the id {quoted(other.as_written)}", advice)
         encoding = task.arguments.get("output_encoding")
         if isinstance(encoding, Text) and not _is_codec(encoding.text):
-            report.add(
-                INVALID_VALUE,
-                encoding.span,
-                f"{quoted(encoding.text)} is not an encoding",
-                "use `utf-8`, say",
-            )
+            report.add(INVALID_VALUE, encoding.span, f"{quoted(encoding.text)} is not an encoding", "use `utf-8`, say")
 
 
 def _may_be_an_id(text: str) -> bool:

@@ -10,9 +10,7 @@ from dagsmith.model.values import Entries, Text, is_given, is_true, items_of
 from dagsmith.source.shapes import INVALID_VALUE
 
 _TRIGGER = "tasks: [{task_id: start_next, operator: TriggerDagRunOperator, trigger_dag_id: next, %s}]"
-_SLACK = (
-    "tasks: [{task_id: tell, operator: SlackWebhookOperator, slack_webhook_conn_id: slack, message: Done%s}]"
-)
+_SLACK = "tasks: [{task_id: tell, operator: SlackWebhookOperator, slack_webhook_conn_id: slack, message: Done%s}]"
 _BASH = "tasks: [{task_id: load, operator: BashOperator, bash_command: load, env: {REGION: eu}%s}]"
 
 DEPRECATED_CLASS = rule.warning(
@@ -59,11 +57,7 @@ def classes_are_current(dag: Dag, report: Report) -> None:
     for task in dag.tasks.values():
         if task.callee and (known := task.signature) and known.deprecated is not None:
             message = f"`{known.name}` is deprecated in {known.package} {known.version}"
-            advice = (
-                f"use `{known.deprecated}`"
-                if known.deprecated
-                else "see the provider's changelog for what to use"
-            )
+            advice = f"use `{known.deprecated}`" if known.deprecated else "see the provider's changelog for what to use"
             report.add(DEPRECATED_CLASS, task.callee.span, message, advice)
 
 
@@ -77,9 +71,7 @@ def arguments_have_effect(dag: Dag, report: Report) -> None:
             report.add(RESET_WITHOUT_DATE, given["reset_dag_run"].span, message, advice)
         if is_given(given.get("channel")) and task.is_a("SlackWebhookOperator"):
             advice = "remove it, or post with SlackAPIPostOperator"
-            report.add(
-                IGNORED_CHANNEL, given["channel"].span, "only a legacy webhook honours `channel`", advice
-            )
+            report.add(IGNORED_CHANNEL, given["channel"].span, "only a legacy webhook honours `channel`", advice)
         if isinstance(given.get("env"), Entries) and "append_env" not in given and task.is_a("BashOperator"):
             message = "`env` replaces the worker's environment"
             report.add(ENV_REPLACES, given["env"].span, message, "set `append_env: true` to add to it")
@@ -95,13 +87,9 @@ def _check_followed(task: Task, dag: Dag, report: Report) -> None:
         if isinstance(name, Text) and name.text not in ids and not has_jinja(name.text):
             message = f"this DAG has no task {quoted(name.text)} to follow"
             if grouped := [id for id in ids if id.endswith(f".{name.text}")]:
-                report.add(
-                    UNKNOWN_TASK, name.span, message, f"write {listed(grouped)}, with the group's prefix"
-                )
+                report.add(UNKNOWN_TASK, name.span, message, f"write {listed(grouped)}, with the group's prefix")
             else:
-                report.unknown(
-                    UNKNOWN_TASK, name.span, message, name.text, ids, "name a task that comes next"
-                )
+                report.unknown(UNKNOWN_TASK, name.span, message, name.text, ids, "name a task that comes next")
 
 
 @dag_check
@@ -111,9 +99,7 @@ def run_ids_are_accepted(dag: Dag, report: Report) -> None:
     for task in dag.tasks_of("TriggerDagRunOperator"):
         for run_id in task.every("trigger_run_id"):
             if isinstance(run_id, Text) and ".." in blank_tags(run_id.as_written):
-                report.add(
-                    INVALID_VALUE, run_id.span, f"{dag.target} refuses `..` in a run id", "use one dot"
-                )
+                report.add(INVALID_VALUE, run_id.span, f"{dag.target} refuses `..` in a run id", "use one dot")
 
 
 @dag_check
@@ -127,6 +113,4 @@ def executors_may_exist(dag: Dag, report: Report) -> None:
                 report.add(UNKNOWN_EXECUTOR, executor.span, message, advice, severity=Severity.HINT)
             else:
                 severity = Severity.ERROR if closest(name, _EXECUTORS, 0.9) else None
-                report.unknown(
-                    UNKNOWN_EXECUTOR, executor.span, message, name, _EXECUTORS, advice, severity=severity
-                )
+                report.unknown(UNKNOWN_EXECUTOR, executor.span, message, name, _EXECUTORS, advice, severity=severity)

@@ -25,9 +25,7 @@ def roles_keep_their_trigger_rules(dag: Dag, report: Report) -> None:
     for task in dag.tasks.values():
         own = task.arguments.get("trigger_rule")
         if task.role.is_teardown and own and text_of(own) != task.trigger_rule:
-            report.add(
-                SETUP_TRIGGER_RULE, own.span, "Airflow replaces a teardown's trigger rule", "remove it"
-            )
+            report.add(SETUP_TRIGGER_RULE, own.span, "Airflow replaces a teardown's trigger rule", "remove it")
         if task.role is not Role.SETUP:
             continue
         for after in (dag.tasks[id] for id in dag.graph.below.get(task.id, ())):
@@ -35,9 +33,7 @@ def roles_keep_their_trigger_rules(dag: Dag, report: Report) -> None:
             if written and not after.role.is_teardown and after.trigger_rule not in (None, "all_success"):
                 message = f"`{after.name}` follows a setup, so its trigger rule must be `all_success`"
                 notes = [Note("the setup", task.span)]
-                report.add(
-                    SETUP_TRIGGER_RULE, written.span, message, "remove it, or put a task between", notes=notes
-                )
+                report.add(SETUP_TRIGGER_RULE, written.span, message, "remove it, or put a task between", notes=notes)
 
 
 @dag_check
@@ -52,13 +48,9 @@ def mapped_tasks_can_load(dag: Dag, report: Report) -> None:
             giver = dag.tasks.get(source.task) if isinstance(source, Output) else None
             if giver and (problem := _gives_no_list(giver)):
                 report.add(INVALID_MAPPING, source.span, *problem, notes=[Note("that task", giver.span)])
-        outputs = (
-            each for source in task.mapping.sources() for each in parts(source) if isinstance(each, Output)
-        )
+        outputs = (each for source in task.mapping.sources() for each in parts(source) if isinstance(each, Output))
         if task.trigger_rule == "always" and (output := next(outputs, None)):
-            message = (
-                "with the trigger rule `always`, this task would not wait for the list that it maps over"
-            )
+            message = "with the trigger rule `always`, this task would not wait for the list that it maps over"
             report.add(INVALID_MAPPING, output.span, message, "use another trigger rule")
 
 
@@ -88,8 +80,7 @@ def _gives_no_list(task: Task) -> Problem | None:
     name = task.signature.name if task.signature and task.maker == "operator" else ""
     if name == "EmptyOperator":
         return Problem(
-            f"`{task.name}` does nothing, so it has no output to map over",
-            "name a task that returns a list",
+            f"`{task.name}` does nothing, so it has no output to map over", "name a task that returns a list"
         )
     if name == "BashOperator" and not (task.mapping or task.get("output_processor")):
         message = f"the output of `{task.name}` is a line of text, which cannot be mapped over"

@@ -5,17 +5,7 @@ from datetime import datetime
 from dagsmith.checks import dag_check
 from dagsmith.diagnostics import Note, Report, rule
 from dagsmith.model.dag import Dag
-from dagsmith.model.values import (
-    Call,
-    Import,
-    Invalid,
-    Items,
-    Literal,
-    Text,
-    entries_of,
-    is_true,
-    number_of,
-)
+from dagsmith.model.values import Call, Import, Invalid, Items, Literal, Text, entries_of, is_true, number_of
 from dagsmith.schemas.params import INVALID_PARAM, check_override
 from dagsmith.source.shapes import CONFLICTING_FIELDS
 
@@ -37,9 +27,7 @@ def has_start_date(dag: Dag, report: Report) -> None:
     if is_true(catchup):
         report.add(MISSING_START_DATE, catchup.span, "catching up needs a `start_date`", advice)
     elif dag.target.schedule_needs_start_date:
-        report.add(
-            MISSING_START_DATE, dag.schedule.span, f"on {dag.target} a schedule needs a `start_date`", advice
-        )
+        report.add(MISSING_START_DATE, dag.schedule.span, f"on {dag.target} a schedule needs a `start_date`", advice)
 
 
 @dag_check
@@ -84,9 +72,7 @@ def run_types_fit_the_schedule(dag: Dag, report: Report) -> None:
     allowed, schedule = dag.arguments.get("allowed_run_types"), dag.schedule
     needed = "scheduled" if schedule.is_timed else "asset_triggered" if schedule.assets else "manual"
     if isinstance(allowed, Items) and allowed.items and schedule.known and Text(needed) not in allowed.items:
-        report.add(
-            CONFLICTING_FIELDS, allowed.span, f"this DAG's schedule makes `{needed}` runs", f"add `{needed}`"
-        )
+        report.add(CONFLICTING_FIELDS, allowed.span, f"this DAG's schedule makes `{needed}` runs", f"add `{needed}`")
 
 
 @dag_check
@@ -99,6 +85,4 @@ def fail_fast_allows_trigger_rules(dag: Dag, report: Report) -> None:
             if isinstance(trigger_rule, Text) and trigger_rule.text not in _RULES_THAT_FAIL_FAST:
                 message = f"a DAG that fails fast cannot have the trigger rule `{trigger_rule.text}`"
                 notes = [Note("it fails fast", dag.arguments[name].span)]
-                report.add(
-                    CONFLICTING_FIELDS, trigger_rule.span, message, "remove one of the two", notes=notes
-                )
+                report.add(CONFLICTING_FIELDS, trigger_rule.span, message, "remove one of the two", notes=notes)

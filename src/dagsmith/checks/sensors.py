@@ -6,9 +6,7 @@ from dagsmith.model.dag import Dag
 from dagsmith.model.values import is_given, is_true, seconds_of, text_of
 
 _FILE = "tasks: [{task_id: wait_for_file, operator: FileSensor, filepath: /data/in.csv, %s}]"
-_EXTERNAL = (
-    "tasks: [{task_id: wait_for_raw, operator: ExternalTaskSensor, external_dag_id: raw, timeout: 5m%s}]"
-)
+_EXTERNAL = "tasks: [{task_id: wait_for_raw, operator: ExternalTaskSensor, external_dag_id: raw, timeout: 5m%s}]"
 _HTTP = "tasks: [{task_id: wait_for_api, operator: HttpSensor, endpoint: /ready, timeout: 5m%s}]"
 
 LONE_MAX_WAIT = rule.warning(
@@ -51,21 +49,11 @@ def sensors_wait_well(dag: Dag, report: Report) -> None:
         given = task.arguments
         if is_given(given.get("max_wait")) and not is_true(given.get("exponential_backoff")):
             message = "`max_wait` does nothing without `exponential_backoff`"
-            report.add(
-                LONE_MAX_WAIT,
-                given["max_wait"].span,
-                message,
-                "set `exponential_backoff: true`, or remove it",
-            )
+            report.add(LONE_MAX_WAIT, given["max_wait"].span, message, "set `exponential_backoff: true`, or remove it")
         holds_worker = text_of(given.get("mode")) != "reschedule" and not is_true(given.get("deferrable"))
         is_slow = (seconds_of(given.get("poke_interval")) or _RESCHEDULING_PAYS) >= _RESCHEDULING_PAYS
         if holds_worker and is_slow and (seconds_of(given.get("timeout")) or 0) > _LONG_WAIT:
-            report.add(
-                LONG_POKE,
-                task.span,
-                "this sensor holds a worker through a long wait",
-                "set `mode: reschedule`",
-            )
+            report.add(LONG_POKE, task.span, "this sensor holds a worker through a long wait", "set `mode: reschedule`")
         if task.is_a("HttpSensor") and "response_error_codes_allowlist" not in given:
             advice = "to wait through others too, set `response_error_codes_allowlist: [404, 503]`"
             report.add(HTTP_SENSOR_FAILS_FAST, task.span, "any HTTP error but 404 fails this sensor", advice)
@@ -76,9 +64,7 @@ def external_waits_end_early(dag: Dag, report: Report) -> None:
     for task in dag.tasks_of("ExternalTaskSensor"):
         check = task.arguments.get("check_existence")
         if check and check.span.is_written and is_true(check) and not dag.target.checks_existence:
-            report.add(
-                IGNORED_CHECK_EXISTENCE, check.span, f"{dag.target} ignores `check_existence`", "remove it"
-            )
+            report.add(IGNORED_CHECK_EXISTENCE, check.span, f"{dag.target} ignores `check_existence`", "remove it")
         if task.arguments.keys().isdisjoint(("failed_states", "allowed_states")):
             message = "this sensor keeps waiting if the other run fails"
             report.add(NO_FAILED_STATES, task.span, message, "set `failed_states: [failed]`")

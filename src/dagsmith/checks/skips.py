@@ -43,9 +43,7 @@ _SKIPPED_WITH_ALL = ("none_failed_min_one_success", "one_success", "one_done", "
 
 @dag_check
 def joins_survive_branches(dag: Dag, report: Report) -> None:
-    branches = [
-        task for task in dag.tasks.values() if task.is_branch and len(dag.graph.below.get(task.id, ())) > 1
-    ]
+    branches = [task for task in dag.tasks.values() if task.is_branch and len(dag.graph.below.get(task.id, ())) > 1]
     try:
         order = list(TopologicalSorter(dag.graph.above).static_order()) if branches else []
     except CycleError:
@@ -87,13 +85,8 @@ def soft_fail_skips_nothing(dag: Dag, report: Report) -> None:
         for id in dag.graph.below.get(task.id, ()) if soft_fail and is_true(soft_fail) else ():
             after = dag.tasks[id]
             only_parent = len(dag.graph.above[id]) == 1
-            if soft_fail and after.trigger_rule in (
-                *_SKIPPED_WITH_ANY,
-                *(_SKIPPED_WITH_ALL if only_parent else ()),
-            ):
+            if soft_fail and after.trigger_rule in (*_SKIPPED_WITH_ANY, *(_SKIPPED_WITH_ALL if only_parent else ())):
                 message = f"if `{task.name}` times out, `{after.name}` is skipped too"
                 advice = f"to run it anyway, give `{after.name}` `trigger_rule: none_failed`"
-                report.add(
-                    SOFT_FAIL_SKIPS, soft_fail.span, message, advice, notes=[Note("skipped", after.span)]
-                )
+                report.add(SOFT_FAIL_SKIPS, soft_fail.span, message, advice, notes=[Note("skipped", after.span)])
                 break

@@ -40,9 +40,7 @@ def ids_follow_conventions(dag: Dag, report: Report) -> None:
     for name, span in ((dag.id, dag.span), *((member.name, member.span) for member in dag.root.members())):
         if name != name.lower() or "-" in name or "." in name:
             snake = re.sub(r"[-.]+|(?<=[a-z0-9])(?=[A-Z])", "_", name).lower()
-            report.add(
-                SNAKE_CASE, span, f"`{name}` is not in snake_case", f"for something new, prefer `{snake}`"
-            )
+            report.add(SNAKE_CASE, span, f"`{name}` is not in snake_case", f"for something new, prefer `{snake}`")
     for task in dag.tasks.values():
         if task.is_sensor and not task.name.startswith(("wait_for_", "check_")):
             advice = "start it with `wait_for_` or `check_`"

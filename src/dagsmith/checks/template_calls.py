@@ -49,11 +49,7 @@ def text_is_not_used_as_a_date(dag: Dag, report: Report) -> None:
 def macros_get_their_arguments(dag: Dag, report: Report) -> None:
     for each in rendered(dag):
         for use in each.free:
-            if (
-                use.path[0] == "macros"
-                and use.arguments
-                and (name := ".".join(use.path[1:])) in MACRO_ARGUMENTS
-            ):
+            if use.path[0] == "macros" and use.arguments and (name := ".".join(use.path[1:])) in MACRO_ARGUMENTS:
                 takes, (positional, named) = MACRO_ARGUMENTS[name], use.arguments
                 try:
                     _signature(takes).bind(*range(positional), **dict.fromkeys(named))
@@ -65,9 +61,7 @@ def macros_get_their_arguments(dag: Dag, report: Report) -> None:
 def _signature(takes: str) -> Signature:
     parts = (each.partition("=") for each in takes.split(", "))
     kind = Parameter.POSITIONAL_OR_KEYWORD
-    return Signature(
-        [Parameter(name, kind, default=default or Parameter.empty) for name, _, default in parts]
-    )
+    return Signature([Parameter(name, kind, default=default or Parameter.empty) for name, _, default in parts])
 
 
 @dag_check

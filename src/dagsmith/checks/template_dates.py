@@ -46,10 +46,7 @@ def runs_have_a_date(dag: Dag, report: Report) -> None:
     runs = "a run that an asset starts has no date" if schedule.assets else "a triggered run may have no date"
     notes = [Note("the schedule", schedule.span)] if schedule.assets else []
     for each in rendered(dag):
-        if (
-            any(path[0] in need_a_date for path in each.guarded)
-            or ("dag_run", "logical_date") in each.facts.tested
-        ):
+        if any(path[0] in need_a_date for path in each.guarded) or ("dag_run", "logical_date") in each.facts.tested:
             continue
         for use in each.free:
             if (name := use.path[0]) in need_a_date:
@@ -57,12 +54,7 @@ def runs_have_a_date(dag: Dag, report: Report) -> None:
                 severity = Severity.ERROR if always and not (each.doubt or each.depends_on_the_run) else None
                 message = f"on {dag.target} {runs}, and then `{name}` is undefined"
                 report.add(
-                    NO_LOGICAL_DATE,
-                    each.place(use),
-                    message,
-                    f"write `{instead}`",
-                    notes=notes,
-                    severity=severity,
+                    NO_LOGICAL_DATE, each.place(use), message, f"write `{instead}`", notes=notes, severity=severity
                 )
 
 

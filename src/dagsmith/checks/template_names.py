@@ -49,13 +49,7 @@ DEPRECATED_NAME = rule.hint(
 )
 
 _JINJA_GLOBALS = frozenset(("range", "dict", "lipsum", "cycler", "joiner", "namespace"))
-_MODULES = {
-    "datetime": datetime.datetime,
-    "timedelta": datetime.timedelta,
-    "time": time,
-    "uuid": uuid,
-    "json": json,
-}
+_MODULES = {"datetime": datetime.datetime, "timedelta": datetime.timedelta, "time": time, "uuid": uuid, "json": json}
 
 
 @dag_check
@@ -69,9 +63,7 @@ def names_are_defined(dag: Dag, report: Report) -> None:
             name = use.path[0]
             if name in context.absent or name in context.deprecated:
                 _report_other_version(each, use, 0, dag, report)
-            elif not (
-                name in context.names or name in _JINJA_GLOBALS or (in_callback and name in CALLBACK_NAMES)
-            ):
+            elif not (name in context.names or name in _JINJA_GLOBALS or (in_callback and name in CALLBACK_NAMES)):
                 _report_name(each, use, macros, dag, report)
         for use in each.unguarded(2):
             if ".".join(use.path[:2]) not in context.absent:
@@ -84,9 +76,7 @@ def _report_name(each: Rendered, use: "Use", macros: set[str], dag: Dag, report:
     name, context = use.path[0], dag.target.context
     span, message = each.place(use), f"a template has no `{name}`"
     if meant := _qualified(name, each, dag):
-        report.add(
-            UNKNOWN_NAME, span, message, f"did you mean `{meant}`?", severity=each.doubt, suggestion=meant
-        )
+        report.add(UNKNOWN_NAME, span, message, f"did you mean `{meant}`?", severity=each.doubt, suggestion=meant)
         return
     advice = "define it under `user_defined_macros`, or put the text in `{% raw %}...{% endraw %}`"
     known = sorted(context.names - context.deprecated.keys() | macros)
@@ -99,9 +89,7 @@ def _qualified(name: str, each: Rendered, dag: Dag) -> str | None:
         return f"params.{name}"
     if name.startswith("VAR__"):
         return f"${{{name}}}"
-    return (
-        f"macros.{name}" if name in MACROS else {"dag_id": "dag.dag_id", "task_id": "task.task_id"}.get(name)
-    )
+    return f"macros.{name}" if name in MACROS else {"dag_id": "dag.dag_id", "task_id": "task.task_id"}.get(name)
 
 
 def _check_attribute(each: Rendered, use: "Use", dag: Dag, report: Report) -> None:

@@ -30,9 +30,7 @@ _RAW = "if it is not meant as Jinja, put it between `{% raw %}` and `{% endraw %
 @dag_check
 def templates_parse(dag: Dag, report: Report) -> None:
     for each in rendered(dag):
-        if each.facts.error and not (
-            "unknown tag" in each.facts.error.name and jinja_option(dag, "extensions")
-        ):
+        if each.facts.error and not ("unknown tag" in each.facts.error.name and jinja_option(dag, "extensions")):
             _report_syntax(each, *each.facts.error, report)
 
 
@@ -45,9 +43,7 @@ def _report_syntax(each: Rendered, said: str, line: int, report: Report) -> None
     elif block := re.search(r"needs to be closed is '(\w+)'", said):
         said, advice = f"a `{{% {block[1]} %}}` is never closed", f"add `{{% end{block[1]} %}}`"
     else:
-        said = (
-            said.replace("end of print statement", "}}").replace("end of statement block", "%}").rstrip(".")
-        )
+        said = said.replace("end of print statement", "}}").replace("end of statement block", "%}").rstrip(".")
         advice = f"correct the expression, and close `{{{{` with `}}}}`; {_RAW}"
         opening = "{{" if "end of template" in said else ""
     line = text.count("\n", 0, text.rfind(opening)) + 1 if opening and opening in text else line
@@ -70,12 +66,8 @@ def filters_exist(dag: Dag, report: Report) -> None:
                 _report_unknown("test", name, line, tuple(builtin.tests), each, report)
 
 
-def _report_unknown(
-    what: str, name: str, line: int, known: tuple[str, ...], each: Rendered, report: Report
-) -> None:
-    span = locate(
-        each.template, line, rf"(?:\||\b(?:filter|is|not)\s|[(,]\s*['\"])\s*(?P<word>{re.escape(name)})\b"
-    )
+def _report_unknown(what: str, name: str, line: int, known: tuple[str, ...], each: Rendered, report: Report) -> None:
+    span = locate(each.template, line, rf"(?:\||\b(?:filter|is|not)\s|[(,]\s*['\"])\s*(?P<word>{re.escape(name)})\b")
     advice = "define it under `user_defined_filters`" if what == "filter" else "use one of Jinja's"
     message, fixable = f"there is no {what} `{name}`", span.text == name
     report.unknown(UNKNOWN_FILTER, span, message, name, known, advice, severity=each.doubt, fixable=fixable)

@@ -19,16 +19,7 @@ NOT_RENDERED = rule.error(
 )
 
 _OF_THE_DAG = ("params", "user_defined_macros", "tags", "dag_display_name")
-MAY_HOLD_JINJA = (
-    "map_index_template",
-    "description",
-    "tooltip",
-    "doc",
-    "doc_md",
-    "doc_rst",
-    "doc_json",
-    "doc_yaml",
-)
+MAY_HOLD_JINJA = ("map_index_template", "description", "tooltip", "doc", "doc_md", "doc_rst", "doc_json", "doc_yaml")
 
 
 @dag_check
@@ -70,9 +61,7 @@ def outputs_are_resolved(dag: Dag, report: Report) -> None:
             report.add(NOT_RENDERED, output.span, message, "write a fixed value, or map it with `expand`")
     for task in dag.tasks.values():
         calls = [each for value in task.values() for each in parts(value) if isinstance(each, Call)]
-        unpacked = [
-            task.arguments.get(name) for name in ("op_args", "op_kwargs") if task.maker == "decorator"
-        ]
+        unpacked = [task.arguments.get(name) for name in ("op_args", "op_kwargs") if task.maker == "decorator"]
         for early in (*unpacked, *(each for call in calls for each in parts(call))):
             if isinstance(early, Output):
                 message = "this is evaluated when the DAG is parsed, before there is any output"

@@ -49,35 +49,21 @@ def awaited_runs_exist(summaries: Sequence[Summary], reports: Reports) -> None:
             if other and is_comparable and (finding := _judge(tie, summary, other)):
                 span = tie.delta_span or tie.dag.span
                 places = {"the sensor": tie.span, "the other DAG's schedule": other.schedule.span}
-                notes = [
-                    Note(label, at)
-                    for label, at in places.items()
-                    if at.is_written and not at.same_line(span)
-                ]
+                notes = [Note(label, at) for label, at in places.items() if at.is_written and not at.same_line(span)]
                 reports(summary).add(DATES_DO_NOT_MATCH, span, *finding, notes=notes)
 
 
 def _judge(tie: Tie, own: Summary, other: Summary) -> Problem | None:
     mine, theirs = own.schedule, other.schedule
-    if (
-        not (mine.known and theirs.known)
-        or mine.is_manual
-        or abs(tie.delta or 0) > _LONGEST_DELTA.total_seconds()
-    ):
+    if not (mine.known and theirs.known) or mine.is_manual or abs(tie.delta or 0) > _LONGEST_DELTA.total_seconds():
         return None
     if not theirs.is_timed or not mine.is_timed:
         untimed = own if theirs.is_timed else other
-        message = (
-            f"`{untimed.id}` does not run by the clock, so the two DAGs' dates will hardly ever be equal"
-        )
-        return Problem(
-            message, "link them with an asset or a trigger, or pick the run with `execution_date_fn`"
-        )
+        message = f"`{untimed.id}` does not run by the clock, so the two DAGs' dates will hardly ever be equal"
+        return Problem(message, "link them with an asset or a trigger, or pick the run with `execution_date_fn`")
     first = max([date.today(), *(each.start.date() for each in (own, other) if each.start)])
     if other.end and other.end.date() < min(first, _LAST_DAY) + YEAR and _outlasts(tie, own, other.end):
-        message = (
-            f"`{other.id}` has no runs after its `end_date`, {other.end:%Y-%m-%d}, and this sensor goes on"
-        )
+        message = f"`{other.id}` has no runs after its `end_date`, {other.end:%Y-%m-%d}, and this sensor goes on"
         return Problem(message, "end this DAG or the sensor then too, or move that `end_date`")
     clocks = (_Clock(each.schedule.cron, each.timezone, each.schedule.data_interval) for each in (own, other))
     return _compare(*clocks, int(tie.delta or 0), tie.timeout, other.id, min(first, _LAST_DAY))
@@ -85,15 +71,11 @@ def _judge(tie: Tie, own: Summary, other: Summary) -> Problem | None:
 
 def _outlasts(tie: Tie, own: Summary, other_end: datetime) -> bool:
     ends = [each.timestamp() for each in (tie.end, own.end) if each]
-    return (
-        not ends or min(ends) - (tie.delta or 0) - other_end.timestamp() >= timedelta(days=1).total_seconds()
-    )
+    return not ends or min(ends) - (tie.delta or 0) - other_end.timestamp() >= timedelta(days=1).total_seconds()
 
 
 @lru_cache(maxsize=1024)
-def _compare(
-    own: _Clock, other: _Clock, delta: int, timeout: float | None, name: str, first: date
-) -> Problem | None:
+def _compare(own: _Clock, other: _Clock, delta: int, timeout: float | None, name: str, first: date) -> Problem | None:
     if own == other and not delta:
         return None
     margin = YEAR * (1 + abs(delta) // int(YEAR.total_seconds()) + bool(delta))
@@ -109,9 +91,7 @@ def _compare(
         message = f"`{name}` never has a run of the date that this sensor looks for"
     else:
         example = f"{datetime.fromtimestamp(missed[0], own.zone):%Y-%m-%d %H:%M}"
-        message = (
-            f"`{name}` only sometimes has a run of the date that this sensor looks for; not for {example}"
-        )
+        message = f"`{name}` only sometimes has a run of the date that this sensor looks for; not for {example}"
     return Problem(message, _advice(mine, theirs, exist, same_zone=own.zone == other.zone))
 
 
@@ -140,10 +120,7 @@ def _too_late(
     lag = max((their_starts.get(dated - delta, start) - start for dated, start in starts), default=0)
     if timeout is None or lag <= timeout:
         return None
-    message = (
-        f"that run of `{name}` starts up to {duration_in_words(lag)} after this one, so the sensor times out"
-    )
+    message = f"that run of `{name}` starts up to {duration_in_words(lag)} after this one, so the sensor times out"
     return Problem(
-        message,
-        "wait for an earlier run with `execution_delta`, or give both DAGs the same `data_interval`",
+        message, "wait for an earlier run with `execution_delta`, or give both DAGs the same `data_interval`"
     )

@@ -61,9 +61,7 @@ def _check_member(name: Text, kind: str, other: Summary, report: Report) -> None
     elif grouped := next((id for id in known if id.endswith(f".{name.text}")), None):
         report.add(UNKNOWN_EXTERNAL_TASK, name.span, message, f"write `{grouped}`, with the group's prefix")
     else:
-        report.unknown(
-            UNKNOWN_EXTERNAL_TASK, name.span, message, name.text, known, f"name one of its {kind}s"
-        )
+        report.unknown(UNKNOWN_EXTERNAL_TASK, name.span, message, name.text, known, f"name one of its {kind}s")
 
 
 @project_check
@@ -78,9 +76,7 @@ def waits_form_no_circle(summaries: Sequence[Summary], reports: Reports) -> None
     for tie in held_by:
         if circle := _circle(tie, held_by, ahead):
             route = " -> ".join(owners[each].id for each in (*circle, tie))
-            message = (
-                f"these DAGs wait for each other: {route}" if circle[1:] else "this task waits for itself"
-            )
+            message = f"these DAGs wait for each other: {route}" if circle[1:] else "this task waits for itself"
             advice = "remove one of the waits, or wait for an earlier run with `execution_delta`"
             notes = [Note("waits too", each.dag.span) for each in circle[1:]]
             reports(owners[tie]).add(DEADLOCK, tie.dag.span, message, advice, notes=notes)
@@ -89,10 +85,7 @@ def waits_form_no_circle(summaries: Sequence[Summary], reports: Reports) -> None
 def _holding_up(tie: Tie, dags: dict[str, Summary]) -> Iterator[Tie]:
     """The other DAG's waits that must end before this one can."""
     if other := dags.get(tie.dag.text):
-        awaited = [
-            *(name.text for name in tie.tasks),
-            *(other.groups.get(tie.group.text, ()) if tie.group else ()),
-        ]
+        awaited = [*(name.text for name in tie.tasks), *(other.groups.get(tie.group.text, ()) if tie.group else ())]
         for each in other.ties:
             if tie.whole_run or not each.blocks.isdisjoint(awaited):
                 yield each
@@ -111,11 +104,7 @@ def _without_dead_ends(held_by: dict[Tie, list[Tie]]) -> dict[Tie, list[Tie]]:
             open_waits[tie] -= 1
             if not open_waits[tie]:
                 ended.append(tie)
-    return {
-        tie: [each for each in others if open_waits[each]]
-        for tie, others in held_by.items()
-        if open_waits[tie]
-    }
+    return {tie: [each for each in others if open_waits[each]] for tie, others in held_by.items() if open_waits[tie]}
 
 
 def _circle(start: Tie, held_by: dict[Tie, list[Tie]], ahead: float) -> list[Tie]:

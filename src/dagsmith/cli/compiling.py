@@ -18,9 +18,7 @@ from dagsmith.driver.workspace import Workspace, Workspaces
 from dagsmith.source.files import Files, absolute, real
 
 
-def compile_batch(
-    targets: tuple[Path, ...], options: Options, keep: Keep, files: Files | None = None
-) -> Compilation:
+def compile_batch(targets: tuple[Path, ...], options: Options, keep: Keep, files: Files | None = None) -> Compilation:
     is_watched = sys.stderr.isatty() and console.verbosity() >= 0 and not os.environ.get("NO_COLOR")
     with ExitStack() as stack:
         bars = []

@@ -48,9 +48,7 @@ def severities(*, hints: bool = False, strict: bool = False) -> list[Severity]:
     return [severity for severity in Severity if wanted[severity]]
 
 
-def shown(
-    diagnostics: Iterable[Diagnostic], *, hints: bool = False, strict: bool = False
-) -> list[Diagnostic]:
+def shown(diagnostics: Iterable[Diagnostic], *, hints: bool = False, strict: bool = False) -> list[Diagnostic]:
     wanted = severities(hints=hints, strict=strict)
     return [diagnostic for diagnostic in diagnostics if diagnostic.severity in wanted]
 

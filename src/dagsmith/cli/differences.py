@@ -154,8 +154,6 @@ def _what_changed(change: Change, style: Plain) -> str:
         return f"{subject} ({style.name(change.detail)})" if change.detail else subject
     text = f"{subject}: {style.name(change.detail)}" if change.subjects else style.name(change.detail)
     if not change.edit.lines:
-        old, new = (
-            "(not set)" if each is None else style.name(each) for each in (change.edit.old, change.edit.new)
-        )
+        old, new = ("(not set)" if each is None else style.name(each) for each in (change.edit.old, change.edit.new))
         text += f": {old} -> {new}"
     return text + " (a secret changed)" * change.edit.is_secret

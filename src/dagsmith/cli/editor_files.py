@@ -23,8 +23,7 @@ def write_editor_files(workspace: Workspace) -> None:
         _update(path, settings)
     else:
         console.status(
-            f"{shown_path(path)} is not plain JSON settings, so it is left as it is. Add to it:",
-            console.ALWAYS,
+            f"{shown_path(path)} is not plain JSON settings, so it is left as it is. Add to it:", console.ALWAYS
         )
         console.result(f'"{wiring.SETTING}": {json.dumps(ours, indent=2)}')
 

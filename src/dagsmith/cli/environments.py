@@ -22,9 +22,7 @@ def tell_synced(synced: Synced) -> None:
         f"wrote {shown_path(synced.path)}: {AIRFLOW} {document['airflow_version']}, "
         f"{counted(providers, 'provider')}, classes: {len(classes)}, of which outside Airflow: {len(own)}"
     )
-    for source, number in sorted(
-        Counter(each or path.rpartition(".")[0] for path, each in own.items()).items()
-    ):
+    for source, number in sorted(Counter(each or path.rpartition(".")[0] for path, each in own.items()).items()):
         console.outcome(f"  {source}: {number}")
     for path in own:
         console.status(f"recorded {path}", console.VERBOSE)
@@ -33,18 +31,12 @@ def tell_synced(synced: Synced) -> None:
     for path in synced.not_found:
         console.status(f"warning: found no operator `{path}`; name the folder that holds it with --folder")
     if not synced.is_default_target:
-        console.status(
-            f"To use it, pass `--airflow {synced.major}` or put `airflow: {synced.major}` in dagsmith.yaml."
-        )
+        console.status(f"To use it, pass `--airflow {synced.major}` or put `airflow: {synced.major}` in dagsmith.yaml.")
 
 
 def tell_examined(examination: Examination, compilation: Compilation) -> None:
     for each in examination.findings:
-        place = (
-            [f"  --> {shown_path(each.span.file.path)}:{each.span.line}:{each.span.column}"]
-            if each.span
-            else []
-        )
+        place = [f"  --> {shown_path(each.span.file.path)}:{each.span.line}:{each.span.column}"] if each.span else []
         level = console.ALWAYS if each.severity == "error" else console.USUAL
         for line in (f"{each.severity}: {each.message}", *place, f"   = help: {each.advice}", ""):
             console.status(mask(line, compilation.secrets), level)

@@ -87,9 +87,7 @@ class Generation(Struct, frozen=True):
             if self.prune and not self.check:
                 console.outcome(f"{'removed' if self.writes else 'would remove'} {shown(path)}")
             else:
-                console.status(
-                    f"left over: no spec produces {shown(path)} any more; --prune removes it", level
-                )
+                console.status(f"left over: no spec produces {shown(path)} any more; --prune removes it", level)
         counts = {
             "written" if self.writes else "to write": plan.writes,
             "unchanged": plan.unchanged,

@@ -19,9 +19,7 @@ def write_and_tell(imported: Imported, folder: Path) -> None:
             f"{listed(taken, 'and')} would be overwritten, so nothing was written; name a new folder"
         )
     if (rival := (folder / PROJECT_FILE).with_suffix(".yml")).exists():
-        raise click.ClickException(
-            f"`{rival}` is another project's, so nothing was written; name a new folder"
-        )
+        raise click.ClickException(f"`{rival}` is another project's, so nothing was written; name a new folder")
     findings = console.shown(imported.findings, hints=console.verbosity() >= 0, strict=True)
     console.show(findings)
     if not imported.dags:

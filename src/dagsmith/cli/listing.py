@@ -41,8 +41,7 @@ def _show_classes(entries: list[Registered], as_json: bool) -> None:
         console.result(json.dumps(list(map(_summary, entries)), indent=2))
     elif entries:
         rows = [
-            (each.type, each.origin, f"{', '.join((each.name, *each.aliases)):<40}  {each.module}")
-            for each in entries
+            (each.type, each.origin, f"{', '.join((each.name, *each.aliases)):<40}  {each.module}") for each in entries
         ]
         console.table([("TYPE", "ORIGIN", f"{'NAME':<40}  MODULE"), *rows])
     else:
@@ -56,9 +55,7 @@ def _show_fields(entry: Registered, registry: Registry, as_json: bool) -> None:
         return
     console.result(f"{entry.name}: {entry.path}")
     console.result(
-        f"{info.package} {info.version}"
-        if info.package
-        else "Not in the catalog: its own keys pass unchecked."
+        f"{info.package} {info.version}" if info.package else "Not in the catalog: its own keys pass unchecked."
     )
     if info.doc:
         console.result(f"\n{info.doc}")

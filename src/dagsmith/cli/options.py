@@ -25,9 +25,7 @@ def verbosity(command: F) -> F:
 
     flag = functools.partial(click.option, is_flag=True, expose_value=False)
     command = flag("-q", "--quiet", callback=remember(-1), help="Print only results and what fails.")(command)
-    return flag("-v", "--verbose", callback=remember(1), help="Also name each file that is looked at.")(
-        command
-    )
+    return flag("-v", "--verbose", callback=remember(1), help="Also name each file that is looked at.")(command)
 
 
 def _regex(_context: click.Context, _parameter: click.Parameter, pattern: str | None) -> str | None:
@@ -39,9 +37,7 @@ def _regex(_context: click.Context, _parameter: click.Parameter, pattern: str | 
 
 
 airflow = click.option(
-    "--airflow",
-    type=click.Choice([3, 2]),
-    help="The Airflow version to compile for.  [default: the project's, or 3]",
+    "--airflow", type=click.Choice([3, 2]), help="The Airflow version to compile for.  [default: the project's, or 3]"
 )
 fail_fast = click.option("-x", "--fail-fast", is_flag=True, help="Stop at the first spec that has an error.")
 output_dir = click.option(
@@ -52,24 +48,16 @@ output_dir = click.option(
 )
 
 
-def _targets(
-    context: click.Context, _parameter: click.Parameter, paths: tuple[Path, ...]
-) -> tuple[Path, ...]:
+def _targets(context: click.Context, _parameter: click.Parameter, paths: tuple[Path, ...]) -> tuple[Path, ...]:
     if not paths and not context.resilient_parsing:
         from dagsmith.expand.project import PROJECT_FILES
 
-        if not any(
-            (folder / name).is_file()
-            for folder in (Path.cwd(), *Path.cwd().parents)
-            for name in PROJECT_FILES
-        ):
+        if not any((folder / name).is_file() for folder in (Path.cwd(), *Path.cwd().parents) for name in PROJECT_FILES):
             context.fail("Name a spec or a folder of specs, or run this inside a project.")
     return paths
 
 
-def _variables(
-    _context: click.Context, _parameter: click.Parameter, pairs: tuple[str, ...]
-) -> dict[str, str]:
+def _variables(_context: click.Context, _parameter: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
     for name, equals, value in (pair.partition("=") for pair in pairs):
         from dagsmith.expand.variables import NAME, proper_name
 
@@ -86,30 +74,19 @@ def _params(_context: click.Context, _parameter: click.Parameter, pairs: tuple[s
     return {name: value for name, _, value in (pair.partition("=") for pair in pairs)}
 
 
-params = click.option(
-    "--param", "params", metavar="NAME=VALUE", multiple=True, callback=_params, help="Set a param."
-)
+params = click.option("--param", "params", metavar="NAME=VALUE", multiple=True, callback=_params, help="Set a param.")
 targets = click.argument(
-    "targets",
-    metavar="[TARGET]...",
-    nargs=-1,
-    callback=_targets,
-    type=click.Path(path_type=Path, readable=False),
+    "targets", metavar="[TARGET]...", nargs=-1, callback=_targets, type=click.Path(path_type=Path, readable=False)
 )
 
 
 def reads_specs(command: Callable[..., None]) -> Callable[..., None]:
     """Adds the options of every command that compiles, and passes them on as `options`."""
 
-    @click.option(
-        "-p", "--pattern", metavar="REGEX", callback=_regex, help="Only specs whose file name matches."
-    )
+    @click.option("-p", "--pattern", metavar="REGEX", callback=_regex, help="Only specs whose file name matches.")
     @airflow
     @click.option(
-        "--env",
-        metavar="NAME",
-        shell_complete=completion.environments,
-        help="One of the project's environments.",
+        "--env", metavar="NAME", shell_complete=completion.environments, help="One of the project's environments."
     )
     @click.option(
         "--var", "variables", metavar="NAME=VALUE", multiple=True, callback=_variables, help="Set a variable."

@@ -139,10 +139,6 @@ def highlighted(text: str, language: str) -> str:
 
     # A placeholder's own quotes must not open a string, so the lexer sees one character in its place.
     marks = iter(re.findall("«[^«»]*»", text))
-    tokens = get_lexer_by_name(language, stripnl=False, ensurenl=False).get_tokens(
-        re.sub("«[^«»]*»", "\ufffc", text)
-    )
+    tokens = get_lexer_by_name(language, stripnl=False, ensurenl=False).get_tokens(re.sub("«[^«»]*»", "\ufffc", text))
     painted: str = coloured(tokens, TerminalFormatter())
-    return re.sub(
-        "\ufffc", lambda found: click.style(next(marks, found[0]), fg="yellow", reverse=True), painted
-    )
+    return re.sub("\ufffc", lambda found: click.style(next(marks, found[0]), fg="yellow", reverse=True), painted)

@@ -26,9 +26,7 @@ class RunReport(Struct, frozen=True):
         network = "loopback only" if run.cut_off else "with the network"
         setting = {"live": "LIVE, with your connections", "emulated": f"with emulators, {network}"}
         when = run.inputs.date.isoformat()
-        console.status(
-            f"running {run.dag.id} for {when} on {run.dag.target}: {setting.get(run.mode, network)}"
-        )
+        console.status(f"running {run.dag.id} for {when} on {run.dag.target}: {setting.get(run.mode, network)}")
 
     def tell_task(self, event: TaskEvent) -> None:
         is_bad = event.state in BAD_STATES

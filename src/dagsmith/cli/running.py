@@ -104,12 +104,9 @@ class Request(Struct, frozen=True, kw_only=True):
         """Where it cannot be, goes on only with consent."""
         reason = session.why_not_isolated()
         if reason and (code := own_code(dag, needs_of(compilation), root / PLUGINS_FOLDER)):
+            console.status(f"warning: this system cannot cut the run off from the network ({reason}).", console.ALWAYS)
             console.status(
-                f"warning: this system cannot cut the run off from the network ({reason}).", console.ALWAYS
-            )
-            console.status(
-                "These get an empty home and none of your variables, but can reach the network:",
-                console.ALWAYS,
+                "These get an empty home and none of your variables, but can reach the network:", console.ALWAYS
             )
             for each in code:
                 console.status(f"  {each}", console.ALWAYS)

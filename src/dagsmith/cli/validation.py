@@ -34,9 +34,7 @@ def compile_and_fix(targets: tuple[Path, ...], options: Options, hints: bool) ->
 def tell(compilation: Compilation, form: str, *, hints: bool, strict: bool) -> None:
     diagnostics = compilation.of_severity(console.severities(hints=hints, strict=strict))
     tell_checked(compilation)
-    summary = (
-        f"{counted(len(compilation.specs), 'spec')}: {', '.join(console.tally(diagnostics)) or 'no problems'}"
-    )
+    summary = f"{counted(len(compilation.specs), 'spec')}: {', '.join(console.tally(diagnostics)) or 'no problems'}"
     if form in FORMATS:
         console.result(FORMATS[form](diagnostics, __version__), end="")
         console.status(summary)

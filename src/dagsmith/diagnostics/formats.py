@@ -107,10 +107,7 @@ def _sarif_result(each: Diagnostic, rule_index: int) -> Json:
         ],
     }
     if each.fix:
-        replacement = {
-            "deletedRegion": _sarif_region(each.fix.span),
-            "insertedContent": {"text": each.fix.text},
-        }
+        replacement = {"deletedRegion": _sarif_region(each.fix.span), "insertedContent": {"text": each.fix.text}}
         change = {"artifactLocation": _sarif_file(each.fix.span), "replacements": [replacement]}
         result["fixes"] = [{"artifactChanges": [change]}]
     return result

@@ -50,8 +50,7 @@ _SHAPES = {
 }
 _CLUES = {clue for clues in _SHAPES.values() for clue in clues}
 _STAND_IN = re.compile(
-    r"[$&*<\[{/~`#|>]|%[s(]|projects/|.*\{[{%]|.*\$[{(]|(?:true|false|null|none|yes|no|\d{1,3})$",
-    re.IGNORECASE,
+    r"[$&*<\[{/~`#|>]|%[s(]|projects/|.*\{[{%]|.*\$[{(]|(?:true|false|null|none|yes|no|\d{1,3})$", re.IGNORECASE
 )
 # A page's token is no credential, and a Kubernetes Secret's `secret` is only its name.
 _HARMLESS_NAME = re.compile(r"(?:page|next|request|idempotency|client|start|continuation)_?$", re.IGNORECASE)
@@ -159,12 +158,7 @@ def _merged(places: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
 
 
 def _pieces(secrets: Iterable[str]) -> Iterator[str]:
-    return (
-        line
-        for each in secrets
-        for line in map(str.strip, each.splitlines())
-        if len(line) >= _SHORTEST_TO_REPLACE
-    )
+    return (line for each in secrets for line in map(str.strip, each.splitlines()) if len(line) >= _SHORTEST_TO_REPLACE)
 
 
 def masked(diagnostics: Iterable[Diagnostic], known: Collection[str]) -> list[Diagnostic]:

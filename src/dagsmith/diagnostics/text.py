@@ -65,6 +65,5 @@ def _excerpt(span: Span, arrow: str, margin: str, paint: Paint, mark: Callable[[
 
 def _width(text: str) -> int:
     return sum(
-        0 if unicodedata.combining(char) else 2 if unicodedata.east_asian_width(char) in "WF" else 1
-        for char in text
+        0 if unicodedata.combining(char) else 2 if unicodedata.east_asian_width(char) in "WF" else 1 for char in text
     )

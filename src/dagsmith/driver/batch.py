@@ -21,8 +21,7 @@ if TYPE_CHECKING:
     from ctypes import c_byte
 
 WORKER_LOST = rule.error(
-    "worker-lost",
-    "A process that was compiling part of a large batch was killed, most often for want of memory.",
+    "worker-lost", "A process that was compiling part of a large batch was killed, most often for want of memory."
 )
 
 LARGE_BATCH = 100  # below this, starting workers costs more than it saves
@@ -65,9 +64,7 @@ class Batch(Struct, frozen=True):
         yield compile_spec(paths[0], self.workspaces.of(paths[0].parent), self.keep)
         chunks = [paths[at : at + _CHUNK] for at in range(1, len(paths), _CHUNK)]
         abandoned = RawValue("b")  # with no lock, which a killed worker could take with it
-        pool = ProcessPoolExecutor(
-            _cores(), initializer=_start_worker, initargs=(self.workspaces.options, abandoned)
-        )
+        pool = ProcessPoolExecutor(_cores(), initializer=_start_worker, initargs=(self.workspaces.options, abandoned))
         try:
             with _ctrl_c_held_back():
                 results = pool.map(_work, chunks, [self.keep] * len(chunks))
@@ -77,9 +74,7 @@ class Batch(Struct, frozen=True):
                     yield digest and CompiledSpec.of(digest, path, self.workspaces.of(path.parent))
         except BrokenProcessPool:
             message = "a worker process was killed, so nothing was generated"
-            report.add(
-                WORKER_LOST, None, message, "run it again; if memory is short, name fewer specs at a time"
-            )
+            report.add(WORKER_LOST, None, message, "run it again; if memory is short, name fewer specs at a time")
         finally:
             abandoned.value = 1
             pool.shutdown(cancel_futures=True)

@@ -41,9 +41,7 @@ class Compilation(Struct, frozen=True, dict=True):
 
     def of_severity(self, wanted: Iterable[Severity]) -> list[Diagnostic]:
         severities = set(wanted)
-        found = (
-            each for report in self._reports() for each in report.diagnostics if each.severity in severities
-        )
+        found = (each for report in self._reports() for each in report.diagnostics if each.severity in severities)
         return masked(in_reading_order(_worded_alike(found)), self.secrets)
 
     def _reports(self) -> Iterator[Report]:
@@ -79,9 +77,7 @@ def compile_paths(
     It writes nothing, and raises for no input.
     """
     workspaces, report = Workspaces(options or Options(), files or Files()), Report()
-    targets = Targets(
-        tuple(map(absolute, paths)) or _project_specs(workspaces, report), workspaces.options.pattern
-    )
+    targets = Targets(tuple(map(absolute, paths)) or _project_specs(workspaces, report), workspaces.options.pattern)
     found = targets.find(workspaces, report) if targets.paths else []
     specs, is_all = Batch(workspaces, keep, progress).compile(found, report)
     # With no spec left, a target's folder still says where its leftovers are.
@@ -92,9 +88,7 @@ def compile_paths(
     _check_across(specs, workspaces, neighbours or Neighbours())
     for spec in specs:
         spec.report.diagnostics[:] = spec.workspace.policy.apply(spec.report.diagnostics)
-    return Compilation(
-        targets, used, specs, report, complete=is_all and not any(each.report.failed for each in used)
-    )
+    return Compilation(targets, used, specs, report, complete=is_all and not any(each.report.failed for each in used))
 
 
 def _worded_alike(diagnostics: Iterable[Diagnostic]) -> Iterator[Diagnostic]:
@@ -102,11 +96,7 @@ def _worded_alike(diagnostics: Iterable[Diagnostic]) -> Iterator[Diagnostic]:
     first: dict[object, Diagnostic] = {}
     for each in diagnostics:
         span = each.span
-        if (
-            span
-            and any(not note.source for note in span.via)
-            and not REFERENCE.fullmatch(span.text.strip("'\""))
-        ):
+        if span and any(not note.source for note in span.via) and not REFERENCE.fullmatch(span.text.strip("'\"")):
             kind = (span.file.path, span.start, each.rule.name, re.sub("`.*?`", "", each.message), each.help)
             yield replace(each, message=first.setdefault(kind, each).message)
         else:
@@ -116,9 +106,7 @@ def _worded_alike(diagnostics: Iterable[Diagnostic]) -> Iterator[Diagnostic]:
 def _project_specs(workspaces: Workspaces, report: Report) -> tuple[Path, ...]:
     project = workspaces.of(Path.cwd()).project
     if project.root is None:
-        report.add(
-            NO_SPECS, None, "no target was given, and this folder is in no project", "name a spec or a folder"
-        )
+        report.add(NO_SPECS, None, "no target was given, and this folder is in no project", "name a spec or a folder")
         return ()
     return project.specs or (project.root,)
 

@@ -33,9 +33,7 @@ class Targets(Struct, frozen=True):
         """Whether a spec at this path, which may be gone, is in reach of one of the folders."""
         folders = [real(path) for path in self.paths if path.is_dir()]
         inside = (spec.relative_to(folder).parts for folder in folders if spec.is_relative_to(folder))
-        return self.takes_name(spec) and any(
-            not any(part.startswith(".") for part in parts) for parts in inside
-        )
+        return self.takes_name(spec) and any(not any(part.startswith(".") for part in parts) for parts in inside)
 
     def find(self, workspaces: Workspaces, report: Report) -> list[Path]:
         found: dict[Path, Path] = {}
@@ -65,16 +63,10 @@ def _is_spec(path: Path, target: Path, workspaces: Workspaces) -> bool:
 def _candidates(target: Path, files: Files, report: Report) -> Iterable[Path]:
     if files.is_folder(target):
         paths = files.walk(target, report)
-        return (
-            path for path in paths if is_yaml(path) and COPIES_FOLDER not in path.parts[len(target.parts) :]
-        )
+        return (path for path in paths if is_yaml(path) and COPIES_FOLDER not in path.parts[len(target.parts) :])
     if files.is_file(target) or files.is_special(target):
         return [target]
     meant = closest(target.name, files.names_in(target.parent))
-    advice = (
-        f"did you mean `{shown_path(target.parent / meant)}`?"
-        if meant
-        else "name a spec or a folder of specs"
-    )
+    advice = f"did you mean `{shown_path(target.parent / meant)}`?" if meant else "name a spec or a folder of specs"
     report.add(NO_SPECS, None, f"`{shown_path(target)}` does not exist", advice)
     return []

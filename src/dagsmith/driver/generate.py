@@ -28,18 +28,14 @@ def generate(
     """What was done to one of the output folders, or would be. None if it failed as a whole."""
     planner = Planner(folder, report, force, Ownership(compilation).speaks_for)
     try:
-        products = products_of(
-            [spec for spec in compilation.specs if spec.workspace.output_dir == folder], formatted
-        )
+        products = products_of([spec for spec in compilation.specs if spec.workspace.output_dir == folder], formatted)
         write = write and (bool(products) or folder.exists())
         with locked(folder) if write else nullcontext():
             plan = planner.plan(products)
             if write:
                 carry_out(plan, prune=prune)
     except OSError as problem:
-        reason = (
-            "it is not a folder" if isinstance(problem, FileExistsError) else problem.strerror or str(problem)
-        )
+        reason = "it is not a folder" if isinstance(problem, FileExistsError) else problem.strerror or str(problem)
         advice = "fix that and run again; the files that were there are whole"
         report.add(OUTPUT_FAILED, None, f"cannot write to {shown_path(folder)}: {reason}", advice)
         return None
@@ -52,6 +48,5 @@ def products_of(specs: list[CompiledSpec], formatted: bool) -> list[Product]:
         return products
     sources = format_all([product.files[product.module] for product in products])
     return [
-        replace(each, files={**each.files, each.module: code})
-        for each, code in zip(products, sources, strict=True)
+        replace(each, files={**each.files, each.module: code}) for each, code in zip(products, sources, strict=True)
     ]

@@ -84,9 +84,7 @@ class Neighbours:
         if changed.name in PROJECT_FILES:
             self.forget_listing()
 
-    def specs(
-        self, workspace: Workspace, workspaces: Workspaces, but: Iterable[Path] = ()
-    ) -> list[Neighbour]:
+    def specs(self, workspace: Workspace, workspaces: Workspaces, but: Iterable[Path] = ()) -> list[Neighbour]:
         """Those of the workspace's project."""
         listed, done = self._listing(workspace, workspaces), set(map(workspace.files.real, but))
         for place in listed.keys() - self._read.keys() - done:

@@ -28,9 +28,7 @@ class Ownership(Struct, dict=True):
     def speaks_for(self, path: Path, record: Record | None) -> bool:
         """Whether the spec was compiled without error or was deleted, and the file is nobody else's."""
         if spec := self._specs.get(path):
-            known = spec.sound and (
-                record is None or _is_for(record, spec.workspace, of_its_environment=True)
-            )
+            known = spec.sound and (record is None or _is_for(record, spec.workspace, of_its_environment=True))
         else:
             known = self.compilation.complete and is_gone(path) and self._was_a_target(path, record)
         return known and not (record and any(_may_make(each, record.dag_id) for each in self._broken))
@@ -46,9 +44,7 @@ def _is_for(record: Record, workspace: Workspace, *, of_its_environment: bool = 
         "",
         *workspace.project.environments,
     )
-    return record.project in ("", workspace.project.name) and not (
-        of_its_environment and is_other_environment
-    )
+    return record.project in ("", workspace.project.name) and not (of_its_environment and is_other_environment)
 
 
 def _may_make(spec: CompiledSpec, dag_id: str) -> bool:

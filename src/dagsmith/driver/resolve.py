@@ -33,9 +33,7 @@ def _without_left_out(spec: Mapping, dag: Dag) -> Mapping:
     if not _has_stubs(spec):
         return spec
     pruned, lines = _pruned(spec, dag.root), list(_lines(dag))
-    return Mapping(
-        pruned.entries | (entry("dependencies", Sequence(lines, spec.span)) if lines else {}), spec.span
-    )
+    return Mapping(pruned.entries | (entry("dependencies", Sequence(lines, spec.span)) if lines else {}), spec.span)
 
 
 def _lines(dag: Dag) -> Iterator[Node]:

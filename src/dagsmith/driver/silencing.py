@@ -44,9 +44,7 @@ class Policy(Struct, frozen=True):
 
     def apply(self, diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
         kept = (each for each in diagnostics if each.is_error or not self._silences(each))
-        return [
-            replace(each, severity=Severity.ERROR) if each.rule.name in self.error else each for each in kept
-        ]
+        return [replace(each, severity=Severity.ERROR) if each.rule.name in self.error else each for each in kept]
 
     def _silences(self, diagnostic: Diagnostic) -> bool:
         spans = [diagnostic.span, *(note.span for note in diagnostic.notes)]

@@ -71,13 +71,9 @@ class CompiledSpec(Struct, eq=False):
         from dagsmith.emit.plan import Product
 
         owner = (self.workspace.environment.name, self.workspace.project.name)
-        texts = (
-            (dag, {f"{dag.id}.py": emit(dag, _source_name(self.places)), **dag.files}) for dag in self.dags
-        )
+        texts = ((dag, {f"{dag.id}.py": emit(dag, _source_name(self.places)), **dag.files}) for dag in self.dags)
         return [
-            Product(
-                self.path, dag.id, dag.span, {path: text.encode() for path, text in files.items()}, *owner
-            )
+            Product(self.path, dag.id, dag.span, {path: text.encode() for path, text in files.items()}, *owner)
             for dag, files in texts
         ]
 
@@ -93,9 +89,7 @@ class CompiledSpec(Struct, eq=False):
 def _source_name(places: Places) -> str:
     """The spec's path from a root that is the same on every machine and from every working folder."""
     parts = places.spec.parts
-    for root in (
-        [places.project.parts] if places.project else (places.output.parts[:-1], places.output.parts[:-2])
-    ):
+    for root in [places.project.parts] if places.project else (places.output.parts[:-1], places.output.parts[:-2]):
         if len(root) > 1 and parts[: len(root)] == root:
             return "/".join(parts[len(root) :])
     return places.spec.name
@@ -159,9 +153,7 @@ def _check_texts(spec: CompiledSpec, file: SourceFile, *, is_self_contained: boo
 
 def _brought_in(key: str, scalar: Scalar) -> set[str]:
     """The secrets that its references make, or fetch from the project's variables or from `--var`."""
-    fetched = (
-        secret for note in scalar.span.via if note.source for secret in secrets_in(note.span.file.text)
-    )
+    fetched = (secret for note in scalar.span.via if note.source for secret in secrets_in(note.span.file.text))
     return secrets_in(f"{key}: {scalar.text}") | {each for each in fetched if each in scalar.text}
 
 

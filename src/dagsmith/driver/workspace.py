@@ -8,14 +8,7 @@ from dagsmith.diagnostics import Report, Severity, SourceFile, Span
 from dagsmith.driver.options import Options
 from dagsmith.driver.silencing import Policy, check_rule_name
 from dagsmith.expand.layers import EMPTY, Layer
-from dagsmith.expand.project import (
-    DEFAULTS_FILES,
-    PROJECT_FILES,
-    Environment,
-    Project,
-    read_defaults,
-    read_project,
-)
+from dagsmith.expand.project import DEFAULTS_FILES, PROJECT_FILES, Environment, Project, read_defaults, read_project
 from dagsmith.expand.spec import Surroundings
 from dagsmith.expand.templates import Library
 from dagsmith.registry.catalog import shipped_catalog
@@ -51,9 +44,7 @@ class Workspace(Struct, eq=False):
 
     def _folder_layers(self, folder: Path) -> tuple[tuple[Layer, Report], ...]:
         if folder not in self._folders:
-            layers = (
-                () if folder in (self.project.root, folder.parent) else self._folder_layers(folder.parent)
-            )
+            layers = () if folder in (self.project.root, folder.parent) else self._folder_layers(folder.parent)
             for path in filter(self.files.is_file, (folder / name for name in DEFAULTS_FILES)):
                 layer, report = Layer(EMPTY, EMPTY), Report()
                 with within_limits(report) as bounded:
@@ -66,9 +57,7 @@ class Workspace(Struct, eq=False):
         """False for its templates and registries."""
         registries = (*self.project.registries, *extra_registries())
         is_template = any(path.is_relative_to(folder) for folder in self.project.templates)
-        return not is_template and not (
-            registries and self.files.real(path) in map(self.files.real, registries)
-        )
+        return not is_template and not (registries and self.files.real(path) in map(self.files.real, registries))
 
 
 class Workspaces(Struct):

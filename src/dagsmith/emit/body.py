@@ -122,9 +122,7 @@ class Body(Struct, dict=True):
     @cached_property
     def _ungrouped(self) -> set[str]:
         """What a factory makes may be a group."""
-        return {
-            each.id for each in self.dag.root.children if isinstance(each, Task) and each.maker != "factory"
-        }
+        return {each.id for each in self.dag.root.children if isinstance(each, Task) and each.maker != "factory"}
 
     def _end(self, id: str, side: str) -> str:
         return literals.string(id) if id in self.dag.tasks else f"{self.variables[id]}.{side}_join_id"

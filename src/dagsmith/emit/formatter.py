@@ -17,9 +17,7 @@ def format_all(sources: Sequence[bytes]) -> list[bytes]:
         for path, source in zip(paths, sources, strict=True):
             path.write_bytes(source)
         options = ["--isolated", "--no-cache", "--no-respect-gitignore", "--quiet", "--target-version=py310"]
-        done = subprocess.run(
-            [find_ruff_bin(), "format", *options, "."], cwd=folder, capture_output=True, text=True
-        )
+        done = subprocess.run([find_ruff_bin(), "format", *options, "."], cwd=folder, capture_output=True, text=True)
         if done.returncode:
             raise OSError(f"ruff failed: {done.stderr.strip()}")
         return [path.read_bytes() for path in paths]

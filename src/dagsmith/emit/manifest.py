@@ -40,20 +40,11 @@ def load(folder: Path) -> Manifest:
         return {_inside(path): _record(**fields) for path, fields in document["files"].items()}
     except (FileNotFoundError, NotADirectoryError):
         return {}
-    except (
-        KeyError,
-        TypeError,
-        AttributeError,
-        RecursionError,
-        UnicodeError,
-        json.JSONDecodeError,
-    ) as problem:
+    except (KeyError, TypeError, AttributeError, RecursionError, UnicodeError, json.JSONDecodeError) as problem:
         raise ValueError("it is damaged, perhaps by a merge") from problem
 
 
-def _record(
-    spec: object, dag_id: object, digests: list[object], env: object = "", project: object = ""
-) -> Record:
+def _record(spec: object, dag_id: object, digests: list[object], env: object = "", project: object = "") -> Record:
     return Record(str(spec), str(dag_id), tuple(map(str, digests)), str(env), str(project))
 
 

@@ -11,20 +11,9 @@ from itertools import count
 
 from dagsmith.model import helpers
 
-_RESERVED = frozenset(
-    (*keyword.kwlist, *(name for name in dir(builtins) if name != "_"), "dag", "l", "I", "O")
-)
+_RESERVED = frozenset((*keyword.kwlist, *(name for name in dir(builtins) if name != "_"), "dag", "l", "I", "O"))
 # Left free for tasks: they differ between Python versions and ways of starting it, and no generated code uses them.
-_RESERVED -= {
-    "copyright",
-    "credits",
-    "exit",
-    "help",
-    "license",
-    "quit",
-    "PythonFinalizationError",
-    "WindowsError",
-}
+_RESERVED -= {"copyright", "credits", "exit", "help", "license", "quit", "PythonFinalizationError", "WindowsError"}
 
 
 def identifier(text: str) -> str:
@@ -84,9 +73,7 @@ def _lines(imports: dict[tuple[str, str], str]) -> list[str]:
             statements[module, ""].append(member)
         else:
             statements[module, name].append(f"{member} as {name}")
-    return whole + [
-        f"from {module} import {', '.join(members)}" for (module, _), members in statements.items()
-    ]
+    return whole + [f"from {module} import {', '.join(members)}" for (module, _), members in statements.items()]
 
 
 @cache

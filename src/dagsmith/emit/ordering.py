@@ -18,9 +18,7 @@ class Placed(NamedTuple):
 def definition_order(dag: Dag) -> list[Placed]:
     """A group stays in one piece wherever it can."""
     takers = dag.tasks.values() if dag.parts_of_kind(Output) else ()
-    needs = {
-        (part.task, task.id) for task in takers for part in parts(*task.values()) if isinstance(part, Output)
-    }
+    needs = {(part.task, task.id) for task in takers for part in parts(*task.values()) if isinstance(part, Output)}
     placed = {each.task.id: each for each in _flattened(dag.root, (), needs)}
     return [placed[id] for id in _sorted(list(placed), needs)]
 

@@ -62,11 +62,7 @@ class Planner(Struct, frozen=True, dict=True):
         refused = {product.spec for product in products if not self._add(product, plan)}
         made = {path for product in products for path in product.files}
         for path, record in list(plan.after.items()):
-            if (
-                path in made
-                or (spec := self._spec_of(record)) in refused
-                or not self.speaks_for(spec, record)
-            ):
+            if path in made or (spec := self._spec_of(record)) in refused or not self.speaks_for(spec, record):
                 continue
             content = self._content(path)
             if content is not None and digest(content) in record.digests:
@@ -110,9 +106,7 @@ class Planner(Struct, frozen=True, dict=True):
         except ValueError as problem:
             if self.force:
                 return {}
-            raise OSError(
-                f"cannot use {manifest.NAME}: {problem}; restore it, or start anew with --force"
-            ) from problem
+            raise OSError(f"cannot use {manifest.NAME}: {problem}; restore it, or start anew with --force") from problem
 
     def _add(self, product: Product, plan: Plan) -> bool:
         present = {path: self._content(path) for path in product.files}
@@ -143,10 +137,7 @@ class Planner(Struct, frozen=True, dict=True):
         if self.force:
             return None
         if record and record.project not in ("", product.project):
-            return (
-                f"belongs to the project `{record.project}`",
-                "rename the DAG, or overwrite it with --force",
-            )
+            return (f"belongs to the project `{record.project}`", "rename the DAG, or overwrite it with --force")
         owner = self._spec_of(record) if record else product.spec
         if (
             owner != product.spec
@@ -154,21 +145,12 @@ class Planner(Struct, frozen=True, dict=True):
             and owner.exists()
             and not self.speaks_for(owner, None)
         ):
-            return (
-                f"was generated from {shown_path(owner)}",
-                "rename one of the DAGs, or overwrite it with --force",
-            )
+            return (f"was generated from {shown_path(owner)}", "rename one of the DAGs, or overwrite it with --force")
         if old is not None and digest(old) in (digest(new), *(record.digests if record else ())):
             return None
         if record:
-            return (
-                "was edited after it was generated",
-                "move the edit into the spec, then overwrite it with --force",
-            )
-        return (
-            "exists, and was not generated here",
-            "rename the DAG or move the file away; --force overwrites it",
-        )
+            return ("was edited after it was generated", "move the edit into the spec, then overwrite it with --force")
+        return ("exists, and was not generated here", "rename the DAG or move the file away; --force overwrites it")
 
     def _spec_of(self, record: Record) -> Path:
         return absolute(self._real_folder / record.spec)
@@ -179,11 +161,7 @@ class Planner(Struct, frozen=True, dict=True):
     def _content(self, path: str) -> bytes | None:
         """None for anything but a plain file inside the folder."""
         target = self.folder / path
-        return (
-            target.read_bytes()
-            if target.is_file() and not target.is_symlink() and self._is_inside(path)
-            else None
-        )
+        return target.read_bytes() if target.is_file() and not target.is_symlink() and self._is_inside(path) else None
 
 
 def is_gone(path: Path) -> bool:

@@ -18,9 +18,7 @@ def carried(node: Node, notes: tuple[Note, ...], budget: Budget, depth: int) -> 
         return node
     budget.spend(node.span, len(node.entries))
     entries = {
-        name: Entry(
-            Scalar(key.text, key.span.through(*notes), key.plain), carried(value, notes, budget, depth + 1)
-        )
+        name: Entry(Scalar(key.text, key.span.through(*notes), key.plain), carried(value, notes, budget, depth + 1))
         for name, (key, value) in node.entries.items()
     }
     return Mapping(entries, span)

@@ -28,11 +28,7 @@ def uncaptured(body: Mapping, given: Node) -> Mapping:
     # Tasks that are handed over too were typed beside the name, so it may well mean them.
     handed = {_typed_at(each.span) for each in descendants(given) if isinstance(each, Mapping)}
     beside = [id for id, member in ids if _typed_at(member.span) in handed]
-    places = {
-        _typed_at(each.span): each.text.count(OUTWARD)
-        for each in clashing
-        if not _may_name(each.text, beside)
-    }
+    places = {_typed_at(each.span): each.text.count(OUTWARD) for each in clashing if not _may_name(each.text, beside)}
     return _Anchorer(places).member(body, 0)
 
 
@@ -65,9 +61,7 @@ class _Anchorer(Struct, frozen=True):
     def member(self, member: Mapping, depth: int) -> Mapping:
         entries = self._mapping(member.without("tasks"), depth, ("depends_on",)).entries
         if isinstance(tasks := member.get("tasks"), Sequence):
-            inner = [
-                self.member(each, depth + 1) if isinstance(each, Mapping) else each for each in tasks.items
-            ]
+            inner = [self.member(each, depth + 1) if isinstance(each, Mapping) else each for each in tasks.items]
             entries["tasks"] = Entry(member.entries["tasks"].key, Sequence(inner, tasks.span))
         return Mapping(member.entries | entries, member.span)
 

@@ -8,26 +8,8 @@ from dagsmith.diagnostics.suggest import listed, quoted
 from dagsmith.expand.variables import Scope
 from dagsmith.schemas.readers.scalars import number_in
 from dagsmith.schemas.readers.specials import special_key
-from dagsmith.source.nodes import (
-    BOOLEAN_WORDS,
-    Broken,
-    Entry,
-    Mapping,
-    Node,
-    Scalar,
-    Sequence,
-    is_null,
-    items_of,
-)
-from dagsmith.source.shapes import (
-    INVALID_VALUE,
-    MISSING_FIELD,
-    as_mapping,
-    as_scalar,
-    as_scalars,
-    describe,
-    only_keys,
-)
+from dagsmith.source.nodes import BOOLEAN_WORDS, Broken, Entry, Mapping, Node, Scalar, Sequence, is_null, items_of
+from dagsmith.source.shapes import INVALID_VALUE, MISSING_FIELD, as_mapping, as_scalar, as_scalars, describe, only_keys
 
 INVALID_INPUT = rule.error(
     "invalid-input",
@@ -118,21 +100,15 @@ def read_input(entry: Entry, report: Report) -> Input:
     if isinstance(written, Scalar) and not is_null(written):
         written = Mapping({"type": Entry(entry.key, written)}, written.span)
     fields = only_keys(as_mapping(written, f"`{name}`", report), INPUT_KEYS, "an input", report)
-    choices = tuple(
-        each.text for each in as_scalars(fields.get("enum") or fields.get("values"), "`enum`", report)
-    )
+    choices = tuple(each.text for each in as_scalars(fields.get("enum") or fields.get("values"), "`enum`", report))
     kind = as_scalar(fields.get("type"), "a type's name", report)
     type_name = kind.text.strip().lower() if kind else "enum" if choices else ""
     if kind and type_name not in INPUT_TYPES:
         message = f"{quoted(kind.text)} is not a type"
-        report.unknown(
-            INVALID_VALUE, kind.span, message, kind.text, INPUT_TYPES, f"use {listed(INPUT_TYPES)}"
-        )
+        report.unknown(INVALID_VALUE, kind.span, message, kind.text, INPUT_TYPES, f"use {listed(INPUT_TYPES)}")
         type_name = ""
     if type_name == "enum" and not choices:
-        report.add(
-            MISSING_FIELD, entry.key.span, f"`{name}` has no words to choose from", "add `enum: [a, b]`"
-        )
+        report.add(MISSING_FIELD, entry.key.span, f"`{name}` has no words to choose from", "add `enum: [a, b]`")
     default, description = fields.entries.get("default"), as_scalar(fields.get("description"), "text", report)
     return Input(
         name,

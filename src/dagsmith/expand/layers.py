@@ -32,9 +32,7 @@ class Layer(Struct, frozen=True):
     @classmethod
     def read(cls, holder: Mapping, key: str, report: Report) -> "Layer":
         """From a map's `variables`, and its `defaults` or `overrides`."""
-        sections = only_keys(
-            as_mapping(holder.get(key), f"`{key}`", report), LAYER_SECTIONS, f"`{key}`", report
-        )
+        sections = only_keys(as_mapping(holder.get(key), f"`{key}`", report), LAYER_SECTIONS, f"`{key}`", report)
         variables = (as_mapping(each.get("variables"), "`variables`", report) for each in (sections, holder))
         return cls(merge_all(variables), sections.without("variables"))
 

@@ -21,12 +21,7 @@ def repetitions(item: Mapping, scope: Scope, most: int = MOST_TASKS) -> list[Sco
     is_substituted = not isinstance(loop, Mapping)
     loop = scope.substitute(loop) if is_substituted else loop
     if not isinstance(loop, Mapping) or not 0 < len(loop.entries) <= MOST_LOOP_NAMES:
-        mismatch(
-            loop,
-            "a map of names to lists",
-            "write it as in `for_each: {table: [orders, users]}`",
-            scope.report,
-        )
+        mismatch(loop, "a map of names to lists", "write it as in `for_each: {table: [orders, users]}`", scope.report)
         return None
     written_out = [len(value.items) for _, value in loop.entries.values() if isinstance(value, Sequence)]
     _check_count(math.prod(written_out), most, loop)

@@ -92,15 +92,12 @@ def read_project(path: Path, files: Files, report: Report) -> Project:
         airflow=_airflow(written.get("airflow"), report),
         specs=_specs(written.get("specs"), root, report),
         output_dir=_output_dir(written, root, report) or root / "dags",
-        requirements=tuple(
-            each.text for each in as_scalars(written.get("requirements"), "`requirements`", report)
-        ),
+        requirements=tuple(each.text for each in as_scalars(written.get("requirements"), "`requirements`", report)),
         registries=paths("registry"),
         templates=paths("templates") if written.get("templates") else (root / "templates",),
         layer=Layer.read(written, "defaults", report),
         environments={
-            name: _environment(name, entry.value, root, report)
-            for name, entry in environments.entries.items()
+            name: _environment(name, entry.value, root, report) for name, entry in environments.entries.items()
         },
         ignored=tuple(as_scalars(checks.get("ignore"), "`ignore`", report)),
         promoted=tuple(as_scalars(checks.get("error"), "`error`", report)),
@@ -128,9 +125,7 @@ def _specs(node: Node | None, root: Path, report: Report) -> tuple[Path, ...]:
     paths = {absolute(root / each.text): each for each in as_scalars(node, "`specs`", report)}
     for path, written in paths.items():
         if not path.is_relative_to(root):
-            message = (
-                f"{quoted(written.text)} is outside the project, so its specs would not get these settings"
-            )
+            message = f"{quoted(written.text)} is outside the project, so its specs would not get these settings"
             report.add(INVALID_VALUE, written.span, message, "move this file to a folder above all its specs")
     return tuple(path for path in paths if path.is_relative_to(root))
 

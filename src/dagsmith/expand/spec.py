@@ -45,17 +45,14 @@ def expand_spec(spec: Mapping, around: Surroundings, report: Report) -> list[Map
     spec = only_keys(spec, SECTIONS, "a spec", report)
     _check_order(spec, report)
     own = Layer(
-        as_mapping(spec.get("variables"), "`variables`", report),
-        spec.without("for_each", "variables", "tasks"),
+        as_mapping(spec.get("variables"), "`variables`", report), spec.without("for_each", "variables", "tasks")
     )
     layers = (*around.weaker, own, around.environment)
     written, budget = merge_all(layer.variables for layer in layers).entries, Budget()
     outermost = Scope(Variables(written, report, budget, around.given), report)
     loops = repetitions(spec, outermost, MOST_DAGS) or ()
     budget.spend(spec.span, len(loops) * len(written))  # each DAG has its own variables
-    scopes = (
-        replace(loop, variables=Variables(written, report, budget, around.given, loop.each)) for loop in loops
-    )
+    scopes = (replace(loop, variables=Variables(written, report, budget, around.given, loop.each)) for loop in loops)
     return [_one_dag(spec, layers, around, scope) for scope in scopes]
 
 
@@ -75,7 +72,5 @@ def _check_order(spec: Mapping, report: Report) -> None:
     for at, name in enumerate(names):
         if later := next((each for each in names[:at] if SECTIONS.index(each) > SECTIONS.index(name)), None):
             span = spec.entries[name].key.span
-            report.add(
-                SECTION_ORDER, span, f"`{name}` usually comes before `{later}`", f"move it above `{later}`"
-            )
+            report.add(SECTION_ORDER, span, f"`{name}` usually comes before `{later}`", f"move it above `{later}`")
             return

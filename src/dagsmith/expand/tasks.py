@@ -129,9 +129,7 @@ class Unroller(Struct, frozen=True):
             return None
         for key in filter(item.entries.__contains__, ("operator", "tasks", "dependencies")):
             advice = "remove it; a use of a template is a group that holds the template's tasks"
-            report.add(
-                CONFLICTING_FIELDS, item.entries[key].key.span, f"`{key}` does not go with `use`", advice
-            )
+            report.add(CONFLICTING_FIELDS, item.entries[key].key.span, f"`{key}` does not go with `use`", advice)
         group = _as_group(group, name)
         if name.text in self.using and self.left_out:
             return group
@@ -148,9 +146,7 @@ class Unroller(Struct, frozen=True):
         if template is None:
             return None
         notes = (Note(f"`{name.text}` is used here", name.span), *name.span.via)
-        scope.report.extend(
-            replace(each, notes=(*each.notes, *notes)) for each in template.report.diagnostics
-        )
+        scope.report.extend(replace(each, notes=(*each.notes, *notes)) for each in template.report.diagnostics)
         if template.report.failed and not template.body.entries:
             return None
         given = given if given is None or self.final else scope.substitute(given, self.depth)
@@ -160,9 +156,7 @@ class Unroller(Struct, frozen=True):
         body = carried(template.body, notes, scope.variables.budget, self.depth)
         assert isinstance(body, Mapping)
         key, tasks = body.entries.get("tasks", Entry(Scalar("tasks", body.span), Sequence([], body.span)))
-        unroller = Unroller(
-            self.library, inner, self.depth + 2, (*self.using, name.text), left_out=self.left_out
-        )
+        unroller = Unroller(self.library, inner, self.depth + 2, (*self.using, name.text), left_out=self.left_out)
         rest = inner.mapping(body.without("tasks"), self.depth)
         unrolled = _with_tasks(rest, Entry(key, unroller.tasks(tasks)))
         return uncaptured(unrolled, given) if given else unrolled

@@ -41,9 +41,7 @@ VARIABLE_LOOP = rule.error(
 
 NAME = re.compile(r"VAR__[A-Z0-9_]+__VAR")
 # Wider than what is valid, so that a reference with a slip in it is reported and not left to the shell.
-REFERENCE = re.compile(
-    r"\$(\$?)\{( *(?:(?i:VAR_[\w-]*__VAR|VAR__[\w-]*_VAR)|(?:each|inputs?)(?:\.[\w-]+)+) *)\}"
-)
+REFERENCE = re.compile(r"\$(\$?)\{( *(?:(?i:VAR_[\w-]*__VAR|VAR__[\w-]*_VAR)|(?:each|inputs?)(?:\.[\w-]+)+) *)\}")
 _SHORT_TEXT = 100  # a value this short is paid for as one value, whatever its length
 
 
@@ -164,9 +162,7 @@ class Scope(Struct, frozen=True):
             return scalar
         if None in parts:
             return Broken(scalar.span)
-        return Scalar(
-            "".join(filter(None, parts)) + scalar.text[done:], scalar.span.through(*sources.values())
-        )
+        return Scalar("".join(filter(None, parts)) + scalar.text[done:], scalar.span.through(*sources.values()))
 
     def _whole(self, scalar: Scalar, name: str, depth: int) -> Node:
         value = self._look_up(name, scalar.span, depth)
@@ -175,9 +171,7 @@ class Scope(Struct, frozen=True):
             return carried(value, notes, self.variables.budget, depth)
         self.variables.budget.spend(scalar.span, characters=len(value.text))
         is_variable = "." not in name
-        span = scalar.span.through(
-            Note(f"`{name}` is set here", value.span, origin=not is_variable, source=True)
-        )
+        span = scalar.span.through(Note(f"`{name}` is set here", value.span, origin=not is_variable, source=True))
         if scalar.plain or not is_variable:
             return replace(value, span=span)
         is_boolean = value.plain and value.text.lower() in BOOLEAN_WORDS and name not in self.variables.given
@@ -195,9 +189,7 @@ class Scope(Struct, frozen=True):
         if not isinstance(value, Broken):
             message = f"`{found[2]}` is {describe(value)}, which cannot be part of a text"
             advice = (
-                'give it a value, or `default: ""`'
-                if is_unset_input
-                else "use it as a whole value, or make it text"
+                'give it a value, or `default: ""`' if is_unset_input else "use it as a whole value, or make it text"
             )
             self.report.add(INVALID_VALUE, scalar.span.find(found[0]), message, advice)
         return None
@@ -218,9 +210,7 @@ class Scope(Struct, frozen=True):
             node, path = known[step], f"{path}.{step}"
             if isinstance(node, Broken):
                 break
-            known = (
-                {key: each.value for key, each in node.entries.items()} if isinstance(node, Mapping) else {}
-            )
+            known = {key: each.value for key, each in node.entries.items()} if isinstance(node, Mapping) else {}
         return node or Broken(span)
 
     def _report_misplaced(self, name: str, span: Span) -> None:
@@ -228,13 +218,9 @@ class Scope(Struct, frozen=True):
             advice = f"if the text itself is meant, write `$${{{name}}}`"
             self.report.add(UNDEFINED_REFERENCE, span, f"`{name}` is outside {place}", advice)
         else:
-            self.report.add(
-                UNDEFINED_REFERENCE, span, f"`{name}` is not a reference", "write `${inputs.name}`"
-            )
+            self.report.add(UNDEFINED_REFERENCE, span, f"`{name}` is not a reference", "write `${inputs.name}`")
 
-    def _report_missing(
-        self, path: str, step: str, known: Map[str, Node], holder: Node | None, span: Span
-    ) -> None:
+    def _report_missing(self, path: str, step: str, known: Map[str, Node], holder: Node | None, span: Span) -> None:
         advice = "declare it"
         if holder:
             span, advice = span.through(Note("this one", holder.span)), f"it is {describe(holder)}"

@@ -30,9 +30,7 @@ class Accepted(Struct):
     def discards_unknown_keys(self) -> bool:
         """It takes them only because some `__init__` never looks at its `**kwargs`."""
         keeping = [each for each in self.initializers if _keeps_unknown_keys(each)]
-        return bool(keeping) and all(
-            each.nodes and not any(map(each.is_kwargs, each.nodes)) for each in keeping
-        )
+        return bool(keeping) and all(each.nodes and not any(map(each.is_kwargs, each.nodes)) for each in keeping)
 
 
 class ArgumentMerger:
@@ -94,9 +92,7 @@ class ArgumentMerger:
                 taken = passed.keys() - initializer.removed_keys
                 inherited |= {name: each for name, each in parent.arguments.items() if name not in taken}
         unsure = _supplies_unknown_keys(initializer)
-        return {
-            name: _supplied(each) if unsure or name in supplied else each for name, each in inherited.items()
-        }
+        return {name: _supplied(each) if unsure or name in supplied else each for name, each in inherited.items()}
 
     def _order_for(self, cls: Class, call: ast.Call, rest: Sequence[Ancestor]) -> Sequence[Ancestor]:
         """The classes searched by `super().__init__`, `super(Class, self).__init__` or `Class.__init__`."""

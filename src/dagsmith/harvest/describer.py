@@ -44,9 +44,7 @@ class Describer:
         self.bases = {name: self._base(f"{module}.{name}") for name, module in modules.items()}
         self._public_modules = {self.bases[name]: module for name, module in modules.items()}
         self._framework = {each for base in self.bases.values() for each in resolver.lineage(base)}
-        self._merger = ArgumentMerger(
-            resolver, (self.bases["BaseOperator"], self.bases["BaseSensorOperator"])
-        )
+        self._merger = ArgumentMerger(resolver, (self.bases["BaseOperator"], self.bases["BaseSensorOperator"]))
 
     def kind_of(self, cls: Class) -> ClassKind | None:
         """None for a class that a spec has no use for."""
@@ -69,9 +67,7 @@ class Describer:
             package=package,
             version=self._environment.versions.get(package, ""),
             arguments={
-                name: with_text_items(
-                    replace(each, templated=True) if name in templated else each, (cls, *ancestors)
-                )
+                name: with_text_items(replace(each, templated=True) if name in templated else each, (cls, *ancestors))
                 for name, each in accepted.arguments.items()
             },
             template_fields=fields or (),
@@ -88,9 +84,7 @@ class Describer:
         if fields is None or self._resolver.has_unread_base(cls):
             own = {name for name, each in accepted.arguments.items() if not each.core}
             return own.union(fields or ())
-        return templated_arguments(
-            accepted, fields, [each for each in lineage if each not in self._framework]
-        )
+        return templated_arguments(accepted, fields, [each for each in lineage if each not in self._framework])
 
     def _is_internal(self, cls: Class) -> bool:
         return cls in self._framework and cls not in self._public_modules

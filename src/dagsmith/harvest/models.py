@@ -28,9 +28,7 @@ _CONTAINER = re.compile(r"(?i:list)\[(?P<list>.+)\]|(?i:dict)[\[(]str, (?P<dict>
 def harvest_models(resolver: Resolver, environment: Environment, users: Iterable[Signature]) -> Json:
     """Records by path. Of the Kubernetes client's hundreds of models, those that `users` can lead to."""
     merger = ArgumentMerger(resolver, ())
-    signatures = [
-        _of_airflow(resolver, merger, environment, path, cls) for path, cls in _airflow_models(resolver)
-    ]
+    signatures = [_of_airflow(resolver, merger, environment, path, cls) for path, cls in _airflow_models(resolver)]
     wanted, seen = ["V1Pod", *(name for each in users for name in _models_used(each))], set()
     for name in wanted:
         if name not in seen:
@@ -60,9 +58,7 @@ def _of_airflow(
     accepted, package = merger.accepted_by(cls), environment.owner(cls.module.file)
     rest = [f"*{each.variadic}" for each in accepted.initializers[:1] if each.variadic]
     positional = (*accepted.positional, *rest)
-    return Signature(
-        name, module, "model", package, "", accepted.arguments, open=accepted.open, positional=positional
-    )
+    return Signature(name, module, "model", package, "", accepted.arguments, open=accepted.open, positional=positional)
 
 
 def _models_used(signature: Signature) -> Iterator[str]:
@@ -80,9 +76,7 @@ def _of_kubernetes(resolver: Resolver, environment: Environment, name: str) -> S
         return None
     required, initializer = set(_required_fields(cls)), own_initializer(resolver, cls)
     arguments = {
-        field: Argument(
-            field, _shapes(written) + (Shape("none"),) * (field not in required), field in required
-        )
+        field: Argument(field, _shapes(written) + (Shape("none"),) * (field not in required), field in required)
         for field, written in types.items()
     }
     in_manifests = _table(resolver, cls, "attribute_map")

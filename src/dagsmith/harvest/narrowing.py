@@ -23,15 +23,12 @@ def with_text_items(argument: Argument, lineage: Collection[Class]) -> Argument:
     if not any(argument.name in _TEXT_ITEMS.get(each.name, ()) for each in lineage):
         return argument
     shapes = (
-        replace(each, items=(Shape("str"),)) if each.kind in ("list", "dict") else each
-        for each in argument.shapes
+        replace(each, items=(Shape("str"),)) if each.kind in ("list", "dict") else each for each in argument.shapes
     )
     return replace(argument, shapes=tuple(shapes))
 
 
-def narrowed(
-    resolver: Resolver, cls: Class, initializer: Initializer, own: dict[str, Argument]
-) -> dict[str, Argument]:
+def narrowed(resolver: Resolver, cls: Class, initializer: Initializer, own: dict[str, Argument]) -> dict[str, Argument]:
     """The text arguments that `__init__` holds to a closed set. Where it only may, the enum joins the text."""
     texts = {name for name, each in own.items() if any(shape.kind in ("str", "any") for shape in each.shapes)}
     changed = {}
@@ -73,15 +70,9 @@ def _enum_calls(
 ) -> Iterator[tuple[str, ast.Call, Shape]]:
     for node in initializer.nodes:
         match node:
-            case ast.Call(func=ast.Name(id=called), args=[ast.Name(id=name)]) if (
-                name in names and called[0].isupper()
-            ):
+            case ast.Call(func=ast.Name(id=called), args=[ast.Name(id=name)]) if name in names and called[0].isupper():
                 callee = Expression(cls.module, node.func)
                 found = resolver.resolve(callee)
                 # With `_missing_`, an enum may take any text.
-                if (
-                    isinstance(found, Class)
-                    and resolver.is_enum(found)
-                    and not resolver.definer(found, "_missing_")
-                ):
+                if isinstance(found, Class) and resolver.is_enum(found) and not resolver.definer(found, "_missing_"):
                     yield name, node, ShapeReader(resolver).read(callee)[0]

@@ -33,9 +33,7 @@ def encode(signature: Signature, base: Signature | None) -> Json:
 
 
 def _argument_row(argument: Argument) -> list[object]:
-    flags = (
-        REQUIRED_FLAG * argument.required + TEMPLATED_FLAG * argument.templated + CORE_FLAG * argument.core
-    )
+    flags = REQUIRED_FLAG * argument.required + TEMPLATED_FLAG * argument.templated + CORE_FLAG * argument.core
     default = [] if argument.default is None else [json.loads(argument.default)]
     return [argument.name, [_shape(each) for each in argument.shapes], flags, *default]
 

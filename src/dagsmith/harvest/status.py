@@ -21,9 +21,7 @@ def successor_of(resolver: Resolver, cls: Class) -> str | None:
     if notice is None:
         return None
     stated = [each.value for each in getattr(notice, "keywords", []) if each.arg == "use_instead"]
-    texts = (
-        text_of(node) for part in stated or [notice] for node in ast.walk(part) if isinstance(node, ast.expr)
-    )
+    texts = (text_of(node) for part in stated or [notice] for node in ast.walk(part) if isinstance(node, ast.expr))
     names = _CLASS_NAME.findall(" ".join(filter(None, texts)))
     return next((name for name in names if name != cls.name), "")
 
@@ -49,9 +47,7 @@ def is_abstract(resolver: Resolver, cls: Class, kind: ClassKind, framework: Coll
     if kind in ("util", "model") or resolver.has_unread_base(cls):
         return False  # a base that can't be read may implement anything
     definitions = {
-        name: bindings[-1].target
-        for each in reversed(lineage)
-        for name, bindings in resolver.members(each).items()
+        name: bindings[-1].target for each in reversed(lineage) for name, bindings in resolver.members(each).items()
     }
     lacks = missing_entry_point(resolver, cls, kind, framework)
     return bool(lacks) or any(map(_is_abstract_method, definitions.values()))

@@ -142,9 +142,7 @@ def _attribute_of_self(node: ast.AST) -> str | None:
 
 
 def _attributes(method: ast.FunctionDef, use: type[ast.expr_context]) -> set[str]:
-    used = (
-        node for node in ast.walk(method) if isinstance(node, ast.Attribute) and isinstance(node.ctx, use)
-    )
+    used = (node for node in ast.walk(method) if isinstance(node, ast.Attribute) and isinstance(node.ctx, use))
     return {place for node in used if (place := _attribute_of_self(node))}
 
 

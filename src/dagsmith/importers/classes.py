@@ -27,14 +27,7 @@ def _sql(database: str, *hook_params: str, **defaults: Value) -> Successor:
 
 _GOOGLE = {"bigquery_conn_id": "gcp_conn_id", "google_cloud_storage_conn_id": "gcp_conn_id"}
 _OF_THE_JOB = (
-    *(
-        "sql",
-        "use_legacy_sql",
-        "labels",
-        "destination_dataset_table",
-        "write_disposition",
-        "create_disposition",
-    ),
+    *("sql", "use_legacy_sql", "labels", "destination_dataset_table", "write_disposition", "create_disposition"),
     *("maximum_bytes_billed", "query_params", "flatten_results", "allow_large_results"),
 )
 _OF_THE_QUERY = {

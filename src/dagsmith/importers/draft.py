@@ -140,9 +140,7 @@ class Draft(Struct):
 
     def tasks_by_group(self) -> dict[str, list[Task]]:
         """With those of the groups inside it."""
-        found: dict[str, list[Task]] = {
-            name: [] for name, each in self.members.items() if isinstance(each, Group)
-        }
+        found: dict[str, list[Task]] = {name: [] for name, each in self.members.items() if isinstance(each, Group)}
         for task in self.tasks:
             for name in self.ancestors(task.name):
                 found[name].append(task)

@@ -11,26 +11,9 @@ from dagsmith.expand.project import CHECKS_KEYS, DEFAULTS_KEYS, ENVIRONMENT_KEYS
 from dagsmith.expand.templates import TEMPLATE_KEYS
 from dagsmith.expand.variables import NAME
 from dagsmith.json_schema.classes import ANY_OPERATOR, Classes
-from dagsmith.json_schema.descriptions import (
-    OF_PROJECTS,
-    OF_REGISTRIES,
-    OF_SPECS,
-    OF_TEMPLATES,
-    USUAL_METADATA,
-    keyed,
-)
+from dagsmith.json_schema.descriptions import OF_PROJECTS, OF_REGISTRIES, OF_SPECS, OF_TEMPLATES, USUAL_METADATA, keyed
 from dagsmith.json_schema.fields import Fields, without_slips
-from dagsmith.json_schema.parts import (
-    DRAFT,
-    Definitions,
-    Schema,
-    closed,
-    one_of,
-    ref,
-    section,
-    suggesting,
-    texts,
-)
+from dagsmith.json_schema.parts import DRAFT, Definitions, Schema, closed, one_of, ref, section, suggesting, texts
 from dagsmith.json_schema.patterns import MERGE_KEY
 from dagsmith.json_schema.tasks import Tasks
 from dagsmith.json_schema.values import Values

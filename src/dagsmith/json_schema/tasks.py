@@ -15,17 +15,7 @@ from dagsmith.expand.templates import Library, TaskTemplate
 from dagsmith.json_schema.classes import ANY_OPERATOR, Classes
 from dagsmith.json_schema.descriptions import OF_TASKS, OF_VALUES, keyed
 from dagsmith.json_schema.dispatch import Case, dispatch, has_text
-from dagsmith.json_schema.parts import (
-    Definitions,
-    Schema,
-    closed,
-    described,
-    ref,
-    refused,
-    section,
-    suggesting,
-    texts,
-)
+from dagsmith.json_schema.parts import Definitions, Schema, closed, described, ref, refused, section, suggesting, texts
 from dagsmith.json_schema.patterns import MERGE_KEY, REFERENCE, any_case, exactly
 from dagsmith.json_schema.values import Values
 from dagsmith.registry.classes import KnownClass, Registry
@@ -47,9 +37,7 @@ _TEARDOWN = {
     "patternProperties": {f"{REFERENCE}|^{MERGE_KEY}$": {}},
     "additionalProperties": False,
 }
-_UNKNOWN_OPERATOR = (
-    "No operator has this name. If you have just registered it, run `dagsmith schema --write`."
-)
+_UNKNOWN_OPERATOR = "No operator has this name. If you have just registered it, run `dagsmith schema --write`."
 
 
 class Tasks(Struct, dict=True):

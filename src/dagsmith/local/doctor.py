@@ -107,9 +107,7 @@ class _Doctor(Struct, frozen=True):
         for package in sorted(used & self.installed.keys() & self.expected.keys()):
             has, expected = self.installed[package], self.expected[package]
             if has != expected:
-                message = (
-                    f"the environment has {package} {has}, and the specs were checked against {expected}"
-                )
+                message = f"the environment has {package} {has}, and the specs were checked against {expected}"
                 advice = f"record this environment with `dagsmith catalog sync`, or {self._install(package)}"
                 yield Finding(message, advice, severity=Severity.WARNING)
 

@@ -46,10 +46,7 @@ class Need(Struct, frozen=True):
 
 def needs_of(compilation: Compilation) -> list[Need]:
     return [
-        need
-        for spec in compilation.specs
-        for dag in spec.dags
-        for need in _needs(dag, spec.workspace.registry.catalog)
+        need for spec in compilation.specs for dag in spec.dags for need in _needs(dag, spec.workspace.registry.catalog)
     ]
 
 
@@ -63,9 +60,7 @@ def _needs(dag: Dag, catalog: Catalog) -> Iterator[Need]:
         if isinstance(part, Import):
             known = catalog.find(f"{part.module}.{part.attribute.partition('.')[0]}")
             package = (known.package if known else "") or package_of(part.module, catalog)
-            yield Need(
-                part.module, part.attribute, package, dag.id, part.span if part.span.is_written else dag.span
-            )
+            yield Need(part.module, part.attribute, package, dag.id, part.span if part.span.is_written else dag.span)
 
 
 def package_of(module: str, catalog: Catalog) -> str:

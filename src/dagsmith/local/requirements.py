@@ -67,9 +67,7 @@ def requirements_text(compilation: Compilation) -> str:
     versions, needs, written = versions_of(compilation), needs_of(compilation), declared(compilation)
     packages = {AIRFLOW, *(need.package for need in needs if need.package)} - {each.name for each in written}
     unpinned = "  # the catalog has no version for it"
-    wanted = [
-        Requirement(name, pinned(name, versions) + unpinned * (name not in versions)) for name in packages
-    ]
+    wanted = [Requirement(name, pinned(name, versions) + unpinned * (name not in versions)) for name in packages]
     ordered = sorted([*wanted, *written], key=lambda each: (each.name != AIRFLOW, each.name, each.line))
     own = sorted({need.module for need in needs if need.is_own})
     sections = [

@@ -41,10 +41,7 @@ def sync(
     project_file = workspaces.nearest(Path.cwd(), PROJECT_FILES)
     project = read_project(project_file, files, report) if project_file else Project()
     root = project.root or Path.cwd()
-    named = [
-        *_registered(project, files, report),
-        *_written([root, *project.specs, *project.templates], files),
-    ]
+    named = [*_registered(project, files, report), *_written([root, *project.specs, *project.templates], files)]
     if report.failed:
         return None
     usual = (absolute(output_dir or project.output_dir or "dags"), root / PLUGINS_FOLDER)

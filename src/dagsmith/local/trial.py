@@ -27,9 +27,7 @@ def key_of(need: Need) -> str:
     return f"{need.module}:{need.attribute}"
 
 
-def try_out(
-    compilation: Compilation, needs: Sequence[Need], python: Path, version: Version, timeout: float
-) -> Json:
+def try_out(compilation: Compilation, needs: Sequence[Need], python: Path, version: Version, timeout: float) -> Json:
     """The answer of `probe`: the failure of each import, and of each DAG whose imports all work."""
     plugins = (compilation.workspaces[0].project.root or Path.cwd()) / PLUGINS_FOLDER
     with TemporaryDirectory(prefix="dagsmith-doctor-", ignore_cleanup_errors=True) as name:

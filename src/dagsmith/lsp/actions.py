@@ -70,9 +70,7 @@ def _silencer(span: Span, rule: str) -> Edit | None:
         form = "-- {}" if file.path.suffix.lower() == ".sql" else "{{# {} #}}"
         return _comment(file, span.line, rule, form)
     scalars = (each.scalar.span for each in places(parse(file, Report())))
-    blocks = (
-        each for each in scalars if each.start <= span.start < each.end and _BLOCK_HEADER.match(each.text)
-    )
+    blocks = (each for each in scalars if each.start <= span.start < each.end and _BLOCK_HEADER.match(each.text))
     edit = _comment(file, next(blocks, span).line, rule, "# {}")
     # Inside a quoted or folded text, a comment would become part of the value.
     return edit if _texts(file) == _texts(SourceFile(file.path, edited(file, [edit]))) else None

@@ -38,9 +38,7 @@ def complete(session: Session, path: Path, offset: int) -> list[types.Completion
         return []
     marked = SourceFile(path, file.text[:offset] + CARET + file.text[offset:])
     typed, found = (
-        _in_yaml(session.page(marked, sketch(marked)), offset)
-        if is_yaml(path)
-        else _in_included(session, file, offset)
+        _in_yaml(session.page(marked, sketch(marked)), offset) if is_yaml(path) else _in_included(session, file, offset)
     )
     span = session.documents.range(Span(file, offset - len(typed), offset))
     distinct: dict[str, Offer] = {}
@@ -102,9 +100,7 @@ def _may_open_a_map(page: Page, place: Place) -> bool:
 
 def _references(page: Page, place: Place, suffix: str) -> Iterator[Offer]:
     for name, each in definitions(page, place).items():
-        yield Offer(
-            name, CompletionItemKind.Variable, f"{each.span.file.path.name}:{each.span.line}", suffix=suffix
-        )
+        yield Offer(name, CompletionItemKind.Variable, f"{each.span.file.path.name}:{each.span.line}", suffix=suffix)
 
 
 def _keys(page: Page, place: Place, typed: str, suffix: str) -> Iterator[Offer]:
@@ -117,9 +113,7 @@ def _keys(page: Page, place: Place, typed: str, suffix: str) -> Iterator[Offer]:
     present = map_under(place.holders[-1]).entries.keys() if place.is_key else set()
     for field in sorted(fields, key=lambda field: (not field.required, field.common)):
         if {field.name, *field.aliases}.isdisjoint(present):
-            facts, doc = (
-                page.masked(each) if place.field == "with" else each for each in (field.facts, field.doc)
-            )
+            facts, doc = (page.masked(each) if place.field == "with" else each for each in (field.facts, field.doc))
             yield Offer(field.name, CompletionItemKind.Property, facts, doc, suffix)
 
 

@@ -68,9 +68,7 @@ class Documents(Struct):
             changes.setdefault(self.uri(span.file.path), []).append(types.TextEdit(self.range(span), text))
         return types.WorkspaceEdit(changes=changes)
 
-    def changed(
-        self, document: Document, version: int, change: types.TextDocumentContentChangeEvent
-    ) -> Document:
+    def changed(self, document: Document, version: int, change: types.TextDocumentContentChangeEvent) -> Document:
         text = change.text
         if isinstance(change, types.TextDocumentContentChangePartial):
             start, end = (self.offset(document, each) for each in (change.range.start, change.range.end))

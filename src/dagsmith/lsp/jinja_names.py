@@ -42,9 +42,7 @@ def _members(owner: str | None, page: Page, place: Place | None) -> Iterator[Off
         names = (*_section(page, "user_defined_macros"), *sorted(context.names - context.deprecated.keys()))
         yield from offers_of(names, CompletionItemKind.Variable)
     elif owner == "macros":
-        yield from (
-            Offer(name, CompletionItemKind.Function, MACRO_ARGUMENTS.get(name, "")) for name in MACROS
-        )
+        yield from (Offer(name, CompletionItemKind.Function, MACRO_ARGUMENTS.get(name, "")) for name in MACROS)
     else:
         members = {
             "params": _params(page, place),
@@ -63,10 +61,6 @@ def _params(page: Page, place: Place | None) -> list[str]:
     holders: list[Node] = (
         list(place.holders) if place else [node for each in page.expanded for node in descendants(each)]
     )
-    own = (
-        map_under(each, *keys)
-        for each in reversed(holders)
-        for keys in (["params"], ["default_args", "params"])
-    )
+    own = (map_under(each, *keys) for each in reversed(holders) for keys in (["params"], ["default_args", "params"]))
     inherited = (*_section(page, "dag", "params"), *_section(page, "default_args", "params"))
     return [*(name for each in own for name in each.entries), *inherited]

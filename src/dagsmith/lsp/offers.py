@@ -27,9 +27,7 @@ def _members_at(page: Page, place: Place) -> Iterator[tuple[Names, Member]]:
     """What the task or group at a place becomes in each DAG; outside any, the DAG's own scope."""
     for names in page.names:
         own = (
-            each
-            for each in names.members.values()
-            if place.task and each.written.span.place == place.task.span.place
+            each for each in names.members.values() if place.task and each.written.span.place == place.task.span.place
         )
         yield names, next(own, names.members[""])
 

@@ -64,7 +64,5 @@ def flattened(
     """For an editor that takes no tree."""
     for each in symbols:
         location = types.Location(uri, each.range)
-        yield types.SymbolInformation(
-            name=each.name, kind=each.kind, location=location, container_name=container
-        )
+        yield types.SymbolInformation(name=each.name, kind=each.kind, location=location, container_name=container)
         yield from flattened(list(each.children or ()), uri, each.name)

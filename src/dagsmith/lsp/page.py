@@ -108,9 +108,7 @@ class Page(Struct, dict=True):
         files = self.workspaces.files
         folders = self.path.parents[: 3 if self.kind is Kind.INCLUDED else 1]
         paths = (folder / name for folder in folders for name in files.names_in(folder))
-        read = filter(
-            None, (files.read(path, Report()) for path in paths if is_yaml(path) and files.is_file(path))
-        )
+        read = filter(None, (files.read(path, Report()) for path in paths if is_yaml(path) and files.is_file(path)))
         return [Neighbour(file.path, file.text) for file in read if is_surely_ours(read_tree(file))]
 
     def summaries(self, dag_id: str) -> list[Summary]:

@@ -40,9 +40,7 @@ def definition_at(page: Page, place: Place, offset: int) -> tuple[Definition, Sp
     """With the place of the reference; on a variable's own name, that name's."""
     known, span = definitions(page, place), place.scalar.span
     if place.is_key and place.path[-1:] == ("variables",):
-        return Definition(
-            place.scalar.text, span, map_under(place.holders[-1]).entries[place.scalar.text].value
-        ), span
+        return Definition(place.scalar.text, span, map_under(place.holders[-1]).entries[place.scalar.text].value), span
     for found in REFERENCE.finditer(page.file.text, span.start, span.end):
         name = found[2].strip()
         meant = known.get(name) or known.get(".".join(name.split(".")[:2]))

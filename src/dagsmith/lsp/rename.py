@@ -66,12 +66,7 @@ def renamable(analysis: Analysis, offset: int) -> tuple[Member, Span] | None:
     page = analysis.page
     if page.kind is Kind.SPEC and not any(spec.expanded for spec in analysis.specs):
         raise Refusal("correct this file's errors first")
-    own = (
-        (each, dag.names)
-        for dag in _scan(analysis.specs)
-        for each in dag.mentions
-        if each.dag in ("", dag.id)
-    )
+    own = ((each, dag.names) for dag in _scan(analysis.specs) for each in dag.mentions if each.dag in ("", dag.id))
     named = [step for each, names in own for step in steps(each, names) if covers(step[1], page.file, offset)]
     if not named:
         return None
@@ -99,8 +94,7 @@ def rename(session: Session, analysis: Analysis, offset: int, new: str) -> list[
     files = {edit.span.file.path: edit.span.file for edit in edits}
     paths += users_of(page, files.keys() - set(paths))
     texts = {
-        path: edited(file, [each for each in edits if each.span.file.path == path])
-        for path, file in files.items()
+        path: edited(file, [each for each in edits if each.span.file.path == path]) for path, file in files.items()
     }
     before = session.compile(paths, session.files(extra))
     _check_unchanged(before, compile_paths(paths, session.options, session.files(extra | texts)))
@@ -156,16 +150,11 @@ def _check_unchanged(before: Compilation, after: Compilation) -> None:
     known = Counter(each.rule for each in before.diagnostics)
     lines = {(each.rule, each.span.file.path, each.span.line) for each in before.diagnostics if each.span}
     grown = (
-        Counter(
-            each.rule for each in after.diagnostics if each.is_error or each.rule.name in _LOST_REFERENCES
-        )
-        - known
+        Counter(each.rule for each in after.diagnostics if each.is_error or each.rule.name in _LOST_REFERENCES) - known
     )
     for each in sorted(after.diagnostics, key=lambda each: each.rule.name != "duplicate-id"):
         if each.rule in grown and each.span and (each.rule, each.span.file.path, each.span.line) not in lines:
-            raise Refusal(
-                f"with that id, {each.span.file.path.name}:{each.span.line} would be wrong: {each.message}"
-            )
+            raise Refusal(f"with that id, {each.span.file.path.name}:{each.span.line} would be wrong: {each.message}")
     for old, new in zip(before.specs, after.specs, strict=True):
         if list(map(_shape, old.dags)) != list(map(_shape, new.dags)):
             raise Refusal(

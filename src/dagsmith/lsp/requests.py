@@ -70,9 +70,7 @@ class Requests(Struct, frozen=True):
         analysis, only = self._analysis(params.text_document), params.context.only
         if analysis is None or (only and types.CodeActionKind.QuickFix not in only):
             return []
-        start, end = (
-            self._offset(analysis.page.path, each) for each in (params.range.start, params.range.end)
-        )
+        start, end = (self._offset(analysis.page.path, each) for each in (params.range.start, params.range.end))
         return list(quick_fixes(analysis, start, end, self.session.documents))
 
     def prepare_rename(self, params: types.PrepareRenameParams) -> types.PrepareRenamePlaceholder | None:

@@ -31,9 +31,7 @@ class Server(LanguageServer):
         super().__init__("dagsmith", __version__, types.TextDocumentSyncKind.Full)
         self.session = Session(options)
         self.requests = Requests(self.session)
-        self._stale: dict[
-            Path, bool
-        ] = {}  # last is most urgent; true where it is published even if unchanged
+        self._stale: dict[Path, bool] = {}  # last is most urgent; true where it is published even if unchanged
         self._published: dict[Path, list[types.Diagnostic]] = {}
         self._has_work = asyncio.Event()
         self._loops: list[asyncio.Task[None]] = []
@@ -52,9 +50,7 @@ class Server(LanguageServer):
         self._on(types.TEXT_DOCUMENT_RENAME, self._rename)
 
     def _on(self, method: str, handler: Callable[[Any], object], options: object = None) -> None:
-        def handle(
-            ls: LanguageServer, params: object
-        ) -> object:  # pygls passes itself to a parameter of this name
+        def handle(ls: LanguageServer, params: object) -> object:  # pygls passes itself to a parameter of this name
             try:
                 return handler(params)
             except Refusal as refusal:
@@ -92,9 +88,7 @@ class Server(LanguageServer):
         if path and path in self.session.documents.open:
             self._stale.pop(path, None)
             self._published.pop(path, None)
-            self.text_document_publish_diagnostics(
-                types.PublishDiagnosticsParams(params.text_document.uri, [])
-            )
+            self.text_document_publish_diagnostics(types.PublishDiagnosticsParams(params.text_document.uri, []))
             self._schedule(self.session.close(path))
 
     def _told_of_changes(self, params: types.DidChangeWatchedFilesParams) -> None:

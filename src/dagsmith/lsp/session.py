@@ -119,15 +119,10 @@ class Session:
             spec = stand_in(page)
             compilation = self.compile(spec, self.files(spec))
             analysis.specs = [*analysis.specs, *compilation.specs]
-            own = [
-                *compilation.diagnostics,
-                *masked(page.workspace.report.diagnostics, secrets_in(page.file.text)),
-            ]
+            own = [*compilation.diagnostics, *masked(page.workspace.report.diagnostics, secrets_in(page.file.text))]
             shown = {(each.rule, each.span and each.span.start) for each in found}
             found += (
-                replace(
-                    each, notes=tuple(note for note in each.notes if note.span.file.path.name != STAND_IN)
-                )
+                replace(each, notes=tuple(note for note in each.notes if note.span.file.path.name != STAND_IN))
                 for each in _within(page, own)
                 if (each.rule, each.span and each.span.start) not in shown
                 and (page.workspace.report.failed or holds_for_any_spec(each, page))
@@ -168,8 +163,4 @@ def _bears_on(changed: Path, analysis: Analysis) -> bool:
         return True
     root = page.workspace.project.root
     is_near = changed.is_relative_to(root) if root else page.kind is not Kind.SPEC
-    return (
-        is_near
-        and page.kind is not Kind.FOREIGN
-        and (_is_yaml_or_folder(changed) or page.kind is Kind.INCLUDED)
-    )
+    return is_near and page.kind is not Kind.FOREIGN and (_is_yaml_or_folder(changed) or page.kind is Kind.INCLUDED)

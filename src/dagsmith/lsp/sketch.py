@@ -87,9 +87,7 @@ class _Sketcher:
     def _is_above_a_key(self, column: int) -> bool:
         below = _GAP.match(self.text, self._end(_REST))
         is_level = below is not None and self._column(below.end()) == column
-        return bool(
-            below and is_level and self.text[self.at] not in "[{" and _KEY.match(self.text, below.end())
-        )
+        return bool(below and is_level and self.text[self.at] not in "[{" and _KEY.match(self.text, below.end()))
 
     def _sequence(self, indent: int, depth: int) -> Sequence:
         start, items = self.at, []
@@ -161,9 +159,7 @@ class _Sketcher:
 
     def _flow_goes_on(self, parent: int) -> bool:
         at = self._end(_GAP)
-        if at == len(self.text) or (
-            self._column(at) <= parent and self._opens_line(at) and self.text[at] not in "]}"
-        ):
+        if at == len(self.text) or (self._column(at) <= parent and self._opens_line(at) and self.text[at] not in "]}"):
             return False
         self.at = at
         return True
@@ -187,6 +183,4 @@ class _Sketcher:
                 pairs[-1] = pairs[-1][0], self._flow_value(parent, depth + 1)
         if self.text[start] == "[":
             return Sequence([item for item, _ in pairs], Span(self.file, start, self.at))
-        return self._merged(
-            {key.text: Entry(key, value) for key, value in pairs if isinstance(key, Scalar)}, start
-        )
+        return self._merged({key.text: Entry(key, value) for key, value in pairs if isinstance(key, Scalar)}, start)

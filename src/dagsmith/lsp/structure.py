@@ -128,9 +128,7 @@ def _in_section(registry: Registry, path: tuple[str, ...]) -> list[Field]:
         case ("configurations",):
             return plain_fields(["base_path"])
         case ("dag", "params", _):
-            return [
-                replace(each, choices=_JSON_TYPES * (each.name == "type")) for each in plain_fields(_PARAM)
-            ]
+            return [replace(each, choices=_JSON_TYPES * (each.name == "type")) for each in plain_fields(_PARAM)]
         case ("operators", name) if known := registry.resolve(name, NOWHERE, Report()):
             return _arguments(registry, known)
     return []
@@ -179,9 +177,7 @@ def _of_member(page: Page, task: Mapping | None) -> list[Field]:
         return [*plain_fields(own, required=True), *rest, *_core(registry, "TaskGroup", GroupFields)]
     maker = next((name for name in MAKERS if name in written), None)
     arguments = (
-        _arguments(registry, known, decorated=maker == "decorator")
-        if known
-        else _core(registry, "BaseOperator", Task)
+        _arguments(registry, known, decorated=maker == "decorator") if known else _core(registry, "BaseOperator", Task)
     )
     return [
         *plain_fields(("task_id", maker or "operator"), required=True),

@@ -13,23 +13,9 @@ from dagsmith.source.files import is_yaml
 
 STAND_IN = "dagsmith-stand-in.yaml"
 _WHATEVER_THE_SPEC = {
-    *(
-        "yaml-syntax",
-        "duplicate-key",
-        "unknown-field",
-        "unknown-operator",
-        "invalid-value",
-        "conflicting-fields",
-    ),
+    *("yaml-syntax", "duplicate-key", "unknown-field", "unknown-operator", "invalid-value", "conflicting-fields"),
     *("dependency-syntax", "invalid-id", "duplicate-id", "cycle", "template-loop", "unknown-template"),
-    *(
-        "invalid-input",
-        "invalid-schedule",
-        "invalid-param",
-        "invalid-asset",
-        "template-syntax",
-        "variable-name",
-    ),
+    *("invalid-input", "invalid-schedule", "invalid-param", "invalid-asset", "template-syntax", "variable-name"),
     *("variable-loop", "secret-in-spec", "unknown-rule", "invalid-file-name", "unreadable-file"),
 }
 
@@ -50,9 +36,7 @@ def _fellows(page: Page, included: Path) -> Iterator[Path]:
     """The files that may include it in turn: those of its kind, beside it or in the folder above."""
     for folder in included.parents[:2]:
         yield from (
-            folder / name
-            for name in page.workspaces.files.names_in(folder)
-            if name.endswith(included.suffix or "/")
+            folder / name for name in page.workspaces.files.names_in(folder) if name.endswith(included.suffix or "/")
         )
 
 
@@ -68,9 +52,7 @@ def stand_in(page: Page) -> dict[Path, str]:
         name = next((name for name, paths in library.paths.items() if page.path in paths), "")
         task, folder = {"use": name, "group_id": "used"}, page.workspace.project.root or folder
     return {
-        folder / STAND_IN: json.dumps(
-            {"dag": {"dag_id": "dagsmith-stand-in"}, "tasks": [task]}, ensure_ascii=False
-        )
+        folder / STAND_IN: json.dumps({"dag": {"dag_id": "dagsmith-stand-in"}, "tasks": [task]}, ensure_ascii=False)
     }
 
 

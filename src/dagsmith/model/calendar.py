@@ -44,9 +44,7 @@ def _seconds_into_day(minutes: str, hours: str) -> tuple[int, ...]:
 
     expanded = croniter(f"{minutes} {hours} * * *").expanded
     each_minute, each_hour = ([each for each in values if isinstance(each, int)] for values in expanded[:2])
-    return tuple(
-        hour * 3600 + minute * 60 for hour in each_hour or range(24) for minute in each_minute or range(60)
-    )
+    return tuple(hour * 3600 + minute * 60 for hour in each_hour or range(24) for minute in each_minute or range(60))
 
 
 @lru_cache(maxsize=256)
@@ -62,6 +60,4 @@ def _days(fields: str, first: date, last: date) -> tuple[date, ...]:
 def changes_day_in_utc(cron: str, zone: ZoneInfo) -> bool:
     today = date.today()
     times = fire_times(cron, zone, today, today + YEAR)
-    return any(
-        datetime.fromtimestamp(each, zone).day != datetime.fromtimestamp(each, UTC).day for each in times
-    )
+    return any(datetime.fromtimestamp(each, zone).day != datetime.fromtimestamp(each, UTC).day for each in times)

@@ -43,9 +43,7 @@ class Template(Struct, frozen=True):
         span = self.span.narrow(self.text, start, start + len(content))
         in_tag = re.compile(rf"(?<![\w.]){re.escape(word)}(?!\w)(?=(?:(?!\{{[{{%]).)*?[}}%]\}})", re.DOTALL)
         found = (
-            (in_tag.search(self.text, start) or re.compile(re.escape(word)).search(self.text, start))
-            if word
-            else None
+            (in_tag.search(self.text, start) or re.compile(re.escape(word)).search(self.text, start)) if word else None
         )
         if found is None:
             return span
@@ -77,9 +75,7 @@ class Expansion(Struct, frozen=True):
         for name, values in self.lists.items():
             yield from ((name, each) for each in (values.items if isinstance(values, Items) else ()))
         for row in self.rows.items if isinstance(self.rows, Items) else ():
-            yield from (
-                (str(name), each) for name, each in (row.entries.items() if isinstance(row, Entries) else ())
-            )
+            yield from ((str(name), each) for name, each in (row.entries.items() if isinstance(row, Entries) else ()))
 
     def sources(self) -> list[Value]:
         return [self.rows] if self.rows else list(self.lists.values())
@@ -224,11 +220,7 @@ class Dag(Struct, frozen=True, eq=False, dict=True):
 
     def params_of(self, task: Task) -> list[str] | None:
         """The names that `params` holds for a task; None if they are not known at compile time."""
-        layers = [
-            *items_of(self.arguments.get("params")),
-            *items_of(self._default("params")),
-            *task.every("params"),
-        ]
+        layers = [*items_of(self.arguments.get("params")), *items_of(self._default("params")), *task.every("params")]
         mapped = task.mapping and (task.mapping.rows or task.mapping.lists.get("params"))
         late = mapped is not None and not isinstance(mapped, Items)
         maps = [layer for layer in layers if isinstance(layer, Entries)]

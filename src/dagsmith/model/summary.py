@@ -12,16 +12,7 @@ from dagsmith.diagnostics import Span
 from dagsmith.model.dag import Dag, Group, Task
 from dagsmith.model.jinja import has_jinja
 from dagsmith.model.schedule import Asset, Schedule, assets_in
-from dagsmith.model.values import (
-    Text,
-    Value,
-    is_given,
-    is_true,
-    items_of,
-    moment_of,
-    seconds_of,
-    text_of,
-)
+from dagsmith.model.values import Text, Value, is_given, is_true, items_of, moment_of, seconds_of, text_of
 from dagsmith.registry.targets import Target
 
 

@@ -20,9 +20,7 @@ class Use(Struct, frozen=True):
     line: int
     by_key: bool = False  # the first step is `['key']`, not `.key`
     called: bool = False
-    arguments: tuple[int, tuple[str, ...]] | None = (
-        None  # of the call: how many by position, and which by name
-    )
+    arguments: tuple[int, tuple[str, ...]] | None = None  # of the call: how many by position, and which by name
     filter: str = ""  # the filter or test that it is handed to
     fallback: bool = False  # on the right of an `or`, so perhaps never evaluated
 

@@ -36,11 +36,7 @@ def _visit(
     for child in node.iter_child_nodes():
         is_fallback = fallback or (isinstance(node, nodes.Or) and child is node.right)
         _visit(
-            child,
-            facts,
-            depth,
-            fallback=is_fallback,
-            subject_of=node if child is getattr(node, "node", None) else None,
+            child, facts, depth, fallback=is_fallback, subject_of=node if child is getattr(node, "node", None) else None
         )
 
 
@@ -84,17 +80,13 @@ def _note(node: nodes.Node, facts: Facts) -> None:
     if isinstance(node, nodes.Name | nodes.Macro):
         facts.assigned.add(node.name)
     elif isinstance(node, nodes.If | nodes.CondExpr):
-        facts.tested.update(
-            use.path for each in (node.test, *node.test.find_all(nodes.Expr)) if (use := _use(each))
-        )
+        facts.tested.update(use.path for each in (node.test, *node.test.find_all(nodes.Expr)) if (use := _use(each)))
     elif isinstance(node, nodes.Import):
         facts.assigned.add(node.target)
     elif isinstance(node, nodes.FromImport):
         facts.assigned.update(name if isinstance(name, str) else name[1] for name in node.names)
     elif isinstance(node, nodes.Filter | nodes.Test):
-        (facts.filters if isinstance(node, nodes.Filter) else facts.tests).append(
-            Named(node.name, node.lineno)
-        )
+        (facts.filters if isinstance(node, nodes.Filter) else facts.tests).append(Named(node.name, node.lineno))
         if node.name in _NAMES_ANOTHER:
             _note_named(node, facts)
         if node.name in (*_DEFAULTS, *_PRESENCE_TESTS) and (use := _use(node.node)):

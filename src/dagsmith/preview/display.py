@@ -133,8 +133,4 @@ def _call(call: Call) -> Data:
             named = _entries({"uri": args[0], **keywords} if args else keywords)
             return named["uri"] if list(named) == ["uri"] else named
     callee = call.callee.path if isinstance(call.callee, Import) else unmasked_data(call.callee)
-    return {
-        "$call": callee,
-        **_entries({"$args": Items(call.args)} if call.args else {}),
-        **_entries(call.kwargs),
-    }
+    return {"$call": callee, **_entries({"$args": Items(call.args)} if call.args else {}), **_entries(call.kwargs)}

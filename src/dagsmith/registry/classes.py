@@ -56,9 +56,7 @@ class Registry(Struct, eq=False):
     _known: dict[str, KnownClass] = field(default_factory=dict)
 
     @classmethod
-    def load(
-        cls, target: Target, catalog: Catalog, extra: Iterable[Path], files: Files, report: Report
-    ) -> "Registry":
+    def load(cls, target: Target, catalog: Catalog, extra: Iterable[Path], files: Files, report: Report) -> "Registry":
         registry = cls(target, catalog)
         custom: dict[str, Span] = {}
         for path in dict.fromkeys((BUNDLED, *extra)):
@@ -99,9 +97,7 @@ class Registry(Struct, eq=False):
         else:
             names = {entry.name for entry in self.catalog.entries()} | self.registered.keys()
             advice = f"write the class's dotted path, or register it through {EXTRA_REGISTRY_VARIABLE}"
-            report.unknown(
-                UNKNOWN_OPERATOR, span, f"no operator is named {quoted(name)}", name, sorted(names), advice
-            )
+            report.unknown(UNKNOWN_OPERATOR, span, f"no operator is named {quoted(name)}", name, sorted(names), advice)
         return None
 
     def _unlisted(self, known: KnownClass, span: Span, report: Report) -> KnownClass | None:
@@ -140,13 +136,8 @@ class Registry(Struct, eq=False):
 
     def takes(self, argument: str) -> bool:
         """Whether any class does. This reads the whole catalog, the likeliest classes first."""
-        paths = (
-            *(entry.path for entry in self.registered.values()),
-            *(entry.path for entry in self.catalog.entries()),
-        )
-        return any(
-            argument in signature.arguments for signature in filter(None, map(self.catalog.find, paths))
-        )
+        paths = (*(entry.path for entry in self.registered.values()), *(entry.path for entry in self.catalog.entries()))
+        return any(argument in signature.arguments for signature in filter(None, map(self.catalog.find, paths)))
 
     def at(self, module: str, name: str, kind: str) -> KnownClass:
         """The class at a path; an old path, or the other target's, leads to the target's own."""

@@ -56,13 +56,7 @@ class Context(Struct, frozen=True):
     @property
     def reserved(self) -> frozenset[str]:
         """What a mapped function may not call its arguments."""
-        return self.names | {
-            *CALLBACK_NAMES,
-            "templates_dict",
-            "try_number",
-            "test_mode",
-            "expanded_ti_count",
-        }
+        return self.names | {*CALLBACK_NAMES, "templates_dict", "try_number", "test_mode", "expanded_ti_count"}
 
 
 CONTEXT_3 = Context(
@@ -99,10 +93,7 @@ CONTEXT_2 = Context(
     names=frozenset(
         (*_ALWAYS, *_OF_THE_DATE, *_PHASED_OUT, "triggering_dataset_events", "test_mode", "expanded_ti_count")
     ),
-    absent={
-        "triggering_asset_events": "triggering_dataset_events",
-        "dag_run.run_after": "dag_run.logical_date",
-    },
+    absent={"triggering_asset_events": "triggering_dataset_events", "dag_run.run_after": "dag_run.logical_date"},
     deprecated=_PHASED_OUT,
     need_a_date=frozenset(),
     run_attributes=(

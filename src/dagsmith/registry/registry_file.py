@@ -44,9 +44,7 @@ def read_registry(path: Path, files: Files, report: Report, named_at: Span | Non
     root = as_mapping(parse(file, report) if file else None, "a registry", report)
     root = only_keys(root, (CLASSES_KEY, LABELS_KEY), "a registry", report)
     if file and not root.entries and not report.failed:
-        report.add(
-            MISSING_FIELD, file.start, "this registry is empty", f"add `{CLASSES_KEY}` or `{LABELS_KEY}`"
-        )
+        report.add(MISSING_FIELD, file.start, "this registry is empty", f"add `{CLASSES_KEY}` or `{LABELS_KEY}`")
     sections = as_mapping(root.get(CLASSES_KEY), f"`{CLASSES_KEY}`", report)
     classes = _classes(only_keys(sections, ORIGINS, f"`{CLASSES_KEY}`", report), path == BUNDLED, report)
     return RegistryFile(list(classes), as_mapping(root.get(LABELS_KEY), f"`{LABELS_KEY}`", report).entries)
@@ -66,9 +64,7 @@ def _class(entry: Entry, origin: str, report: Report) -> Registered | None:
     if missing := [key for key in REQUIRED_KEYS if fields.get(key) is None]:
         advice = "an entry has `module`, `class` and `type`"
         report.add(MISSING_FIELD, entry.key.span, f"`{name}` needs {listed(missing, 'and')}", advice)
-    module, attribute, kind = (
-        as_scalar(fields.get(key), f"text for `{key}`", report) for key in REQUIRED_KEYS
-    )
+    module, attribute, kind = (as_scalar(fields.get(key), f"text for `{key}`", report) for key in REQUIRED_KEYS)
     if not (module and attribute and kind):
         return None
     if (kind_name := kind.text.strip().lower()) not in TYPES:

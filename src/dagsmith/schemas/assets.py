@@ -56,9 +56,7 @@ class AssetReader(Reader):
         fields = only_keys(node, ASSET_KEYS, "an asset", reading.report)
         uri, name, extra = map(fields.get, ASSET_KEYS)
         if name and not reading.target.assets_have_names:
-            reading.report.add(
-                INVALID_ASSET, name.span, f"a dataset of {reading.target} has no name", "remove it"
-            )
+            reading.report.add(INVALID_ASSET, name.span, f"a dataset of {reading.target} has no name", "remove it")
         if not (uri or name):
             reading.report.add(MISSING_FIELD, node.span, "an asset needs `uri`", "add `uri: ...`")
         given = {
@@ -66,17 +64,13 @@ class AssetReader(Reader):
             "uri": uri and _uri(uri, reading),
             "extra": extra and DATA_MAP.read(extra, reading),
         }
-        return Call(
-            reading.airflow("Asset"), (), {key: each for key, each in given.items() if each}, span=node.span
-        )
+        return Call(reading.airflow("Asset"), (), {key: each for key, each in given.items() if each}, span=node.span)
 
 
 def _name(node: Node, reading: Reading) -> Value:
     name = NAME.read(node, reading)
     if isinstance(name, Text) and (name.text in ("self", "context") or len(name.text) > _LONGEST):
-        reading.report.add(
-            INVALID_ASSET, name.span, f"an asset cannot be named {quoted(name.text)}", "rename it"
-        )
+        reading.report.add(INVALID_ASSET, name.span, f"an asset cannot be named {quoted(name.text)}", "rename it")
     return name
 
 
@@ -91,8 +85,7 @@ def _uri(node: Node, reading: Reading) -> Value:
 def _problem(uri: str, reading: Reading) -> Problem | None:
     if has_jinja(uri):
         return Problem(
-            "Airflow does not render Jinja in an asset",
-            "name what is updated, such as the folder or the table",
+            "Airflow does not render Jinja in an asset", "name what is updated, such as the folder or the table"
         )
     if not (uri.isascii() or reading.target.assets_have_names):
         return Problem(f"{reading.target} takes only ASCII in a URI", "percent-encode the other characters")

@@ -27,9 +27,7 @@ def is_field_of_a_builtin(name: str) -> bool:
 def field_spellings() -> Mapping[str, str]:
     """Every alias of a field, with the field's name."""
     models: tuple[type[Model], ...] = (DagSection, GcpSection, *builtin_models().values())
-    aliases = {
-        alias: name for model in models for name, each in settings_of(model).items() for alias in each.aliases
-    }
+    aliases = {alias: name for model in models for name, each in settings_of(model).items() for alias in each.aliases}
     return {**AIRFLOW_3.renamed, **aliases}
 
 

@@ -24,15 +24,7 @@ from dagsmith.source.shapes import CONFLICTING_FIELDS, MISSING_FIELD, UNKNOWN_FI
 M = TypeVar("M", bound=Model, covariant=True)
 Given = dict[str, Node | Value]
 
-_SET_BY_THE_COMPILER = (
-    "dag",
-    "task_group",
-    "parent_group",
-    "task_id",
-    "group_id",
-    "timetable",
-    "full_filepath",
-)
+_SET_BY_THE_COMPILER = ("dag", "task_group", "parent_group", "task_id", "group_id", "timetable", "full_filepath")
 _CONNECTION_SPELLINGS = ("gcp_conn_id", "google_cloud_conn_id")
 _UNCHECKED = Setting(DATA)
 _SURELY_A_SLIP = 6  # from this length up, a word one letter from a field is not another word
@@ -67,9 +59,7 @@ class Form(Struct, Generic[M], frozen=True, eq=False, dict=True):
     def required(self) -> list[str]:
         return [name for name, setting in self.settings.items() if setting.required]
 
-    def gather(
-        self, entries: Mapping[str, Entry], report: Report, also: tuple[str, ...] = ()
-    ) -> dict[str, Entry]:
+    def gather(self, entries: Mapping[str, Entry], report: Report, also: tuple[str, ...] = ()) -> dict[str, Entry]:
         """The entries by their fields' names. `also` holds keys that were read elsewhere, for suggestions."""
         gathered: dict[str, Entry] = {}
         misspelt: dict[str, Entry] = {}
@@ -116,9 +106,7 @@ class Form(Struct, Generic[M], frozen=True, eq=False, dict=True):
             advice = "inside `{...}` a comma ends a value; put the value before this in quotes"
         known = [each for each in (*self.settings, *self.aliases, *also) if each not in present]
         message = f"{self.title} has no field {quoted(key)}"
-        return report.unknown(
-            UNKNOWN_FIELD, entry.key.span, message, key, known, advice, aside=self.checked_against
-        )
+        return report.unknown(UNKNOWN_FIELD, entry.key.span, message, key, known, advice, aside=self.checked_against)
 
     def fill(self, given: Given, span: Span, reading: Reading, *, partly: bool = False) -> Filled[M]:
         """Reads every value. `span` is where a missing field is reported, unless more may come at run time."""
@@ -139,9 +127,7 @@ class Form(Struct, Generic[M], frozen=True, eq=False, dict=True):
         missing: Given = {}
         for name in self.required:
             each = given.get(name)
-            if each is None or (
-                not isinstance(each, Value) and is_null(each) and not self.settings[name].takes_none
-            ):
+            if each is None or (not isinstance(each, Value) and is_null(each) and not self.settings[name].takes_none):
                 doc = self.settings[name].doc
                 advice = f"add `{name}: ...`" + (f": {doc[0].lower()}{doc[1:].rstrip('.')}" if doc else "")
                 report.add(
@@ -162,16 +148,10 @@ def section_form(title: str, model: type[M]) -> Form[M]:
 
 
 @cache
-def class_form(
-    title: str, model: type[M], signature: Signature, target: Target, *, open: bool = False
-) -> Form[M]:
+def class_form(title: str, model: type[M], signature: Signature, target: Target, *, open: bool = False) -> Form[M]:
     """The model's fields refine the signature's arguments."""
     is_core = signature.name in CORE_NAMES
-    left_out = {
-        *_SET_BY_THE_COMPILER,
-        *model.withheld,
-        *([] if signature.kind == "util" else ["default_args"]),
-    }
+    left_out = {*_SET_BY_THE_COMPILER, *model.withheld, *([] if signature.kind == "util" else ["default_args"])}
     settings = {name: setting for name, setting in settings_of(model).items() if setting.ours}
     for name, argument in signature.arguments.items():
         if name not in left_out:
@@ -190,10 +170,7 @@ def _setting_for(argument: Argument, model: type[Model]) -> Setting:
     if setting is None or (argument.name in model.shared_fields and not argument.core):
         takes_none = any(shape.kind == "none" for shape in argument.shapes)
         return Setting(
-            reader_for(argument),
-            required=argument.required,
-            takes_none=takes_none,
-            nullable=_nullable(argument),
+            reader_for(argument), required=argument.required, takes_none=takes_none, nullable=_nullable(argument)
         )
     return setting if _nullable(argument) else replace(setting, nullable=False)
 
@@ -207,9 +184,7 @@ def _connection_aliases(signature: Signature, settings: Mapping[str, Setting]) -
 
 
 def is_google(signature: Signature) -> bool:
-    return any(
-        path.startswith("airflow.providers.google.") for path in (signature.path, *signature.ancestors)
-    )
+    return any(path.startswith("airflow.providers.google.") for path in (signature.path, *signature.ancestors))
 
 
 def _aliases(settings: Mapping[str, Setting]) -> dict[str, str]:

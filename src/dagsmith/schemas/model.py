@@ -35,9 +35,7 @@ class Setting(Struct, frozen=True):
             return Literal(None, span=given.span)
         value = self.reader.read(given, reading)
         if self.ours and not self.templated and not self.late and not is_known(value):
-            return reading.refuse(
-                value, "this must be known at compile time", "write it out, or use a variable"
-            )
+            return reading.refuse(value, "this must be known at compile time", "write it out, or use a variable")
         return value
 
     def __get_pydantic_core_schema__(self, _source: object, _handler: object) -> core_schema.CoreSchema:

@@ -41,20 +41,12 @@ PARAM_KEYWORDS: dict[str, Reader] = {
     "values_display": MapOf(TEXT),
     **dict.fromkeys(("title", "description", "description_md", "section", "format", "pattern"), TEXT),
     **dict.fromkeys(("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"), NUMBER),
-    **dict.fromkeys(
-        ("minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties"), COUNT
-    ),
+    **dict.fromkeys(("minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties"), COUNT),
     **dict.fromkeys(("uniqueItems", "readOnly", "writeOnly", "deprecated"), BOOLEAN),
-    **dict.fromkeys(
-        ("properties", "patternProperties", "dependentRequired", "dependentSchemas", "schema"), DATA_MAP
-    ),
-    **dict.fromkeys(
-        ("default", "const", "items", "prefixItems", "contains", "minContains", "maxContains"), DATA
-    ),
+    **dict.fromkeys(("properties", "patternProperties", "dependentRequired", "dependentSchemas", "schema"), DATA_MAP),
+    **dict.fromkeys(("default", "const", "items", "prefixItems", "contains", "minContains", "maxContains"), DATA),
     **dict.fromkeys(("required", "additionalProperties", "propertyNames", "custom_html_form"), DATA),
-    **dict.fromkeys(
-        ("unevaluatedItems", "unevaluatedProperties", "contentEncoding", "contentMediaType"), DATA
-    ),
+    **dict.fromkeys(("unevaluatedItems", "unevaluatedProperties", "contentEncoding", "contentMediaType"), DATA),
     **dict.fromkeys(("anyOf", "allOf", "oneOf", "not", "if", "then", "else", "$comment"), DATA),
 }
 
@@ -110,11 +102,7 @@ def _validate(keywords: dict[str, Value], span: Span, report: Report) -> None:
     if misfit := next(iter(validator.iter_errors(default)), None):
         advice = f"change the value, or `{misfit.validator}`"
         if misfit.validator == "type" and not misfit.path:
-            advice = (
-                "add `null` to `type`"
-                if default is None
-                else f"{advice}; text has quotes and numbers have none"
-            )
+            advice = "add `null` to `type`" if default is None else f"{advice}; text has quotes and numbers have none"
         message = f"this value does not fit its Param: {misfit.message}"
         report.add(INVALID_PARAM, keywords["default"].span, message, advice)
 

@@ -46,9 +46,7 @@ class ScheduleReader(Reader):
             )
         elif " " not in text:
             message = f"{quoted(text)} is not a schedule"
-            reading.report.unknown(
-                INVALID_SCHEDULE, node.span, message, text, [*PRESETS, *KEYWORDS], _CRON_ADVICE
-            )
+            reading.report.unknown(INVALID_SCHEDULE, node.span, message, text, [*PRESETS, *KEYWORDS], _CRON_ADVICE)
         elif check_cron(text, node.span, reading.report):
             return Schedule(cron=text, span=node.span)
         return Invalid(span=node.span)
@@ -61,9 +59,7 @@ class ScheduleReader(Reader):
         cron, every, assets = map(fields.get, SCHEDULE_KEYS)
         if cron and every:
             return reading.refuse(every, "`cron` and `every` exclude each other", "keep one of them")
-        clock = (
-            self.read(cron, reading) if cron else POSITIVE_DURATION.read(every, reading) if every else None
-        )
+        clock = self.read(cron, reading) if cron else POSITIVE_DURATION.read(every, reading) if every else None
         if clock and any(isinstance(part, Env) for part in parts(clock)):
             return clock  # as in `from_env`
         if isinstance(clock, Literal) and isinstance(clock.value, timedelta):
@@ -71,9 +67,7 @@ class ScheduleReader(Reader):
         if isinstance(clock, Invalid) or not (clock or assets or len(fields.entries) == len(node.entries)):
             return Invalid(span=node.span)
         if (clock or not assets) and not (isinstance(clock, Schedule) and (clock.cron or clock.every)):
-            return reading.refuse(
-                clock or node, "expected a cron expression, a period or assets", "write one out"
-            )
+            return reading.refuse(clock or node, "expected a cron expression, a period or assets", "write one out")
         timed = clock if isinstance(clock, Schedule) else Schedule()
         return replace(timed, assets=CONDITION.read(assets, reading) if assets else None, span=node.span)
 
@@ -97,9 +91,7 @@ def _cron_problem(cron: str) -> str | None:
     if len(cron) > 1000 or not croniter.is_valid(cron):
         if len(fields) != len(_FIELDS) or len(cron) > 1000:
             return "is not a cron expression of five fields"
-        alone = (
-            " ".join(each if at == place else "*" for at, each in enumerate(fields)) for place in range(5)
-        )
+        alone = (" ".join(each if at == place else "*" for at, each in enumerate(fields)) for place in range(5))
         wrong = [name for name, probe in zip(_FIELDS, alone, strict=True) if not croniter.is_valid(probe)]
         return f"has an invalid {' and '.join(wrong) or 'field'}"
     try:

@@ -33,9 +33,7 @@ class Link(TextReader):
             url = urlsplit("")
         if url.path if url.scheme == "mailto" else url.scheme and url.netloc:
             return super().scalar(node, reading)
-        return reading.refuse(
-            node, f"{quoted(node.text)} is not a link", "start it with `https://` or `mailto:`"
-        )
+        return reading.refuse(node, f"{quoted(node.text)} is not a link", "start it with `https://` or `mailto:`")
 
 
 class JinjaOptions(MapOf):
@@ -78,26 +76,20 @@ class DagSection(Model):
         Value | None, Setting(SCHEDULE, "When it runs, in `timezone`.", ("schedule_interval",), "null")
     ] = None
     timezone: Annotated[
-        Value | None,
-        Setting(TIME_ZONE, "Of the schedule, and of dates with no offset.", nullable=False, ours=True),
+        Value | None, Setting(TIME_ZONE, "Of the schedule, and of dates with no offset.", nullable=False, ours=True)
     ] = None
     data_interval: Annotated[
-        Value | None,
-        Setting(BOOLEAN, "A run is dated by the period that just ended, not by when it fires.", ours=True),
+        Value | None, Setting(BOOLEAN, "A run is dated by the period that just ended, not by when it fires.", ours=True)
     ] = None
     start_date: Annotated[Value | None, Setting(DATE, "No run is dated earlier.")] = None
     end_date: Annotated[Value | None, Setting(DATE, "No run is dated later.")] = None
-    catchup: Annotated[Value | None, Setting(BOOLEAN, "Run every date since the start.", default="false")] = (
-        None
-    )
+    catchup: Annotated[Value | None, Setting(BOOLEAN, "Run every date since the start.", default="false")] = None
     max_active_runs: Annotated[Value | None, Setting(COUNT, "How many runs at once.", default="1")] = None
     max_active_tasks: Annotated[Value | None, Setting(COUNT, "How many tasks at once.")] = None
     max_consecutive_failed_dag_runs: Annotated[
         Value | None, Setting(COUNT, "Pause the DAG after so many failures.")
     ] = None
-    is_paused_upon_creation: Annotated[
-        Value | None, Setting(BOOLEAN, "Start out paused.", default="true")
-    ] = None
+    is_paused_upon_creation: Annotated[Value | None, Setting(BOOLEAN, "Start out paused.", default="true")] = None
     dagrun_timeout: Annotated[Value | None, Setting(POSITIVE_DURATION, "How long a run may take.")] = None
     tags: Annotated[Value | None, Setting(ListOf(Tag(blank=False)), "For filtering in Airflow's UI.")] = None
     params: Annotated[Value | None, Setting(PARAMS, "Each a plain default, or a map for a `Param`.")] = None
@@ -109,13 +101,10 @@ class DagSection(Model):
         Value | None, Setting(MapOf(Permissions(NAME), "a map of roles"), "Permissions by role.")
     ] = None
     allowed_run_types: Annotated[Value | None, Setting(ListOf(_RUN_TYPE), "Airflow 3 only.")] = None
-    deadline: Annotated[Value | None, Setting(ListOf(OnlyObjects(), or_single=True), "Airflow 3 only.")] = (
-        None
-    )
+    deadline: Annotated[Value | None, Setting(ListOf(OnlyObjects(), or_single=True), "Airflow 3 only.")] = None
     template_undefined: Annotated[Value | None, Setting(CALLABLE, "A Jinja `Undefined` class.")] = None
     jinja_environment_kwargs: Annotated[
-        Value | None,
-        Setting(JinjaOptions(DATA_MAP.value, "a map"), "Jinja's options, but not its delimiters."),
+        Value | None, Setting(JinjaOptions(DATA_MAP.value, "a map"), "Jinja's options, but not its delimiters.")
     ] = None
     default_view: Annotated[Value | None, Setting(_VIEW, "Airflow 2 only.")] = None
     orientation: Annotated[
@@ -131,9 +120,7 @@ class GcpSection(Model):
 
     project_id: Annotated[Value | None, Setting(NAME, "Also adds the tag `project_id:<id>`.")] = None
     location: Annotated[Value | None, Setting(NAME, "As in `EU` or `us-central1`.")] = None
-    gcp_conn_id: Annotated[
-        Value | None, Setting(NAME, "The Airflow connection.", ("google_cloud_conn_id",))
-    ] = None
+    gcp_conn_id: Annotated[Value | None, Setting(NAME, "The Airflow connection.", ("google_cloud_conn_id",))] = None
     impersonation_chain: Annotated[
         Value | None, Setting(ListOf(NAME, or_single=True), "The service account to act as.")
     ] = None

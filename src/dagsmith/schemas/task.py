@@ -16,15 +16,7 @@ from dagsmith.schemas.assets import ASSETS
 from dagsmith.schemas.model import Model, Setting
 from dagsmith.schemas.readers.base import Reader, Reading
 from dagsmith.schemas.readers.containers import CALLBACKS, DATA_MAP, ListOf
-from dagsmith.schemas.readers.scalars import (
-    BOOLEAN,
-    COUNT,
-    NAME,
-    POSITIVE_COUNT,
-    Choice,
-    TextReader,
-    number_in,
-)
+from dagsmith.schemas.readers.scalars import BOOLEAN, COUNT, NAME, POSITIVE_COUNT, Choice, TextReader, number_in
 from dagsmith.schemas.readers.times import DURATION, POSITIVE_DURATION, POSITIVE_SECONDS
 from dagsmith.source import nodes
 from dagsmith.source.shapes import CONFLICTING_FIELDS, MISSING_FIELD, only_keys
@@ -124,14 +116,10 @@ class Task(Model):
 
     trigger_rule: Annotated[Value | None, Setting(TRIGGER_RULE, "Which upstream states start it.")] = None
     retries: Annotated[Value | None, Setting(COUNT, "How often it is tried again.")] = None
-    retry_delay: Annotated[
-        Value | None, Setting(DURATION, "The wait before a retry.", ("retry_delay_seconds",))
-    ] = None
+    retry_delay: Annotated[Value | None, Setting(DURATION, "The wait before a retry.", ("retry_delay_seconds",))] = None
     retry_exponential_backoff: Annotated[Value | None, Setting(Backoff(), "Makes that wait grow.")] = None
     max_retry_delay: Annotated[Value | None, Setting(DURATION, "The longest that it grows to.")] = None
-    execution_timeout: Annotated[Value | None, Setting(POSITIVE_DURATION, "How long one try may take.")] = (
-        None
-    )
+    execution_timeout: Annotated[Value | None, Setting(POSITIVE_DURATION, "How long one try may take.")] = None
     sla: Annotated[Value | None, Setting(DURATION, "Airflow 2 only.", ("sla_seconds",))] = None
     email: Annotated[Value | None, Setting(Addresses(NAME), "A list, or comma-separated text.")] = None
     params: Annotated[Value | None, Setting(DATA_MAP, "Data for `{{ params.name }}`.")] = None
@@ -154,12 +142,11 @@ class Task(Model):
 
 class Sensor(Task):
     timeout: Annotated[
-        Value | None,
-        Setting(POSITIVE_SECONDS, "How long to wait, here or in `default_args`.", required=True),
+        Value | None, Setting(POSITIVE_SECONDS, "How long to wait, here or in `default_args`.", required=True)
     ] = None
-    poke_interval: Annotated[
-        Value | None, Setting(POSITIVE_SECONDS, "The time between two looks.", nullable=False)
-    ] = None
+    poke_interval: Annotated[Value | None, Setting(POSITIVE_SECONDS, "The time between two looks.", nullable=False)] = (
+        None
+    )
     mode: Annotated[Value | None, Setting(MODE, "`reschedule` frees the worker between looks.")] = None
     soft_fail: Annotated[Value | None, Setting(BOOLEAN, "At the time-out, skip instead of failing.")] = None
     silent_fail: Annotated[Value | None, Setting(BOOLEAN, "Keep waiting when a look raises.")] = None

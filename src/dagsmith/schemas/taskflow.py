@@ -48,12 +48,8 @@ class TaskFlow(Task):
     python_callable: Annotated[
         Value, Setting(CALLABLE, "A plain function, as `package.module.function`.", ours=True, late=True)
     ]
-    op_args: Annotated[
-        Value | None, Setting(DATA_LIST, "Its positional arguments.", ours=True, templated=True)
-    ] = None
-    op_kwargs: Annotated[
-        Value | None, Setting(DATA_MAP, "Its keyword arguments.", ours=True, templated=True)
-    ] = None
+    op_args: Annotated[Value | None, Setting(DATA_LIST, "Its positional arguments.", ours=True, templated=True)] = None
+    op_kwargs: Annotated[Value | None, Setting(DATA_MAP, "Its keyword arguments.", ours=True, templated=True)] = None
 
 
 class TaskFlowSensor(TaskFlow, Sensor):
@@ -61,24 +57,15 @@ class TaskFlowSensor(TaskFlow, Sensor):
 
 
 def resolve_decorator(written: Scalar, registry: Registry, report: Report) -> KnownClass | None:
-    name = (
-        written.text.strip()
-        .removeprefix("@")
-        .removeprefix("airflow.sdk.")
-        .removeprefix("airflow.decorators.")
-    )
+    name = written.text.strip().removeprefix("@").removeprefix("airflow.sdk.").removeprefix("airflow.decorators.")
     paths = registry.catalog.paths(DECORATORS[name][0]) if name in DECORATORS else ()
     if operator := next(filter(None, map(registry.catalog.find, paths)), None):
         return KnownClass(registry.target.locate("task")[0], name, operator.kind, _signature(name, operator))
     if name.partition(".")[0] != "task" and (path := split_path(name)):
         return KnownClass(*path, "operator")
-    known = [
-        each for each, (operator_name, *_) in DECORATORS.items() if registry.catalog.paths(operator_name)
-    ]
+    known = [each for each, (operator_name, *_) in DECORATORS.items() if registry.catalog.paths(operator_name)]
     advice = f"use {listed(known, most=20)}, or the dotted path of your own"
-    report.unknown(
-        UNKNOWN_OPERATOR, written.span, f"there is no decorator {quoted(name)}", name, known, advice
-    )
+    report.unknown(UNKNOWN_OPERATOR, written.span, f"there is no decorator {quoted(name)}", name, known, advice)
     return None
 
 
@@ -89,6 +76,4 @@ def _signature(name: str, operator: Signature) -> Signature:
         for each in (*THE_CALL, *_OF_THE_DECORATOR.get(name, ()))
     }
     arguments = {key: each for key, each in operator.arguments.items() if key not in DECORATORS[name][1:]}
-    return replace(
-        operator, arguments=arguments | added, template_fields=(*operator.template_fields, *THE_CALL[1:])
-    )
+    return replace(operator, arguments=arguments | added, template_fields=(*operator.template_fields, *THE_CALL[1:]))

@@ -11,8 +11,7 @@ from dagsmith.diagnostics.text import shown_path
 from dagsmith.source.limits import LARGEST_FILE
 
 UNREADABLE_FILE = rule.error(
-    "unreadable-file",
-    "A file must be readable, saved as UTF-8 (a byte order mark is fine), and at most 10 MiB.",
+    "unreadable-file", "A file must be readable, saved as UTF-8 (a byte order mark is fine), and at most 10 MiB."
 )
 
 

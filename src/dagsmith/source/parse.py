@@ -65,10 +65,7 @@ def add_entry(entries: dict[str, Entry], entry: Entry, report: Report) -> None:
     if (first := entries.get(entry.key.text)) is None:
         entries[entry.key.text] = entry
     else:
-        message, notes = (
-            f"the key {quoted(entry.key.text)} is repeated",
-            [Note("first written here", first.key.span)],
-        )
+        message, notes = (f"the key {quoted(entry.key.text)} is repeated", [Note("first written here", first.key.span)])
         report.add(DUPLICATE_KEY, entry.key.span, message, "keep one of the two", notes=notes)
 
 
@@ -208,9 +205,7 @@ class _Builder:
         entries: dict[str, Entry] = {}
         for source in sources.items if isinstance(sources, Sequence) else [sources]:
             if not isinstance(source, Mapping):
-                mismatch(
-                    source, "a map to merge", "write `<<: *anchor`, with the anchor on a map", self.report
-                )
+                mismatch(source, "a map to merge", "write `<<: *anchor`, with the anchor on a map", self.report)
                 return Broken(span)
             entries |= {name: entry for name, entry in source.entries.items() if name not in entries}
         return Mapping(entries | own, span)

@@ -33,31 +33,16 @@ _ODD_SPACE = re.compile(r"^ *(?:-|(?:- +)?[\w.-]+:)?([\xa0\u2000-\u200a\u202f\u3
 _EXPLANATIONS = (
     ("", r"^\s*\t", "YAML does not allow tabs for indentation", "indent with spaces"),
     ("", r"^\s*```", "a Markdown fence is not YAML", "remove the ``` lines"),
-    (
-        "escape|hexdecimal",
-        "",
-        "a backslash in double quotes starts an escape",
-        "use single quotes, or `\\\\`",
-    ),
+    ("escape|hexdecimal", "", "a backslash in double quotes starts an escape", "use single quotes, or `\\\\`"),
     ("expected ',' or", r"\$\{", "an unquoted `${...}` inside `{...}` or `[...]` is not YAML", QUOTE_IT),
     ("expected ',' or", r"\{[{%]", "unquoted Jinja inside `{...}` or `[...]` is not YAML", QUOTE_IT),
     ("expected", r"\]\s*(>>|<<)|(>>|<<)\s*\[", "YAML reads this `[` as the start of a list", QUOTE_IT),
     ("", r"[:-]\s+\{[{%]", "YAML reads a value that starts with `{` as a map", QUOTE_IT),
     ("alphabetic or numeric", "", "YAML reads a leading `*` or `&` as an anchor", QUOTE_IT),
     ("cannot start any token", "", "a value cannot start with this character", QUOTE_IT),
-    (
-        "mapping values are not",
-        "",
-        "this `: ` starts a key where none can be",
-        f"{QUOTE_IT}, or fix its indent",
-    ),
+    ("mapping values are not", "", "this `: ` starts a key where none can be", f"{QUOTE_IT}, or fix its indent"),
     ("end of stream|document indicator", "", "a quote is never closed", "add the closing quote"),
-    (
-        "expected ',' or",
-        "",
-        "a `,` or a closing bracket is missing before this",
-        "add it, or quote the value",
-    ),
+    ("expected ',' or", "", "a `,` or a closing bracket is missing before this", "add it, or quote the value"),
     ("expected ':'", "", "a key has no `:`", "write `key: value`, with a space after the colon"),
     ("", "", "this does not fit the lines above it", _ALIGN),
 )
@@ -78,14 +63,10 @@ def report_syntax_error(problem: yaml.YAMLError, file: SourceFile, report: Repor
         TooLarge(span, f"lists and maps nest more than {DEEPEST_NESTING} deep").report_to(report)
         return
     if odd := _odd_space(file, span.line):
-        report.add(
-            YAML_SYNTAX, odd, "YAML does not take this character for a space", "retype it as a plain space"
-        )
+        report.add(YAML_SYNTAX, odd, "YAML does not take this character for a space", "retype it as a plain space")
         return
     line = file.line(span.line)
-    message, advice = next(
-        row[2:] for row in _EXPLANATIONS if re.search(row[0], said) and re.search(row[1], line)
-    )
+    message, advice = next(row[2:] for row in _EXPLANATIONS if re.search(row[0], said) and re.search(row[1], line))
     if "this `[`" in message:
         start = file.line_starts[span.line - 1]
         span = Span(file, start, start + len(line)).find("[")

@@ -17,13 +17,7 @@ def evaluate(folder, expressions, default_date):
     def rendered(task_id, dag_id=None, dated=True, params=None, logical_date=default_date):
         return rendered_task(task(task_id, dag_id), dated=dated, params=params, logical_date=logical_date)
 
-    names = {
-        "dags": dags,
-        "dag": first,
-        "task": task,
-        "rendered": rendered,
-        "scheduled": rendered_on_schedule,
-    }
+    names = {"dags": dags, "dag": first, "task": task, "rendered": rendered, "scheduled": rendered_on_schedule}
     names |= {"datetime": datetime, "timedelta": timedelta, "UTC": UTC}
     return [_value(expression, names) for expression in expressions]
 

@@ -11,9 +11,7 @@ def command() -> None:
 
 
 @command.command("sync")
-@click.option(
-    "--python", required=True, type=click.Path(path_type=Path), help="An interpreter that has your Airflow."
-)
+@click.option("--python", required=True, type=click.Path(path_type=Path), help="An interpreter that has your Airflow.")
 @click.option("--module", "modules", multiple=True, metavar="NAME", help="Also read this module or package.")
 @click.option(
     "--folder",

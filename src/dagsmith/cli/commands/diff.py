@@ -10,11 +10,7 @@ from dagsmith.driver.options import Options
 @click.argument("revision", metavar="REV")
 @click.argument("targets", metavar="[TARGET]...", nargs=-1, type=click.Path(path_type=Path, readable=False))
 @click.option(
-    "--format",
-    "form",
-    type=click.Choice(["text", "markdown"]),
-    default="text",
-    help="Markdown suits a pull request.",
+    "--format", "form", type=click.Choice(["text", "markdown"]), default="text", help="Markdown suits a pull request."
 )
 @click.option("--ungrouped", is_flag=True, help="Show each DAG's changes apart, even where they are alike.")
 @shared.output_dir

@@ -8,9 +8,7 @@ from dagsmith.driver.options import Options
 
 @click.command("doctor")
 @shared.targets
-@click.option(
-    "--python", required=True, type=click.Path(path_type=Path), help="The interpreter of the environment."
-)
+@click.option("--python", required=True, type=click.Path(path_type=Path), help="The interpreter of the environment.")
 @click.option(
     "--timeout",
     type=click.IntRange(1, 86400),

@@ -14,9 +14,7 @@ from dagsmith.driver.options import Options
 @click.option("--prune", is_flag=True, help="Remove generated files that no spec produces any more.")
 @click.option("--force", is_flag=True, help="Overwrite files that were not generated here, or were edited.")
 @click.option("--no-format", is_flag=True, help="Skip formatting by ruff.")
-@click.option(
-    "--watch", is_flag=True, help="Generate again whenever a spec, or a file that one uses, changes."
-)
+@click.option("--watch", is_flag=True, help="Generate again whenever a spec, or a file that one uses, changes.")
 @shared.fail_fast
 @shared.reads_specs
 def command(targets: tuple[Path, ...], options: Options, watch: bool, **flags: bool) -> None:

@@ -57,9 +57,7 @@ def command(
 def _form_of(output: Path | None) -> str:
     suffix = output.suffix.lower() if output else ""
     if suffix and suffix not in _BY_SUFFIX:
-        raise click.UsageError(
-            f"No format ends in {suffix}. Use .html, .mmd, .dot or .txt, or give --format."
-        )
+        raise click.UsageError(f"No format ends in {suffix}. Use .html, .mmd, .dot or .txt, or give --format.")
     return _BY_SUFFIX.get(suffix, "text")
 
 

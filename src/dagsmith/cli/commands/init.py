@@ -23,9 +23,7 @@ def command(folder: Path) -> None:
     sources = sorted(path for path in _STARTER.rglob("*") if path.is_file())
     targets = {folder / source.relative_to(_STARTER): source for source in sources}
     if taken := [str(target) for target in targets if os.path.lexists(target)]:
-        raise click.ClickException(
-            f"{', '.join(taken)} would be overwritten; name a new folder: dagsmith init FOLDER"
-        )
+        raise click.ClickException(f"{', '.join(taken)} would be overwritten; name a new folder: dagsmith init FOLDER")
     for target, source in targets.items():
         console.write_file(target, _named(source.read_text(encoding="utf-8"), folder))
         console.outcome(f"wrote {target}")

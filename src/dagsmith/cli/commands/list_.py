@@ -30,9 +30,7 @@ class _SeveralValues(click.Command):
 
 @click.command("list", cls=_SeveralValues)
 @click.argument("name", required=False, shell_complete=completion.classes)
-@click.option(
-    "--origin", "origins", multiple=True, type=click.Choice(_ORIGINS, False), help="One or more origins."
-)
+@click.option("--origin", "origins", multiple=True, type=click.Choice(_ORIGINS, False), help="One or more origins.")
 @click.option("--type", "types", multiple=True, type=click.Choice(_TYPES, False), help="One or more types.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 @shared.airflow

@@ -48,13 +48,7 @@ def command(
     compilation = compile_paths([spec], options)
     stop_on_errors(compilation)
     request = Request(
-        dag=dag,
-        task=task,
-        map_index=map_index,
-        field_name=field,
-        every_field=every_field,
-        date=date,
-        params=params,
+        dag=dag, task=task, map_index=map_index, field_name=field, every_field=every_field, date=date, params=params
     )
     try:
         rendering = render(compilation.dags, request, compilation.secrets)

@@ -26,11 +26,7 @@ def _passed(_context: click.Context, _parameter: click.Parameter, given: tuple[s
 @click.command("run")
 @click.argument("spec", type=click.Path(path_type=Path, readable=False))
 @click.option("--dag", "dag_id", metavar="DAG_ID", help="Which DAG, if the spec makes several.")
-@click.option(
-    "--date",
-    metavar="DATE",
-    help="The run's ds; or with a time, its logical date.  [default: the latest]",
-)
+@click.option("--date", metavar="DATE", help="The run's ds; or with a time, its logical date.  [default: the latest]")
 @shared.params
 @click.option(
     "--python",
@@ -54,12 +50,7 @@ def _passed(_context: click.Context, _parameter: click.Parameter, given: tuple[s
 )
 @click.option("-y", "--yes", is_flag=True, help="Go on even if the run cannot be cut off from the network.")
 @click.option(
-    "--timeout",
-    type=_SECONDS,
-    default=3600,
-    show_default=True,
-    metavar="SECONDS",
-    help="When to stop the run.",
+    "--timeout", type=_SECONDS, default=3600, show_default=True, metavar="SECONDS", help="When to stop the run."
 )
 @click.option(
     "--sensor-timeout",

@@ -20,18 +20,14 @@ from dagsmith.driver.options import Options
 )
 @shared.output_dir
 @shared.reads_specs
-def command(
-    targets: tuple[Path, ...], options: Options, strict: bool, hints: bool, fix: bool, form: str
-) -> None:
+def command(targets: tuple[Path, ...], options: Options, strict: bool, hints: bool, fix: bool, form: str) -> None:
     """Check specs, and generate nothing."""
     from dagsmith.cli.compiling import compile_batch
     from dagsmith.cli.validation import compile_and_fix, tell
     from dagsmith.diagnostics import Severity
     from dagsmith.driver.spec import Keep
 
-    compilation = (
-        compile_and_fix(targets, options, hints) if fix else compile_batch(targets, options, Keep.FINDINGS)
-    )
+    compilation = compile_and_fix(targets, options, hints) if fix else compile_batch(targets, options, Keep.FINDINGS)
     tell(compilation, form, hints=hints, strict=strict)
     if not compilation.ok or (strict and compilation.of_severity([Severity.WARNING])):
         raise SystemExit(1)

@@ -41,9 +41,7 @@ def read(entries: Entries, task: Task, inherited: Fields, dag_zone: str, reading
     fields |= callables.take_callbacks(rest, callables.OF_TASKS, reading)
     fields |= callables.take(rest, _callables_of(task, rest), reading)
     if task.takes("provide_context") is not None and (needless := rest.pop("provide_context", None)):
-        reading.report.add(
-            CHANGED, needless.key.span, "`provide_context` is left out", "Airflow always passes it"
-        )
+        reading.report.add(CHANGED, needless.key.span, "`provide_context` is left out", "Airflow always passes it")
     fields |= {name: _argument(entry, entries, task, inherited, reading) for name, entry in rest.items()}
     if _is_a(task, "KubernetesPodOperator"):
         fields = pods.current(fields, inherited, reading)
@@ -85,9 +83,7 @@ def command(entry: Entry, entries: Entries, inherited: Fields, reading: Reading)
     """One of `SHELL_FIELDS`. What its shell can expand depends on the task's other keys."""
     unheard = replace(reading, report=Report())  # those keys report for themselves
     settings = {name: each.value for name, each in inherited.items()} | {
-        name: values.read(entries[name].value, unheard)
-        for name in (*_ENVIRONMENTS, "append_env")
-        if name in entries
+        name: values.read(entries[name].value, unheard) for name in (*_ENVIRONMENTS, "append_env") if name in entries
     }
     given = {variable for name in _ENVIRONMENTS for variable in _variables_set_by(settings.get(name))}
     inherits = settings.get("env") is None or bool(settings.get("append_env"))
@@ -118,9 +114,7 @@ def _json_body(entry: Entry, reading: Reading) -> Value:
     if not isinstance(body, str) or not has_jinja(body):
         return body
     message = "dag-factory sent this JSON without rendering its Jinja"
-    reading.report.add(
-        MISREAD, entry.key.span, message, "the spec keeps that; remove `$literal` to have it rendered"
-    )
+    reading.report.add(MISREAD, entry.key.span, message, "the spec keeps that; remove `$literal` to have it rendered")
     return Verbatim(body)
 
 
@@ -133,13 +127,10 @@ def from_variables(entry: Entry, task: Task, inherited: Fields, reading: Reading
         if variable and name:
             fallback = _fallback(name, task, inherited)
             fields[name] = Field(
-                Call(f"airflow.{'sdk' if is_sdk else 'models'}:Variable.get", (variable, *fallback)),
-                item.span,
+                Call(f"airflow.{'sdk' if is_sdk else 'models'}:Variable.get", (variable, *fallback)), item.span
             )
         else:
-            fields[entry.key.text] = reading.refuse(
-                entry, "each item needs `variable` and `attribute`", "use `$call`"
-            )
+            fields[entry.key.text] = reading.refuse(entry, "each item needs `variable` and `attribute`", "use `$call`")
     return fields
 
 

@@ -20,13 +20,7 @@ def asset(value: Value) -> Value:
     if not is_asset(value):
         return value
     is_dataset = value.path.endswith("Dataset")
-    order = (
-        ("uri", "extra")
-        if is_dataset
-        else ("name", "uri")
-        if value.args[1:] or "uri" in value.kwargs
-        else ("uri",)
-    )
+    order = ("uri", "extra") if is_dataset else ("name", "uri") if value.args[1:] or "uri" in value.kwargs else ("uri",)
     fields = dict(zip(order, value.args, strict=False)) | value.kwargs
     if len(value.args) > 2 or not fields.keys() <= {"uri", "name", "extra"}:
         return value
@@ -34,11 +28,7 @@ def asset(value: Value) -> Value:
 
 
 def is_asset(value: Value) -> bool:
-    return (
-        isinstance(value, Call)
-        and value.path.startswith("airflow.")
-        and value.path.endswith((".Asset", ".Dataset"))
-    )
+    return isinstance(value, Call) and value.path.startswith("airflow.") and value.path.endswith((".Asset", ".Dataset"))
 
 
 def listed(node: Node, reading: Reading) -> Value:
@@ -57,14 +47,10 @@ def joiner(node: Node) -> tuple[str, Node] | None:
 
 def condition(node: Node, reading: Reading, *, expressions: bool = False) -> Value:
     if joined := joiner(node):
-        return {
-            joined[0]: [condition(each, reading, expressions=expressions) for each in items_of(joined[1])]
-        }
+        return {joined[0]: [condition(each, reading, expressions=expressions) for each in items_of(joined[1])]}
     if isinstance(node, Sequence):
         members = (
-            each
-            for each in node.items
-            if not isinstance(each, Scalar) or (each.text.strip() and not is_null(each))
+            each for each in node.items if not isinstance(each, Scalar) or (each.text.strip() and not is_null(each))
         )
         found = [condition(each, reading, expressions=expressions) for each in members]
         # dag-factory joins a list's expressions with `&` and no brackets.
@@ -95,10 +81,7 @@ def _looked_up(names: Value, holder: Node, reading: Reading) -> Value:
         return reading.todo(
             holder.span, "assets", message, "write their URIs, or put it beside this file and import again"
         )
-    uris = {
-        text_of(child(each, "name")): text_of(child(each, "uri"))
-        for each in items_of(child(listing, "datasets"))
-    }
+    uris = {text_of(child(each, "name")): text_of(child(each, "uri")) for each in items_of(child(listing, "datasets"))}
 
     def uri(name: str) -> Value:
         message = f"`{file}` has no dataset {quoted(spelt(name))}"

@@ -33,22 +33,16 @@ def _take(entries: Entries, name: str, stem: str, reading: Reading) -> Field | N
         found, file = reading.field(file, imported), None
     elif function and file:
         path = f"{likely_module(text_of(file.value))}.{text_of(function.value)}"
-        message = (
-            f"a spec cannot load `{text_of(function.value)}` by its file's path, `{text_of(file.value)}`"
-        )
+        message = f"a spec cannot load `{text_of(function.value)}` by its file's path, `{text_of(file.value)}`"
         advice = f"make that file importable, and write its dotted path, probably `{name}: {path}`"
-        found = reading.field(
-            function, reading.todo(function.key.span, text_of(function.value), message, advice)
-        )
+        found = reading.field(function, reading.todo(function.key.span, text_of(function.value), message, advice))
         function = file = None
     elif expression:
         advice = f"put `{text_of(expression.value)}` in a module as a function, and write `{name}: module.function`"
         found, expression = reading.refuse(expression, "a spec cannot hold a lambda", advice), None
     for unused in filter(None, (direct, function, file, expression)):
         if not is_null(unused.value):
-            reading.ignored(
-                unused, f"another key gave `{name}`" if found else f"write `{name}: module.function`"
-            )
+            reading.ignored(unused, f"another key gave `{name}`" if found else f"write `{name}: module.function`")
     return found or (reading.field(direct, None) if direct else None)
 
 
@@ -69,6 +63,4 @@ def _is_notifier(path: str, reading: Reading) -> bool:
     """Providers also give their notifiers lower-case names, such as `send_slack_notification`."""
     if definition := reading.places.definition(path):
         return isinstance(definition, ast.ClassDef)
-    return path.rpartition(".")[2][:1].isupper() or (
-        path.startswith("airflow.") and ".notifications." in path
-    )
+    return path.rpartition(".")[2][:1].isupper() or (path.startswith("airflow.") and ".notifications." in path)

@@ -51,44 +51,30 @@ def _take(entries: Entries, key: str) -> Node | None:
 
 def _zone(entries: Entries, defaults: Entries, reading: Reading) -> tuple[str, Fields]:
     """Airflow takes a DAG's zone from its start date, and dag-factory gives a date the zone beside it."""
-    dated = [
-        each for each in (entries, defaults) if "start_date" in each and not is_null(each["start_date"].value)
-    ]
+    dated = [each for each in (entries, defaults) if "start_date" in each and not is_null(each["start_date"].value)]
     deciding = dated[0] if dated else {}
     zone = times.zone_name(deciding)
     for each in (entries, defaults):
-        if (
-            "timezone" in each
-            and times.zone_name(each) != zone
-            and not any(key in each for key in times.DATES)
-        ):
+        if "timezone" in each and times.zone_name(each) != zone and not any(key in each for key in times.DATES):
             advice = f"it applied only to dates beside it, so the DAG ran in {zone}; to change that, set `dag.timezone`"
             reading.ignored(each["timezone"], advice)
     if "timezone" not in deciding or zone == "UTC":
         return zone, {}
-    return zone, {
-        "timezone": reading.field(deciding["timezone"], values.fixed(deciding["timezone"].value, reading))
-    }
+    return zone, {"timezone": reading.field(deciding["timezone"], values.fixed(deciding["timezone"].value, reading))}
 
 
 def _arguments(entries: Entries, reading: Reading) -> Fields:
     fields = _documentation(entries, reading)
-    fields |= times.take_seconds(
-        entries, {"dagrun_timeout_sec": "dagrun_timeout"} if reading.is_old else {}, reading
-    )
+    fields |= times.take_seconds(entries, {"dagrun_timeout_sec": "dagrun_timeout"} if reading.is_old else {}, reading)
     fields |= callables.take_callbacks(entries, callables.OF_THE_DAG, reading)
     if concurrency := entries.pop("concurrency", None):
         if beaten := entries.pop("max_active_tasks", None):
             reading.ignored(beaten, "`concurrency` won")
         fields["max_active_tasks"] = values.field_of(concurrency, reading)
-    for name in [
-        name for name in entries if name in (*_HANDED_ON, *_OF_AIRFLOW_2, "params", "template_searchpath")
-    ]:
+    for name in [name for name in entries if name in (*_HANDED_ON, *_OF_AIRFLOW_2, "params", "template_searchpath")]:
         entry = entries.pop(name)
         if name in _OF_AIRFLOW_2 and reading.registry.target.major != 2:
-            reading.report.add(
-                CHANGED, entry.key.span, f"`{name}` is left out", f"{reading.registry.target} has none"
-            )
+            reading.report.add(CHANGED, entry.key.span, f"`{name}` is left out", f"{reading.registry.target} has none")
         elif not is_null(entry.value):
             fields[name] = values.field_of(entry, reading)
     if (params := fields.get("params")) and isinstance(params.value, dict):
@@ -135,9 +121,7 @@ def _documentation(entries: Entries, reading: Reading) -> Fields:
             name: text_of(each.value) or "..."
             for name, each in entries_of(_take(entries, "doc_md_python_arguments")).items()
         }
-        advice = (
-            f"make that file importable, and write `doc_md: {{{', '.join(map(': '.join, call.items()))}}}`"
-        )
+        advice = f"make that file importable, and write `doc_md: {{{', '.join(map(': '.join, call.items()))}}}`"
         doc = reading.refuse(
             winner, f"a spec cannot load a function by its file's path, `{text_of(file.value)}`", advice
         )

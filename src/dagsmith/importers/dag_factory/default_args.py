@@ -31,9 +31,7 @@ def of_group(entries: Entries, dag_zone: str, reading: Reading) -> Fields:
 
 def _common(entries: Entries, reading: Reading) -> Fields:
     for old in [name for name in entries if name in _NEVER_READ]:
-        reading.ignored(
-            entries.pop(old), f"to make it count, write `{_NEVER_READ[old]}` in the spec's `default_args`"
-        )
+        reading.ignored(entries.pop(old), f"to make it count, write `{_NEVER_READ[old]}` in the spec's `default_args`")
     fields = callables.take_callbacks(entries, callables.OF_TASKS, reading)
     for entry in [entries.pop(name) for name in ("inlets", "outlets") if name in entries]:
         fields[entry.key.text] = reading.field(entry, assets.listed(entry.value, reading))
@@ -62,11 +60,7 @@ def drop_unused(drafts: list[Draft], registry: Registry) -> None:
 
 
 def report_dropped_slas(draft: Draft, registry: Registry) -> None:
-    holders = [
-        draft.dag,
-        *(fields for fields, _ in _layers(draft)),
-        *(task.arguments for task in draft.tasks),
-    ]
+    holders = [draft.dag, *(fields for fields, _ in _layers(draft)), *(task.arguments for task in draft.tasks)]
     for name in ("sla", "sla_miss_callback") if draft.airflow != registry.target.major else ():
         for fields in holders if name in registry.target.retired else ():
             if name in fields:

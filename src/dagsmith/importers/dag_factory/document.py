@@ -34,9 +34,7 @@ def load(path: Path, files: Files, report: Report) -> Node | None:
     root = parse(hidden, found, Dialect(_tagged, partial(_last, found)))
     for each in found.diagnostics:
         notes = tuple(note._replace(span=replace(note.span, file=file)) for note in each.notes)
-        report.diagnostics.append(
-            replace(each, span=each.span and replace(each.span, file=file), notes=notes)
-        )
+        report.diagnostics.append(replace(each, span=each.span and replace(each.span, file=file), notes=notes))
     return None if found.failed else _restored(root, file)
 
 
@@ -68,10 +66,7 @@ def _tagged(tag: str, node: Node) -> Node:
 def _last(report: Report, first: Entry, last: Entry) -> Entry:
     if last.key.text == "<<":
         return Entry(last.key, Sequence([*items_of(last.value), *items_of(first.value)], last.value.span))
-    message, notes = (
-        f"{quoted(first.key.text)} is repeated, and the last one won",
-        [Note("the last", last.key.span)],
-    )
+    message, notes = (f"{quoted(first.key.text)} is repeated, and the last one won", [Note("the last", last.key.span)])
     report.add(IGNORED, first.key.span, message, "if this one was meant, add it to the spec", notes=notes)
     return last
 

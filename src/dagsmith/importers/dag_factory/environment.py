@@ -88,7 +88,5 @@ def _is_meant(found: re.Match[str]) -> bool:
 def _declared(found: re.Match[str], scalar: Scalar, reading: Reading, otherwise: str = "") -> str:
     name = found[1] or found[2]
     advice = f"set `{proper_name(name)}` in dagsmith.yaml{otherwise}"
-    reading.report.add(
-        NOT_CARRIED, scalar.span.find(found[0]), f"`{found[0]}` came from the environment", advice
-    )
+    reading.report.add(NOT_CARRIED, scalar.span.find(found[0]), f"`{found[0]}` came from the environment", advice)
     return variable(name)

@@ -7,14 +7,7 @@ from dagsmith.importers.dag_factory.document import TAG, child, entries_of, text
 from dagsmith.source.nodes import Mapping, Node, Scalar, Sequence, descendants
 
 _OLD_KEYS = frozenset(
-    (
-        "dagrun_timeout_sec",
-        "retry_delay_sec",
-        "sla_secs",
-        "execution_timeout_secs",
-        "execution_delta_secs",
-        "configs",
-    )
+    ("dagrun_timeout_sec", "retry_delay_sec", "sla_secs", "execution_timeout_secs", "execution_delta_secs", "configs")
 )
 _NEW_KEYS = frozenset(("__args__", "__and__", "__or__"))
 _AIRFLOW_1 = re.compile(r"airflow\.(contrib\.|(operators|sensors)\.\w+_(operator|sensor)\.)")

@@ -27,9 +27,7 @@ class GraphReader:
         if len(of_tasks) + len(of_groups) > MOST_TASKS:
             raise TooLarge(self.draft.span, f"this DAG has more than {MOST_TASKS:,} tasks and groups")
         members = self.draft.members
-        members |= {
-            name: Task(name, span, "operator", Field(None), None, {}) for name, (span, _) in of_tasks.items()
-        }
+        members |= {name: Task(name, span, "operator", Field(None), None, {}) for name, (span, _) in of_tasks.items()}
         members |= {name: Group(name, span, {}, {}) for name, (span, _) in of_groups.items()}
         for name, (_, entries) in (of_tasks | of_groups).items():
             self._place(members[name], entries, has_groups=bool(of_groups))
@@ -45,9 +43,7 @@ class GraphReader:
 
     def _named(self, node: Node | None, id_key: str) -> dict[str, tuple[Span, Entries]]:
         named: dict[str, tuple[Span, Entries]] = {}
-        listed = (
-            [self._listed(item, id_key) for item in items_of(node)] if not isinstance(node, Mapping) else []
-        )
+        listed = [self._listed(item, id_key) for item in items_of(node)] if not isinstance(node, Mapping) else []
         for key, value in (*entries_of(node).values(), *listed):
             name, entries = values.name_in(key, self.reading), entries_of(value)
             if (
@@ -57,9 +53,7 @@ class GraphReader:
             ):
                 self.reading.ignored(inner, f"its id is its key, {quoted(key.text)}")
             while name in named:
-                self.reading.todo(
-                    key.span, id_key, f"{quoted(key.text)} is listed twice", "rename one of them"
-                )
+                self.reading.todo(key.span, id_key, f"{quoted(key.text)} is listed twice", "rename one of them")
                 name += " (again)"
             named[name] = key.span, entries
         return named
@@ -77,9 +71,7 @@ class GraphReader:
         if misplaced := entries.pop(other, None):
             self.reading.ignored(misplaced, f"here the key is `{key}`")
         listed = entries.pop("dependencies", None)
-        self.upstream[member.name] = [
-            each for each in items_of(listed.value if listed else None) if not is_null(each)
-        ]
+        self.upstream[member.name] = [each for each in items_of(listed.value if listed else None) if not is_null(each)]
         if (entry := entries.pop(key, None)) is None or is_null(entry.value):
             return
         parent = values.name_in(entry.value, self.reading)
@@ -118,9 +110,7 @@ class GraphReader:
         for down, names in self.upstream.items():
             if down.endswith(NAMESAKE) and names:
                 message = "a group has this task's name, so dag-factory ignored the task's dependencies"
-                self.reading.report.add(
-                    IGNORED, names[0].span, message, "if they were meant, add them to the spec"
-                )
+                self.reading.report.add(IGNORED, names[0].span, message, "if they were meant, add them to the spec")
                 continue
             for node in names:
                 link = (values.name_in(node, self.reading) or "(no name)", down)
@@ -133,10 +123,7 @@ class GraphReader:
                 draft.edges |= dict.fromkeys(more, draft.edges[link])
                 message = "dag-factory joined this group before the edges inside it were set"
                 self.reading.report.add(
-                    CHANGED,
-                    draft.edges[link],
-                    message,
-                    "the spec lists the extra edges; they change no order",
+                    CHANGED, draft.edges[link], message, "the spec lists the extra edges; they change no order"
                 )
 
     def _groups(self) -> list[str]:

@@ -13,9 +13,7 @@ def merged(dag: Entries, default: Entries, of_folders: list[Entries]) -> Entries
     holders = [layer["default_args"] for layer in (*of_folders, default) if "default_args" in layer]
     if holders:
         arguments = {name: entry for holder in holders for name, entry in entries_of(holder.value).items()}
-        default = default | {
-            "default_args": Entry(holders[-1].key, Mapping(arguments, holders[-1].value.span))
-        }
+        default = default | {"default_args": Entry(holders[-1].key, Mapping(arguments, holders[-1].value.span))}
     shared.pop("default_args", None)
     return _deeply(shared | dag, default)
 

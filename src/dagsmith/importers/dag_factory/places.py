@@ -46,14 +46,10 @@ class Places(Struct, frozen=True):
         return None
 
     def _holds(self, path: Path) -> bool:
-        return self.files.is_file(path) and any(
-            real(path).is_relative_to(real(each)) for each in self.folders
-        )
+        return self.files.is_file(path) and any(real(path).is_relative_to(real(each)) for each in self.folders)
 
 
 def likely_module(file: str) -> str:
     steps = PurePosixPath(file.removesuffix(".py")).parts
-    start = max(
-        (at + 1 for at, step in enumerate(steps[:-1]) if step in _IMPORT_ROOTS), default=len(steps) - 1
-    )
+    start = max((at + 1 for at, step in enumerate(steps[:-1]) if step in _IMPORT_ROOTS), default=len(steps) - 1)
     return ".".join(steps[start:]) or "module"

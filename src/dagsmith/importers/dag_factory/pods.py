@@ -64,9 +64,7 @@ def _with_resources(arguments: Fields, reading: Reading) -> Fields:
     amounts = _amounts(old.value) if old and isinstance(old.value, dict) else None
     if not old or not amounts or "container_resources" in arguments:
         return arguments
-    reading.report.add(
-        CHANGED, old.span, "`resources` is now `container_resources`", "the provider renamed it"
-    )
+    reading.report.add(CHANGED, old.span, "`resources` is now `container_resources`", "the provider renamed it")
     new = replace(old, value=Call(_MODELS + _SINGLES["container_resources"], (), amounts))
     return {name: each for name, each in arguments.items() if each is not old} | {"container_resources": new}
 
@@ -101,6 +99,4 @@ def _object(path: str, fields: dict[Value, Value]) -> Call:
     if path.endswith(".V1EnvVar") and "field_path" in fields:  # Airflow 1's PodRuntimeInfoEnv
         source = {"value_from": {"fieldRef": {"fieldPath": fields["field_path"]}}}
         fields = {key: each for key, each in fields.items() if key != "field_path"} | source
-    return Call(
-        path, (), {re.sub("(?<=[a-z])(?=[A-Z])", "_", str(key)).lower(): each for key, each in fields.items()}
-    )
+    return Call(path, (), {re.sub("(?<=[a-z])(?=[A-Z])", "_", str(key)).lower(): each for key, each in fields.items()})

@@ -57,11 +57,7 @@ class Reader(Struct):
         has_dag_keys = any(child(each, key) for each in holders for key in _ONLY_OF_DAGS)
         severity = None if source.is_named or has_dag_keys else Severity.HINT
         self.report.add(
-            CHECK,
-            root.span.file.start,
-            "this file holds no DAG with tasks",
-            "it is passed over",
-            severity=severity,
+            CHECK, root.span.file.start, "this file holds no DAG with tasks", "it is passed over", severity=severity
         )
         return None
 
@@ -143,9 +139,7 @@ class Reader(Struct):
         for each in found.diagnostics:
             at = each.span.start if each.span else 0
             before = [draft for draft in drafts if draft.span.start <= at]
-            (before[-1].report if before else drafts[0].report if drafts else self.report).diagnostics.append(
-                each
-            )
+            (before[-1].report if before else drafts[0].report if drafts else self.report).diagnostics.append(each)
 
 
 def _holds_anchors(entry: Entry) -> bool:
@@ -158,7 +152,5 @@ def _scope(folder: Path, top: Path) -> Scope:
 
 
 def _share(entries: Entries, scope: Scope, reading: Reading) -> None:
-    inner = (
-        entries_of(entries[name].value) for name in ("default_args", "user_defined_macros") if name in entries
-    )
+    inner = (entries_of(entries[name].value) for name in ("default_args", "user_defined_macros") if name in entries)
     reading.scopes.update({id(each.key): scope for layer in (entries, *inner) for each in layer.values()})

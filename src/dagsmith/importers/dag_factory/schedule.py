@@ -18,9 +18,7 @@ _KEYS = ("timetable", "schedule", "schedule_interval")
 
 def take(entries: Entries, dag: Span, reading: Reading) -> Fields:
     written = [entries.pop(key) for key in _KEYS if key in entries]
-    given = [
-        each for each in written if not is_null(each.value) and text_of(each.value).strip().lower() != "none"
-    ]
+    given = [each for each in written if not is_null(each.value) and text_of(each.value).strip().lower() != "none"]
     if not written and reading.airflow == 2:
         message = "with no schedule, this DAG ran daily on Airflow 2"
         reading.report.add(
@@ -30,12 +28,8 @@ def take(entries: Entries, dag: Span, reading: Reading) -> Fields:
     if not given:
         return {"schedule": reading.field(written[0], None)} if written else {}
     first, *others = given
-    if others and not (
-        reading.is_old and first.key.text == "timetable" and others[0].key.text == "schedule_interval"
-    ):
-        message = (
-            f"`{first.key.text}` and `{others[0].key.text}` are both set, so dag-factory followed neither"
-        )
+    if others and not (reading.is_old and first.key.text == "timetable" and others[0].key.text == "schedule_interval"):
+        message = f"`{first.key.text}` and `{others[0].key.text}` are both set, so dag-factory followed neither"
         return {"schedule": reading.refuse(first, message, "write the one that was meant")}
     for other in others:
         reading.ignored(other, "`timetable` won")
@@ -44,15 +38,11 @@ def take(entries: Entries, dag: Span, reading: Reading) -> Fields:
 
 def _schedule(node: Node, reading: Reading) -> Value:
     if datasets := child(node, "datasets") if not child(node, "__type__") else None:
-        return _with_timetable(
-            assets.of_datasets(node, datasets, reading), _timetable_beside(node, reading), reading
-        )
+        return _with_timetable(assets.of_datasets(node, datasets, reading), _timetable_beside(node, reading), reading)
     if isinstance(node, Sequence) or assets.joiner(node):
         return _on(assets.condition(node, reading))
     if callable_ := child(node, "callable"):
-        return _timetable(
-            Call(values.name_in(callable_, reading), (), values.keywords(child(node, "params"), reading))
-        )
+        return _timetable(Call(values.name_in(callable_, reading), (), values.keywords(child(node, "params"), reading)))
     if (kind := child(node, "type")) and (value := child(node, "value")):
         return _of_type(text_of(kind), value, reading)
     return _object(values.fixed(node, reading), reading)
@@ -102,9 +92,7 @@ def _of_type(kind: str, node: Node, reading: Reading) -> Value:
                 else {"every": text_of(node)}
             )
     if kind == "relativedelta":
-        return _object(
-            Call("dateutil.relativedelta.relativedelta", (), values.keywords(node, reading)), reading
-        )
+        return _object(Call("dateutil.relativedelta.relativedelta", (), values.keywords(node, reading)), reading)
     return _schedule(node, reading)
 
 

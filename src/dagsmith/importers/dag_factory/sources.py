@@ -23,10 +23,7 @@ class Source(Struct, frozen=True):
     @property
     def folders(self) -> list[Path]:
         """From its own up to the DAGs folder."""
-        return [each for each in self.path.parents if each.is_relative_to(self.root)] or [
-            self.path.parent,
-            self.root,
-        ]
+        return [each for each in self.path.parents if each.is_relative_to(self.root)] or [self.path.parent, self.root]
 
     @property
     def surroundings(self) -> tuple[Path, ...]:
@@ -36,9 +33,7 @@ class Source(Struct, frozen=True):
         return (*self.folders, parent) if is_project and parent != parent.parent else tuple(self.folders)
 
 
-def find(
-    paths: list[Path], dags_folder: Path | None, output: Path, files: Files, report: Report
-) -> list[Source]:
+def find(paths: list[Path], dags_folder: Path | None, output: Path, files: Files, report: Report) -> list[Source]:
     found: dict[Path, Source] = {}
     folders = sorted(filter(files.is_folder, paths), key=lambda each: len(each.parts))
     for path in paths:
@@ -83,10 +78,7 @@ def _report_loader(path: Path, files: Files, report: Report) -> None:
         span: Span = file.whole.find(name)
         message = f"this loader passes `{name.rstrip('=')}`, which the import cannot see"
         report.add(
-            CHECK,
-            span,
-            message,
-            "write those values in a YAML file and import again, or add them to the project",
+            CHECK, span, message, "write those values in a YAML file and import again, or add them to the project"
         )
 
 

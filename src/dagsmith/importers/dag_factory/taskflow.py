@@ -15,9 +15,7 @@ from dagsmith.schemas.taskflow import DECORATORS
 from dagsmith.source.nodes import Entry
 
 _REFERENCE = re.compile(r"""\+([\w.-]+)(?:\[['"](.*)['"]\])?""")
-_OF_DAG_FACTORY = re.compile(
-    r"python_callable\w*|on_\w+_callback\w*|\w+_secs|variables_as_arguments|multiple_outputs"
-)
+_OF_DAG_FACTORY = re.compile(r"python_callable\w*|on_\w+_callback\w*|\w+_secs|variables_as_arguments|multiple_outputs")
 _COMMON_WORDS = ("email", "queue", "resources", "start_date", "end_date", "doc", "env")
 
 
@@ -36,9 +34,7 @@ def take_call(entries: Entries, task: Task, tasks: Collection[str], reading: Rea
     if function := function_of(entries, reading):
         parameters = [each.arg for each in (*function.args.posonlyargs, *function.args.args)]
     else:
-        parameters = [
-            name for name, entry in entries.items() if _is_for_the_function(entry, task, tasks, reading)
-        ]
+        parameters = [name for name, entry in entries.items() if _is_for_the_function(entry, task, tasks, reading)]
     return {name: entries.pop(name) for name in list(entries) if name in parameters}
 
 
@@ -60,9 +56,7 @@ def _is_for_the_function(entry: Entry, task: Task, tasks: Collection[str], readi
         return True
     is_operators = task.takes(name) or name in reading.registry.catalog.core("BaseOperator").arguments
     if is_operators and name in _COMMON_WORDS:
-        message = (
-            f"`{name}` is taken for the task's setting, since the function is not among the imported files"
-        )
+        message = f"`{name}` is taken for the task's setting, since the function is not among the imported files"
         reading.report.add(
             CHECK, entry.key.span, message, "if the function has such an argument, move it to `op_kwargs`"
         )

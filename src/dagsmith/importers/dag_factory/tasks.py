@@ -35,9 +35,7 @@ class TaskReader(Struct, frozen=True):
             task.made_by = Field(self.reading.todo(task.span, "operator", message, "name its class"))
             task.arguments = self._arguments(entries, task)
         if variables:
-            task.arguments |= arguments.from_variables(
-                variables, task, self.draft.inherited(task), self.reading
-            )
+            task.arguments |= arguments.from_variables(variables, task, self.draft.inherited(task), self.reading)
 
     def _operator(self, task: Task, operator: Entry, entries: Entries) -> None:
         successor = self._find_class(task, operator)
@@ -52,9 +50,7 @@ class TaskReader(Struct, frozen=True):
         reading, path = self.reading, values.name_in(operator.value, self.reading)
         task.known, successor = current_class(path, reading.registry)
         if task.known is None:
-            message = (
-                f"{reading.registry.target} has no `{spelt(path)}`, and no class is known to take its place"
-            )
+            message = f"{reading.registry.target} has no `{spelt(path)}`, and no class is known to take its place"
             advice = "make it a group" if "SubDag" in path else "choose another; `dagsmith list` shows them"
             meant = class_meant(path, reading.registry)
             task.made_by = reading.refuse(operator, message, f"did you mean `{meant}`?" if meant else advice)
@@ -63,9 +59,7 @@ class TaskReader(Struct, frozen=True):
         else:
             task.made_by = reading.field(operator, short_name(task.known, reading.registry))
             if (old := path.rpartition(".")[2]) != task.known.name:
-                reading.report.add(
-                    CHANGED, operator.key.span, f"`{old}` is now `{task.known.name}`", "it was removed"
-                )
+                reading.report.add(CHANGED, operator.key.span, f"`{old}` is now `{task.known.name}`", "it was removed")
         return successor
 
     def _arguments(self, entries: Entries, task: Task) -> Fields:
@@ -91,9 +85,7 @@ class TaskReader(Struct, frozen=True):
         task.arguments = self._arguments(entries, task)
         if passed := taskflow.arguments_of(partial if expand else call, self.names, reading):
             first = next(iter(passed.values()))
-            task.arguments["op_kwargs"] = replace(
-                first, value={name: each.value for name, each in passed.items()}
-            )
+            task.arguments["op_kwargs"] = replace(first, value={name: each.value for name, each in passed.items()})
 
     def _take_map(self, entries: Entries, name: str) -> Entries:
         entry = entries.pop(name, None)

@@ -23,16 +23,10 @@ def zone_name(entries: Entries) -> str:
     return "UTC" if zone is None or is_null(zone.value) else text_of(zone.value)
 
 
-def take_dates(
-    entries: Entries, zone: str, dag_zone: str, reading: Reading, *, relabels: bool = True
-) -> Fields:
+def take_dates(entries: Entries, zone: str, dag_zone: str, reading: Reading, *, relabels: bool = True) -> Fields:
     """`zone` is the one that they are in; a date in the DAG's own zone needs no offset."""
     given = [entries.pop(name) for name in DATES if name in entries]
-    return {
-        each.key.text: _date(each, zone, dag_zone, relabels, reading)
-        for each in given
-        if not is_null(each.value)
-    }
+    return {each.key.text: _date(each, zone, dag_zone, relabels, reading) for each in given if not is_null(each.value)}
 
 
 def _date(entry: Entry, zone: str, dag_zone: str, relabels: bool, reading: Reading) -> Field:
@@ -48,22 +42,15 @@ def _date(entry: Entry, zone: str, dag_zone: str, relabels: bool, reading: Readi
     local = moment.replace(tzinfo=_zone(zone))
     if moment.tzinfo and moment.utcoffset() != local.utcoffset():
         message = f"dag-factory dropped this date's offset, and read the time as {zone}"
-        reading.report.add(
-            MISREAD, entry.key.span, message, "the spec keeps that; add the offset if it was meant"
-        )
+        reading.report.add(MISREAD, entry.key.span, message, "the spec keeps that; add the offset if it was meant")
     return reading.field(entry, local.replace(tzinfo=None) if zone == dag_zone else local)
 
 
 def _moment(value: Value) -> datetime | None:
     with suppress(TypeError, ValueError, OverflowError):
-        if isinstance(value, Call) and value.path in (
-            "datetime.datetime",
-            "datetime.date",
-            "pendulum.datetime",
-        ):
+        if isinstance(value, Call) and value.path in ("datetime.datetime", "datetime.date", "pendulum.datetime"):
             return datetime(
-                *value.args,
-                **{name: each for name, each in value.kwargs.items() if name not in ("tz", "tzinfo")},
+                *value.args, **{name: each for name, each in value.kwargs.items() if name not in ("tz", "tzinfo")}
             )
         if isinstance(value, date):
             return value if isinstance(value, datetime) else datetime.combine(value, time())
@@ -96,7 +83,5 @@ def execution_delta(entry: Entry, reading: Reading) -> Field:
     delta = timedelta(**{f"{first[2].lower()}s": int(first[1])})
     if duration_in(value) not in (delta, None):
         message = f"dag-factory read only {quoted(first[0])} of {quoted(value)}"
-        reading.report.add(
-            MISREAD, entry.key.span, message, "the spec keeps that; write it whole if that was meant"
-        )
+        reading.report.add(MISREAD, entry.key.span, message, "the spec keeps that; write it whole if that was meant")
     return reading.field(entry, delta)

@@ -59,9 +59,7 @@ def fields_of(entries: Entries, reading: Reading) -> Fields:
 
 
 def keywords(node: Node | None, reading: Reading, *without: str) -> dict[str, Value]:
-    return {
-        name: read(entry.value, reading) for name, entry in entries_of(node).items() if name not in without
-    }
+    return {name: read(entry.value, reading) for name, entry in entries_of(node).items() if name not in without}
 
 
 def _key(key: Scalar, reading: Reading) -> Value:
@@ -80,20 +78,9 @@ def _tagged(node: Mapping, reading: Reading, text: TextReader) -> Value:
         return Call("builtins.tuple", (read(inner, reading, text),))
     if kind in ("!!python/str", "!!python/unicode") and isinstance(inner, Scalar):
         return text(inner, reading)
-    if kind in (
-        "!!python/list",
-        "!!python/dict",
-        "!!python/int",
-        "!!python/float",
-        "!!python/bool",
-        "!!python/none",
-    ):
-        return read(
-            Scalar(inner.text, inner.span, plain=True) if isinstance(inner, Scalar) else inner, reading, text
-        )
-    return reading.todo(
-        node.span, "value", f"a spec has no tag {quoted(tag)}", "write the value out, or use `$call`"
-    )
+    if kind in ("!!python/list", "!!python/dict", "!!python/int", "!!python/float", "!!python/bool", "!!python/none"):
+        return read(Scalar(inner.text, inner.span, plain=True) if isinstance(inner, Scalar) else inner, reading, text)
+    return reading.todo(node.span, "value", f"a spec has no tag {quoted(tag)}", "write the value out, or use `$call`")
 
 
 def _object(node: Mapping, reading: Reading, text: TextReader) -> Value:
@@ -102,12 +89,9 @@ def _object(node: Mapping, reading: Reading, text: TextReader) -> Value:
         return [read(item, reading, text) for item in items_of(node.get("items"))]
     args = read(node.get("__args__"), reading, text)
     kwargs = {
-        name: read(each.value, reading, text)
-        for name, each in node.without("__type__", "__args__").entries.items()
+        name: read(each.value, reading, text) for name, each in node.without("__type__", "__args__").entries.items()
     }
-    return _simplified(
-        Call(path, tuple(args) if isinstance(args, list) else () if args is None else (args,), kwargs)
-    )
+    return _simplified(Call(path, tuple(args) if isinstance(args, list) else () if args is None else (args,), kwargs))
 
 
 def _simplified(call: Call) -> Value:

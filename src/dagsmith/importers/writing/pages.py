@@ -75,11 +75,7 @@ def mark(line: Line, finding: Diagnostic) -> None:
     place = f" ({finding.span.file.path.name}:{finding.span.line})" if finding.span else ""
     text = f"{'TODO' if finding.is_error else 'NOTE'}: {finding.message}{place}: {finding.help}"
     rows = textwrap.wrap(
-        _shown(" ".join(text.split())),
-        _WIDTH,
-        subsequent_indent="  ",
-        break_long_words=False,
-        break_on_hyphens=False,
+        _shown(" ".join(text.split())), _WIDTH, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
     )
     if "\n".join(rows) not in "\n".join(line.comments):
         line.comments += rows

@@ -9,17 +9,7 @@ from dagsmith.diagnostics import Diagnostic, Report, Severity
 from dagsmith.diagnostics.diagnostic import in_reading_order
 from dagsmith.diagnostics.secrets import masked
 from dagsmith.expand.variables import proper_name
-from dagsmith.importers.draft import (
-    VARIABLE,
-    CommentReader,
-    Draft,
-    Field,
-    Scope,
-    Todo,
-    Value,
-    file_name,
-    parts,
-)
+from dagsmith.importers.draft import VARIABLE, CommentReader, Draft, Field, Scope, Todo, Value, file_name, parts
 from dagsmith.importers.findings import NOT_CARRIED
 from dagsmith.importers.writing.pages import Page, heading, line_for, mark
 from dagsmith.importers.writing.sharing import Settings, share
@@ -43,19 +33,14 @@ class Imported(Struct, frozen=True):
         return any(each.severity is not Severity.HINT for each in self.findings)
 
 
-def project_of(
-    drafts: list[Draft], comments_at: CommentReader, registry: Registry, report: Report
-) -> Imported:
+def project_of(drafts: list[Draft], comments_at: CommentReader, registry: Registry, report: Report) -> Imported:
     """`report` holds what the reader found that belongs to no one DAG."""
     specs = _named([spec_of(draft, registry) for draft in drafts])
     copies = _copies(specs)
     variables = _variables(specs.values())
     layers = share(list(specs.values()))
     pages = {PROJECT_FILE: _project_page(layers.pop((), {}), variables, registry)}
-    pages |= {
-        _defaults_file(folder): Page(document({"defaults": _sections(each)}))
-        for folder, each in layers.items()
-    }
+    pages |= {_defaults_file(folder): Page(document({"defaults": _sections(each)})) for folder, each in layers.items()}
     pages |= {name: _spec_page(spec) for name, spec in specs.items()}
     for page in pages.values():
         page.keep_comments(comments_at)
@@ -66,9 +51,7 @@ def project_of(
     for failure, line in list(failures(pages, copies)) if specs else ():
         findings.append(failure)
         mark(line or _user_of(failure, specs, pages).top, failure)
-    files = {name: page.text for name, page in pages.items()} | {
-        name: text for name, (_, text) in copies.items()
-    }
+    files = {name: page.text for name, page in pages.items()} | {name: text for name, (_, text) in copies.items()}
     return Imported(files if specs else {}, len(specs), masked(in_reading_order(findings), ()))
 
 
@@ -121,9 +104,7 @@ def _copies(specs: dict[str, Spec]) -> dict[str, tuple[Path, str]]:
             if place in (PROJECT_FILE, *specs) or copies.setdefault(place, file)[1] != file[1]:
                 spec.body["tasks"].append(Todo("file"))
                 message = f"the project has another file named `{name}`"
-                spec.draft.report.add(
-                    NOT_CARRIED, spec.draft.span, message, "copy this DAG's under a new name"
-                )
+                spec.draft.report.add(NOT_CARRIED, spec.draft.span, message, "copy this DAG's under a new name")
     return copies
 
 

@@ -15,9 +15,7 @@ _DATES = ("start_date", "end_date")
 
 def share(specs: list[Spec]) -> dict[Scope, Settings]:
     """The defaults of each folder that has any. Each spec keeps only what differs from them."""
-    folders = sorted(
-        {spec.draft.folder[:depth] for spec in specs for depth in range(len(spec.draft.folder) + 1)}
-    )
+    folders = sorted({spec.draft.folder[:depth] for spec in specs for depth in range(len(spec.draft.folder) + 1)})
     layers: dict[Scope, Settings] = {}
     for folder in folders:
         below = [spec for spec in specs if spec.draft.folder[: len(folder)] == folder]
@@ -25,9 +23,7 @@ def share(specs: list[Spec]) -> dict[Scope, Settings]:
     for spec in specs:
         inherited = _inherited(spec.draft.folder, layers)
         needless = {key for key in spec.needless if key not in inherited or key[1] == "data_interval"}
-        spec.settings = {
-            key: each for key, each in _differing(spec.settings, inherited).items() if key not in needless
-        }
+        spec.settings = {key: each for key, each in _differing(spec.settings, inherited).items() if key not in needless}
     return {folder: layer for folder, layer in layers.items() if layer}
 
 
@@ -57,11 +53,7 @@ def _common(folder: Scope, specs: list[Spec]) -> Settings:
     offers: dict[Setting, list[Field]] = {}
     for spec in specs:
         for key, each in spec.settings.items():
-            if (
-                each.scope is not None
-                and folder[: len(each.scope)] == each.scope
-                and key not in spec.needless
-            ):
+            if each.scope is not None and folder[: len(each.scope)] == each.scope and key not in spec.needless:
                 offers.setdefault(key, []).append(each)
     common = {}
     for key, fields in offers.items():

@@ -43,11 +43,7 @@ class Spec(Struct):
             has_class = any(task.made_by.value == setting[1] for task in self.draft.tasks)
             return not has_class or setting[2] not in self.draft.default_args
         is_known = all(task.known and task.known.signature for task in self.draft.tasks)
-        return (
-            setting[0] == "default_args"
-            and is_known
-            and not any(form.name_for(setting[1]) for form in self.forms)
-        )
+        return setting[0] == "default_args" and is_known and not any(form.name_for(setting[1]) for form in self.forms)
 
 
 def spec_of(draft: Draft, registry: Registry) -> Spec:
@@ -71,11 +67,7 @@ class _Writer:
         draft, body = self.draft, self._body(None)
         assumed = {name: each for name, each in old_defaults.of_dag(draft).items() if name not in draft.dag}
         dag = {name: draft.dag[name] for name in (*_LEADING, *draft.dag) if name in draft.dag} | assumed
-        unset = {
-            name: each
-            for name, each in old_defaults.of_default_args().items()
-            if name not in draft.default_args
-        }
+        unset = {name: each for name, each in old_defaults.of_default_args().items() if name not in draft.default_args}
         macros = self.templates.of_tasks(draft.macros, [])
         sections = {
             "dag": Speller().fields(self.templates.of_dag(dag), self.registry.catalog.core("DAG")),
@@ -85,9 +77,7 @@ class _Writer:
         settings: dict[Setting, Field] = {
             (name, key): each for name in sections for key, each in sections[name].items()
         }
-        needless: set[Setting] = (
-            {("dag", "catchup")} if "catchup" in assumed and not dag["catchup"].value else set()
-        )
+        needless: set[Setting] = {("dag", "catchup")} if "catchup" in assumed and not dag["catchup"].value else set()
         if not _is_by_the_clock(dag.get("schedule")):
             needless.add(("dag", "data_interval"))
         return Spec(draft, settings | self.by_class, needless, body, self.templates.files, self.forms)
@@ -103,9 +93,7 @@ class _Writer:
         return spelt
 
     def _body(self, scope: str | None) -> dict[str, Value]:
-        members = [
-            self._task(each) if isinstance(each, Task) else self._group(each) for each in self.children[scope]
-        ]
+        members = [self._task(each) if isinstance(each, Task) else self._group(each) for each in self.children[scope]]
         lines = [
             Field(
                 line_text([tuple(self._path(name, scope) for name in names) for names in line]),
@@ -133,9 +121,7 @@ class _Writer:
         self._report_wider_defaults(task)
         given = self.templates.of_tasks(task.arguments, [task]) | self._assumed(task)
         unchecked = {name: given.pop(name) for name in list(given) if self._is_misleading(name, task)}
-        written: dict[str, Value] = speller.fields(
-            given, signature or self.registry.catalog.core("BaseOperator")
-        )
+        written: dict[str, Value] = speller.fields(given, signature or self.registry.catalog.core("BaseOperator"))
         extras = {"kwargs": unchecked, "expand": self.templates.of_tasks(task.expand, [task])}
         head = {"task_id": Field(task.name, task.span), task.maker: task.made_by}
         return head | written | {name: speller.data(each) for name, each in extras.items() if each}
@@ -147,16 +133,9 @@ class _Writer:
         self.forms.add(form := task_form(task.known, self.registry, decorated=task.maker == "decorator"))
         for name, each in self.draft.inherited(task).items():
             field_name = form.name_for(name)
-            if (
-                field_name
-                and not task.takes(name)
-                and name != "task_concurrency"
-                and field_name not in task.arguments
-            ):
+            if field_name and not task.takes(name) and name != "task_concurrency" and field_name not in task.arguments:
                 message = f"this default did not reach `{task.known.name}`, and in a spec it does"
-                self.draft.report.add(
-                    CHECK, each.span, message, "if it should not, move it to the tasks that took it"
-                )
+                self.draft.report.add(CHECK, each.span, message, "if it should not, move it to the tasks that took it")
 
     def _is_misleading(self, name: str, task: Task) -> bool:
         """An argument that a spec would take for a key of its own, or for a slip."""
@@ -170,11 +149,7 @@ class _Writer:
     def _assumed(self, task: Task) -> Fields:
         """Files the class's old defaults under `operators`, and returns those that must stand on the task."""
         given = self.draft.inherited(task) | task.arguments | task.expand
-        old = {
-            name: each
-            for name, each in old_defaults.of_class(task, self.registry).items()
-            if name not in given
-        }
+        old = {name: each for name, each in old_defaults.of_class(task, self.registry).items() if name not in given}
         if task.maker == "decorator" or task.known is None:
             return old
         for name, each in Speller().fields(old, task.known.signature).items():

@@ -11,14 +11,7 @@ from dagsmith.importers.draft import Call, Env, Field, Fields, Import, Output, V
 from dagsmith.registry.signatures import Signature
 from dagsmith.schemas.readers.specials import data_key
 
-_DURATIONS = (
-    "retry_delay",
-    "max_retry_delay",
-    "execution_timeout",
-    "sla",
-    "dagrun_timeout",
-    "execution_delta",
-)
+_DURATIONS = ("retry_delay", "max_retry_delay", "execution_timeout", "sla", "dagrun_timeout", "execution_delta")
 _SENSOR_DURATIONS = ("timeout", "poke_interval", "max_wait")
 _DATES = ("start_date", "end_date", "logical_date", "execution_date")
 _CALLABLES = ("python_callable", "execution_date_fn")
@@ -30,10 +23,7 @@ class Speller(Struct, frozen=True):
     decorated: bool = False
 
     def fields(self, fields: Fields, signature: Signature | None) -> Fields:
-        return {
-            name: replace(each, value=self.field(name, each.value, signature))
-            for name, each in fields.items()
-        }
+        return {name: replace(each, value=self.field(name, each.value, signature)) for name, each in fields.items()}
 
     def field(self, name: str, value: Value, signature: Signature | None) -> Value:
         """A field that has a type needs no `$call` or `$import` to show it."""

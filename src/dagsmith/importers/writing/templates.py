@@ -22,9 +22,7 @@ from dagsmith.source.files import Files
 _FILE_NAME = re.compile(r"[^\s{}$~:]+\.\w+")
 _USUAL_FILES = (".sql", ".hql", ".sh", ".bash", ".json", ".yaml", ".yml")
 _TAG = re.compile(r"\{%-?\s*raw\s*-?%\}.*?(?:endraw|\Z)|(\{\{.*?\}\}|\{%.*?%\})|\{[{%].*", re.DOTALL)
-_WORD = re.compile(
-    r"""'[^']*'|"[^"]*"|(?<![\w.])([\w.]*?(?:execution_date|_ds|_ds_nodash|_events))\b(?!\s*=[^=])"""
-)
+_WORD = re.compile(r"""'[^']*'|"[^"]*"|(?<![\w.])([\w.]*?(?:execution_date|_ds|_ds_nodash|_events))\b(?!\s*=[^=])""")
 _INEXACT = ("prev_execution_date", "prev_ds", "prev_ds_nodash")
 
 
@@ -47,15 +45,11 @@ class Templates(Struct):
 
     def _argument(self, name: str, given: Field, tasks: list[Task]) -> Field:
         if name.endswith("_callback"):
-            return replace(
-                given, value=map_text(given.value, partial(self._renamed, given.span), in_calls=True)
-            )
+            return replace(given, value=map_text(given.value, partial(self._renamed, given.span), in_calls=True))
         renderers = [task for task in tasks if self._may_render(task, name)]
         if not renderers:
             return self._unrendered(name, given)
-        text = partial(
-            self._rendered, given.span, self._extensions(renderers[0]), name in ("op_args", "op_kwargs")
-        )
+        text = partial(self._rendered, given.span, self._extensions(renderers[0]), name in ("op_args", "op_kwargs"))
         return replace(given, value=map_text(given.value, text, in_calls=True))
 
     def _may_render(self, task: Task, name: str) -> bool:
@@ -76,11 +70,7 @@ class Templates(Struct):
         def kept(text: str) -> Value:
             return Verbatim(text) if jinja.has_jinja(text) else text
 
-        return (
-            given
-            if name in MAY_HOLD_JINJA
-            else replace(given, value=map_text(given.value, kept, in_calls=True))
-        )
+        return given if name in MAY_HOLD_JINJA else replace(given, value=map_text(given.value, kept, in_calls=True))
 
     def _rendered(self, span: Span | None, extensions: tuple[str, ...], is_data: bool, text: str) -> Value:
         if text.endswith(extensions) and (name := self._copied(text, span)):
@@ -117,9 +107,7 @@ class Templates(Struct):
             successor = self.registry.target.context.absent.get(name)
             if not successor or name in _INEXACT or name in self.draft.macros:
                 return found[0]
-            self.draft.report.add(
-                CHANGED, span, f"`{name}` is now `{successor}`", f"{self.registry.target} lacks it"
-            )
+            self.draft.report.add(CHANGED, span, f"`{name}` is now `{successor}`", f"{self.registry.target} lacks it")
             is_alone = found.string[2:-2].strip() == name
             return f"({successor})" if "|" in successor and not is_alone else successor
 

@@ -15,15 +15,11 @@ from dagsmith.importers.writing.yaml_text import TODO_PREFIX, Line
 _WARNINGS_THAT_MATTER = ("missing-file", "unknown-operator", "no-logical-date")
 
 
-def failures(
-    pages: dict[str, Page], copies: dict[str, tuple[Path, str]]
-) -> Iterator[tuple[Diagnostic, Line | None]]:
+def failures(pages: dict[str, Page], copies: dict[str, tuple[Path, str]]) -> Iterator[tuple[Diagnostic, Line | None]]:
     """Each with the line to mark. A marked spot's own error is not among them."""
     with tempfile.TemporaryDirectory() as scratch:
         root = Path(scratch).resolve()
-        texts = {name: text for name, (_, text) in copies.items()} | {
-            name: each.text for name, each in pages.items()
-        }
+        texts = {name: text for name, (_, text) in copies.items()} | {name: each.text for name, each in pages.items()}
         for name, text in texts.items():
             (root / name).parent.mkdir(parents=True, exist_ok=True)
             (root / name).write_bytes(text.encode())
@@ -37,9 +33,7 @@ def failures(
             yield replace(each, message=message, help=advice, span=span, notes=(), fix=None), line
 
 
-def _traced(
-    span: Span | None, page: Page | None, copy: tuple[Path, str] | None
-) -> tuple[Span | None, Line | None]:
+def _traced(span: Span | None, page: Page | None, copy: tuple[Path, str] | None) -> tuple[Span | None, Line | None]:
     if span and page:
         line = page.line_at(span.start)
         return page.origin_of(line), line

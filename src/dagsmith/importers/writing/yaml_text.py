@@ -41,9 +41,7 @@ def document(sections: dict[str, Value]) -> list[Line]:
     lines: list[Line] = []
     for name, value in sections.items():
         if value:
-            lines += [Line(0, "")] * bool(lines) + list(
-                _entry(f"{name}:", value, 0, may_flow=name == "specs")
-            )
+            lines += [Line(0, "")] * bool(lines) + list(_entry(f"{name}:", value, 0, may_flow=name == "specs"))
     return lines
 
 

@@ -29,9 +29,7 @@ def seeds_of(folder: Path | None, dag: Dag) -> Json:
     buckets, datasets = (_folders(parts[name]) if name in parts else [] for name in ("gcs", "bigquery"))
     tables: Json = {}
     for each in datasets:
-        tables.setdefault(each.name if "." in each.name else f"{project}.{each.name}", {}).update(
-            _tables(each)
-        )
+        tables.setdefault(each.name if "." in each.name else f"{project}.{each.name}", {}).update(_tables(each))
     return {
         "project": project,
         "buckets": {each.name: dict(_objects(each, each)) for each in buckets},

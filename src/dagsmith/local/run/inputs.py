@@ -31,9 +31,7 @@ def inputs_of(dags: Sequence[Dag], dag_id: str | None, date: str | None, params:
 def _chosen(dags: Sequence[Dag], dag_id: str | None) -> Dag:
     matches = [dag for dag in dags if dag_id in (None, dag.id)]
     if len(matches) != 1:
-        raise BadRequest(
-            f"choose a DAG with --dag: {listed(dag.id for dag in dags) or 'the spec makes none'}"
-        )
+        raise BadRequest(f"choose a DAG with --dag: {listed(dag.id for dag in dags) or 'the spec makes none'}")
     return matches[0]
 
 

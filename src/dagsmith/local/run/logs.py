@@ -60,10 +60,6 @@ def _message(record: re.Match[str]) -> str:
     level, more = record["level"].lower(), record["more"] or ""
     is_routine = level in ("debug", "info")
     is_for_maintainers = "DeprecationWarning" in more and "/site-packages/" in record["file"]
-    if (
-        is_for_maintainers
-        or _CHATTER.fullmatch(record["text"])
-        or (is_routine and record["file"] in _BOOKKEEPERS)
-    ):
+    if is_for_maintainers or _CHATTER.fullmatch(record["text"]) or (is_routine and record["file"] in _BOOKKEEPERS):
         return ""
     return f"{'' if is_routine else f'{level}: '}{record['text']}{more}\n"

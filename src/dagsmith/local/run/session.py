@@ -136,12 +136,7 @@ def _dag_files(run: Run) -> dict[str, bytes]:
         if not Path(name).is_absolute() and ".." not in Path(name).parts
     }
     ignored = "".join(f"/{name}\n" for name in {*templates, *product.files})
-    return {
-        **templates,
-        **product.files,
-        "+loaded.py": _LOADED_DAG.encode(),
-        ".airflowignore": ignored.encode(),
-    }
+    return {**templates, **product.files, "+loaded.py": _LOADED_DAG.encode(), ".airflowignore": ignored.encode()}
 
 
 def _request(run: Run, folder: Path) -> Json:

@@ -43,9 +43,7 @@ def airflow_at(python: Path, target: Target) -> Airflow:
     """Raises HarvestError if it has no Airflow."""
     version = environment_of(python).airflow_version
     if (major := parse_version(version)[0]) != target.major:
-        raise CannotRun(
-            f"{python} has Airflow {version}, and the DAG is for {target}; pass `--airflow {major}`"
-        )
+        raise CannotRun(f"{python} has Airflow {version}, and the DAG is for {target}; pass `--airflow {major}`")
     return Airflow(python, cache_folder() / "databases" / f"airflow-{version}.db")
 
 
@@ -111,15 +109,9 @@ class _Venv(Struct, frozen=True):
 
 
 def _step(
-    command: Sequence[str | Path],
-    advice: str,
-    extra: Mapping[str, str],
-    text: str = "",
-    cwd: Path | None = None,
+    command: Sequence[str | Path], advice: str, extra: Mapping[str, str], text: str = "", cwd: Path | None = None
 ) -> None:
-    done = subprocess.run(
-        command, input=text, env={**os.environ, **extra}, cwd=cwd, capture_output=True, text=True
-    )
+    done = subprocess.run(command, input=text, env={**os.environ, **extra}, cwd=cwd, capture_output=True, text=True)
     if done.returncode:
         said = "\n".join(done.stderr.strip().splitlines()[-12:])
         raise CannotRun(f"cannot build the environment:\n{said}\nhelp: {advice}")

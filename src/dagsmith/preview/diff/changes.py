@@ -37,9 +37,7 @@ class Pair(Struct, frozen=True, dict=True):
 
     @cached_property
     def _tasks(self) -> tuple[dict[str, Facts], ...]:
-        return tuple(
-            {id: task_facts(task, dag) for id, task in dag.tasks.items()} for dag in (self.old, self.new)
-        )
+        return tuple({id: task_facts(task, dag) for id, task in dag.tasks.items()} for dag in (self.old, self.new))
 
     @cached_property
     def renamed(self) -> dict[str, str]:
@@ -69,8 +67,7 @@ class Pair(Struct, frozen=True, dict=True):
 
     def _groups(self, secrets: Collection[str]) -> Iterator[Change]:
         old, new = (
-            {each.id: each for each in dag.root.members() if isinstance(each, Group)}
-            for dag in (self.old, self.new)
+            {each.id: each for each in dag.root.members() if isinstance(each, Group)} for dag in (self.old, self.new)
         )
         for id, group in (old | new).items():
             if id in old and id in new:
@@ -79,10 +76,7 @@ class Pair(Struct, frozen=True, dict=True):
                 yield Change("added" if id in new else "removed", "group", (id,), kind=group.span.text)
 
     def _edges(self) -> Iterator[Change]:
-        old = {
-            (self.renamed.get(up, up), self.renamed.get(down, down)): (up, down)
-            for up, down in self.old.edges
-        }
+        old = {(self.renamed.get(up, up), self.renamed.get(down, down)): (up, down) for up, down in self.old.edges}
         went = [edge for now, edge in old.items() if now not in self.new.edges]
         came = [edge for edge in self.new.edges if edge not in old]
         for verb, dag, edges in (("removed", self.old, went), ("added", self.new, came)):
@@ -109,14 +103,10 @@ def _of_edge(verb: str, edge: Edge, dag: Dag) -> Change:
     return Change(verb, "edge", (" >> ".join(edge),), kind=tuple(dag.tasks[id].span.text for id in edge))
 
 
-def _edited(
-    noun: str, subjects: tuple[str, ...], old: Facts, new: Facts, secrets: Collection[str]
-) -> Iterator[Change]:
+def _edited(noun: str, subjects: tuple[str, ...], old: Facts, new: Facts, secrets: Collection[str]) -> Iterator[Change]:
     for name in old | new:
         if (before := old.get(name)) != (after := new.get(name)):
-            yield Change(
-                "changed", noun, subjects, name, edit_of(name, before, after, secrets), kind_of(before, after)
-            )
+            yield Change("changed", noun, subjects, name, edit_of(name, before, after, secrets), kind_of(before, after))
 
 
 def apart(changes: Mapping[str, Collection[Change]]) -> list[Section]:

@@ -69,22 +69,14 @@ def compare(revision: str, targets: Sequence[Path], options: Options) -> Compari
         )
         report.add(NO_SPECS, None, message, "name a spec or a folder of specs")
         return Comparison(errors=report.diagnostics, found_specs=False)
-    return replace(
-        _Comparer(old, new).compared(), is_behind=repository.fork_from(commit) not in (commit, None)
-    )
+    return replace(_Comparer(old, new).compared(), is_behind=repository.fork_from(commit) not in (commit, None))
 
 
 def _missing(paths: list[Path], *sides: Files) -> list[Diagnostic]:
     report = Report()
-    for path in (
-        path for path in paths if not any(each.is_file(path) or each.is_folder(path) for each in sides)
-    ):
+    for path in (path for path in paths if not any(each.is_file(path) or each.is_folder(path) for each in sides)):
         meant = closest(path.name, [name for each in sides for name in each.names_in(path.parent)])
-        advice = (
-            f"did you mean `{shown_path(path.parent / meant)}`?"
-            if meant
-            else "name a spec or a folder of specs"
-        )
+        advice = f"did you mean `{shown_path(path.parent / meant)}`?" if meant else "name a spec or a folder of specs"
         report.add(NO_SPECS, None, f"`{shown_path(path)}` exists on neither side", advice)
     return report.diagnostics
 
@@ -97,9 +89,7 @@ class _Comparer:
             side: [spec for spec in each.broken if spec.path in each.chosen]
             for side, each in ((True, old), (False, new))
         }
-        uses = (
-            Counter(dag.id for spec in each.specs if spec.sound for dag in spec.dags) for each in (old, new)
-        )
+        uses = (Counter(dag.id for spec in each.specs if spec.sound for dag in spec.dags) for each in (old, new))
         self.shared_ids = {id for counts in uses for id, number in counts.items() if number > 1}
         self._neighbours: dict[Path | None, Neighbours] = {}
 
@@ -120,8 +110,7 @@ class _Comparer:
         for spec in (spec for spec in side.specs if spec.sound):
             home = shown_path(spec.workspace.project.root or spec.path.parent)
             yield from (
-                (f"{dag.id} ({home})" if dag.id in self.shared_ids else dag.id, (spec, dag))
-                for dag in spec.dags
+                (f"{dag.id} ({home})" if dag.id in self.shared_ids else dag.id, (spec, dag)) for dag in spec.dags
             )
 
     def _one(
@@ -170,13 +159,10 @@ class _Comparer:
     def _obstacles(self, side: Side, at_revision: bool) -> Iterator[Obstacle]:
         """Each by its first error, which many specs may share."""
         found: dict[object, Obstacle] = {}
-        firsts = [
-            (errors_of(spec)[0], [shown_path(spec.path)])
-            for spec in dict.fromkeys(self.in_the_way[at_revision])
-        ]
+        firsts = [(errors_of(spec)[0], [shown_path(spec.path)]) for spec in dict.fromkeys(self.in_the_way[at_revision])]
         for error, specs in (*firsts, *((each, []) for each in side.faults[:1])):
             key = error.rule.name, error.span and (error.span.file.path, error.span.start)
-            found.setdefault(
-                key, Obstacle(at_revision, masked([error], self.result.secrets)[0], [])
-            ).specs.extend(specs)
+            found.setdefault(key, Obstacle(at_revision, masked([error], self.result.secrets)[0], [])).specs.extend(
+                specs
+            )
         return iter(found.values())

@@ -79,9 +79,7 @@ def _lines(data: Data, secrets: Collection[str], key: str) -> tuple[list[str], l
     lines, shown = text.split("\n"), _text(hidden).split("\n")
     if len(shown) != len(lines) and isinstance(data, str) and hidden != MASK:  # a secret of several lines
         shown = re.sub(r"\*{3,}", MASK, blanked(text, secrets)).split("\n")
-    return lines if len(lines) == len(shown) else [
-        f"{line}\0{hash(text) * (MASK in line)}" for line in shown
-    ], shown
+    return lines if len(lines) == len(shown) else [f"{line}\0{hash(text) * (MASK in line)}" for line in shown], shown
 
 
 def _unified(old: list[str], old_shown: list[str], new: list[str], new_shown: list[str]) -> Iterator[str]:
@@ -107,9 +105,7 @@ def kind_of(old: Fact | None, new: Fact | None) -> Hashable:
             return "a template", new.span.file.path, written
         if isinstance(old.data, list) and isinstance(new.data, list):
             before, after = (frozenset(map(canonical, each)) for each in (old.data, new.data))
-            if (before < after or after < before) and len(before ^ after) == abs(
-                len(old.data) - len(new.data)
-            ):
+            if (before < after or after < before) and len(before ^ after) == abs(len(old.data) - len(new.data)):
                 return "items", before - after, after - before
     elif (only := old or new) and "${" in only.span.text and only.span.via:
         return "a template", only.span.file.path, only.span.text, old is None

@@ -68,9 +68,7 @@ def _without_ours(arguments: Mapping[str, Value]) -> dict[str, Value]:
     """The folder of copies and our filters only serve values that are compared themselves."""
     own = dict(arguments)
     if isinstance(path := own.pop("template_searchpath", Items(())), Items):
-        own["template_searchpath"] = Items(
-            tuple(each for each in path.items if not isinstance(each, BesideDag))
-        )
+        own["template_searchpath"] = Items(tuple(each for each in path.items if not isinstance(each, BesideDag)))
     if isinstance(filters := own.get("user_defined_filters"), Entries):
         own["user_defined_filters"] = Entries(
             {key: each for key, each in filters.entries.items() if not isinstance(each, Helper)}
@@ -87,16 +85,11 @@ def task_facts(task: Task, dag: Dag) -> Facts:
     if task.mapping:
         values |= {f"expand.{name}": each for name, each in task.mapping.lists.items()}
         values |= {"expand_kwargs": task.mapping.rows} if task.mapping.rows else {}
-    facts = {task.maker: Fact(maker_name(task))} | (
-        {} if task.role is Role.WORK else {"role": Fact(task.role.value)}
-    )
+    facts = {task.maker: Fact(maker_name(task))} | ({} if task.role is Role.WORK else {"role": Fact(task.role.value)})
     included: Facts = {}
     if dag.sources and task.templates:
         included = _included(values, task, dag)
-        values = {
-            name: _opened(each, task, dag) if _is_rendered(name, task) else each
-            for name, each in values.items()
-        }
+        values = {name: _opened(each, task, dag) if _is_rendered(name, task) else each for name, each in values.items()}
     return facts | _flat(values) | included
 
 
@@ -129,9 +122,7 @@ def _opened(value: Value, task: Task, dag: Dag) -> Value:
 def _included(values: Mapping[str, Value], task: Task, dag: Dag) -> Facts:
     """The files that its templates include or import."""
     texts = (part for value in values.values() for part in parts(value) if isinstance(part, Text))
-    sources = (
-        deployed_text(dag, name) or "" if (name := _file_of(each, task, dag)) else each.text for each in texts
-    )
+    sources = (deployed_text(dag, name) or "" if (name := _file_of(each, task, dag)) else each.text for each in texts)
     return {
         f"included {re.sub(r'^_files/[^/]+/', '', name)}": Fact(_as_jinja_reads(dag.sources[name].text))
         for source in sources
@@ -144,11 +135,7 @@ def _as_jinja_reads(text: str) -> str:
 
 
 def _flat(values: Mapping[str, Value]) -> Facts:
-    return {
-        _OUR_NAMES.get(name, name): fact
-        for key, value in values.items()
-        for name, fact in _leaves(key, value)
-    }
+    return {_OUR_NAMES.get(name, name): fact for key, value in values.items() for name, fact in _leaves(key, value)}
 
 
 def _leaves(name: str, value: Value) -> Iterator[tuple[str, Fact]]:
@@ -157,13 +144,9 @@ def _leaves(name: str, value: Value) -> Iterator[tuple[str, Fact]]:
             yield from _leaves(f"{name}.{key}" if "." not in str(key) else f"{name}[{key!r}]", each)
         return
     data = unmasked_data(value)
-    if isinstance(data, str) and (
-        name in _OUR_NAMES or name in ("sql", "bash_command") or "\n" in data.strip()
-    ):
+    if isinstance(data, str) and (name in _OUR_NAMES or name in ("sql", "bash_command") or "\n" in data.strip()):
         data = _as_jinja_reads(data)
     yield (
         name,
-        Fact(
-            sorted(data, key=canonical) if isinstance(data, list) and name in _UNORDERED else data, value.span
-        ),
+        Fact(sorted(data, key=canonical) if isinstance(data, list) and name in _UNORDERED else data, value.span),
     )

@@ -31,9 +31,7 @@ class Entry(NamedTuple):
 
 def _environment(*, is_submodule: bool) -> dict[str, str]:
     """In a hook, git's variables name the outer repository."""
-    inherited = {
-        name: text for name, text in os.environ.items() if not (is_submodule and name.startswith("GIT_"))
-    }
+    inherited = {name: text for name, text in os.environ.items() if not (is_submodule and name.startswith("GIT_"))}
     return inherited | {"GIT_NO_LAZY_FETCH": "1"}
 
 
@@ -73,9 +71,7 @@ class Repository(Struct, eq=False, dict=True):
             return self._named(revision)
         if fork := self.fork_from(self._named(branch)):
             return fork
-        raise GitError(
-            f"{quoted(branch)} and HEAD share no commit; fetch more history if the clone is shallow"
-        )
+        raise GitError(f"{quoted(branch)} and HEAD share no commit; fetch more history if the clone is shallow")
 
     def fork_from(self, commit: str) -> str | None:
         try:

@@ -54,9 +54,7 @@ class Neighbours:
                     yield Hazard("no longer updates {}, which {} is scheduled on", (asset.name, other.id))
 
 
-def _lost_members(
-    old: Summary, new: Summary, renamed: Mapping[str, str], other: Summary, tie: Tie
-) -> Iterator[Hazard]:
+def _lost_members(old: Summary, new: Summary, renamed: Mapping[str, str], other: Summary, tie: Tie) -> Iterator[Hazard]:
     waiter, still = (tie.task, other.id), "but {} in {} still waits for it"
     for name in (each.text for each in tie.tasks if each.text in old.tasks and each.text not in new.tasks):
         if name in renamed:
@@ -73,15 +71,10 @@ def _timing(old: Dag, new: Dag) -> Iterator[Hazard]:
         yield Hazard("the schedule changes from {} to {}", (schedule_text(before), schedule_text(after)))
     if old.timezone.key != new.timezone.key and after.is_timed:
         yield Hazard("the time zone changes from {} to {}", (old.timezone.key, new.timezone.key))
-    if (
-        all(each.cron or each.every for each in (before, after))
-        and before.data_interval != after.data_interval
-    ):
+    if all(each.cron or each.every for each in (before, after)) and before.data_interval != after.data_interval:
         cause = f" with the move to {new.target}" if old.target is not new.target else ""
         effect = "repeated" if after.data_interval else "skipped"
-        words = (
-            f"{{}} changes{cause} from {_MEANINGS[before.data_interval]} to {_MEANINGS[after.data_interval]}"
-        )
+        words = f"{{}} changes{cause} from {_MEANINGS[before.data_interval]} to {_MEANINGS[after.data_interval]}"
         yield Hazard(f"{words}, so one period may be {effect}", ("ds",))
 
 
@@ -94,16 +87,12 @@ def _catchup(old: Dag | None, new: Dag) -> Iterator[Hazard]:
     if is_true(after):
         yield Hazard(f"catchup is turned on, so missed runs {since} may all start")
     elif is_given(after) and not isinstance(after, Literal):
-        yield Hazard(
-            f"catchup is now decided where the DAG is parsed; if on, missed runs {since} may all start"
-        )
+        yield Hazard(f"catchup is now decided where the DAG is parsed; if on, missed runs {since} may all start")
 
 
 def of_renaming(new: Dag) -> Hazard:
     paused = ", and starts it paused" if is_true(new.arguments.get("is_paused_upon_creation")) else ""
-    return Hazard(
-        f"looks renamed to {{}}; Airflow takes that for a new DAG with no history{paused}", (new.id,)
-    )
+    return Hazard(f"looks renamed to {{}}; Airflow takes that for a new DAG with no history{paused}", (new.id,))
 
 
 def of_addition(dag: Dag) -> Iterator[Hazard]:

@@ -7,9 +7,7 @@ from dagsmith.model.dag import Dag
 from dagsmith.preview.diff.facts import Facts, canonical, maker_name, task_facts
 
 
-def renamed_tasks(
-    old: Dag, new: Dag, old_facts: Mapping[str, Facts], new_facts: Mapping[str, Facts]
-) -> dict[str, str]:
+def renamed_tasks(old: Dag, new: Dag, old_facts: Mapping[str, Facts], new_facts: Mapping[str, Facts]) -> dict[str, str]:
     """Those that are alike in all else; then those of one class between the same neighbours."""
     went = {id: _content(facts) for id, facts in old_facts.items() if id not in new_facts}
     came = {id: _content(facts) for id, facts in new_facts.items() if id not in old_facts}

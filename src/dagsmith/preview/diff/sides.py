@@ -52,9 +52,7 @@ def errors_of(spec: CompiledSpec) -> list[Diagnostic]:
 def compile_sides(targets: Sequence[Path], options: Options, old: Files, new: Files) -> tuple[Side, Side]:
     """With no target, it takes the working folder's project."""
     folders = [*targets] or [Path.cwd()]
-    found = (
-        Workspaces(options, files).nearest(each, PROJECT_FILES) for files in (old, new) for each in folders
-    )
+    found = (Workspaces(options, files).nearest(each, PROJECT_FILES) for files in (old, new) for each in folders)
     roots = list(dict.fromkeys(each.parent for each in found if each))
     return _side(targets or roots, roots, options, old), _side(targets or roots, roots, options, new)
 
@@ -71,14 +69,7 @@ def _side(targets: Sequence[Path], roots: list[Path], options: Options, files: F
     compilation = compile_paths(paths, replace(options, pattern=None), files)
     reports = (compilation.report, *(each.report for each in compilation.workspaces))
     faults = [
-        each
-        for report in reports
-        for each in report.diagnostics
-        if each.is_error and each.rule.name != "no-specs"
+        each for report in reports for each in report.diagnostics if each.is_error and each.rule.name != "no-specs"
     ]
     places = set(map(files.real, chosen))
-    return Side(
-        compilation.specs,
-        {spec.path for spec in compilation.specs if files.real(spec.path) in places},
-        faults,
-    )
+    return Side(compilation.specs, {spec.path for spec in compilation.specs if files.real(spec.path) in places}, faults)

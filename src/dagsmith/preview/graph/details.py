@@ -30,9 +30,7 @@ class Details:
     def of(self, subject: Task | Group | Dag) -> list[Section]:
         if isinstance(subject, Dag):
             return list(self._dag(subject))
-        rest = (
-            self._task(subject) if isinstance(subject, Task) else self._rows("Arguments", subject.arguments)
-        )
+        rest = self._task(subject) if isinstance(subject, Task) else self._rows("Arguments", subject.arguments)
         return [*self._source(subject.span), *rest]
 
     def _task(self, task: Task) -> Iterator[Section]:

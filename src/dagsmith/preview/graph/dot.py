@@ -56,9 +56,7 @@ def _end(box: Box, picture: Picture, *, last: bool) -> Box:
     inside = set(box.walk())
     inner = (arrow for arrow in picture.arrows if arrow.source in inside and arrow.target in inside)
     passed = {arrow.source if last else arrow.target for arrow in inner}
-    return _end(
-        next((each for each in box.children if each not in passed), box.children[0]), picture, last=last
-    )
+    return _end(next((each for each in box.children if each not in passed), box.children[0]), picture, last=last)
 
 
 def _label(*lines: str) -> str:

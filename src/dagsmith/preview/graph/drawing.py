@@ -21,13 +21,7 @@ from dagsmith.source.files import real
 
 
 def draw(
-    dags: list[Dag],
-    compilation: Compilation,
-    workspaces: Workspaces,
-    form: str,
-    now: datetime,
-    *,
-    linked: bool,
+    dags: list[Dag], compilation: Compilation, workspaces: Workspaces, form: str, now: datetime, *, linked: bool
 ) -> str:
     """The links between the DAGs, or else the tasks of the only one."""
     secrets = compilation.secrets

@@ -43,9 +43,7 @@ def _view(picture: Picture, details: Details, numbers: dict[Dag, int]) -> dict[s
         "caption": picture.caption,
         "details": details.of(picture.dag) if picture.dag else None,
         "boxes": list(map(described, picture.boxes)),
-        "arrows": [
-            [keys[each.source], keys[each.target], each.label, each.relation] for each in picture.arrows
-        ],
+        "arrows": [[keys[each.source], keys[each.target], each.label, each.relation] for each in picture.arrows],
     }
 
 

@@ -54,9 +54,7 @@ def _instant(dag: Dag, name: str) -> datetime | None:
 def _by_cron(dag: Dag, start: datetime | None, now: datetime) -> list[Run]:
     around, runs = max(now, start or now), []
     for window in (each for each in _WINDOWS if around.year + each.days // 365 < datetime.max.year):
-        seconds = fire_times(
-            dag.schedule.cron, dag.timezone, (around - window).date(), (around + window).date()
-        )
+        seconds = fire_times(dag.schedule.cron, dag.timezone, (around - window).date(), (around + window).date())
         times = [datetime.fromtimestamp(each, UTC) for each in seconds]
         every = pairwise(times) if dag.schedule.data_interval else zip(times, times, strict=True)
         runs = [(date, begins) for date, begins in every if begins > now and date >= (start or date)]

@@ -15,9 +15,7 @@ from dagsmith.preview.graph.tasks import schedule_in_words
 WhyAbsent = Callable[[str], str]
 
 
-def picture_of_dags(
-    dags: Sequence[Dag], why_absent: WhyAbsent, secrets: Collection[str], broken_specs: int
-) -> Picture:
+def picture_of_dags(dags: Sequence[Dag], why_absent: WhyAbsent, secrets: Collection[str], broken_specs: int) -> Picture:
     """`why_absent` has the words for the id of a DAG that is not among these."""
     boxes = _Boxes(dags, why_absent, secrets)
     arrows = tuple(dict.fromkeys(arrow for dag in dags for arrow in _arrows(dag, boxes)))
@@ -49,9 +47,7 @@ class _Boxes:
     def asset(self, asset: Asset, dag: Dag) -> Box:
         uri = asset.uri.rstrip("/")
         name = asset.name if asset.name != asset.uri and dag.target.assets_have_names else ""
-        box = Box(
-            Kind.ASSET, mask(name or asset.uri, self.secrets), mask(name and uri, self.secrets) or "asset"
-        )
+        box = Box(Kind.ASSET, mask(name or asset.uri, self.secrets), mask(name and uri, self.secrets) or "asset")
         return self.made.setdefault((uri, name), box)
 
 

@@ -30,9 +30,7 @@ def _task_table(picture: Picture) -> Iterator[str]:
     return (f"{name:{names}}  {after:{afters}}  {maker}" for name, after, maker in rows)
 
 
-def _tree(
-    boxes: Sequence[Box], arrows: Sequence[Arrow], indent: str | None
-) -> Iterator[tuple[Box, str, str]]:
+def _tree(boxes: Sequence[Box], arrows: Sequence[Arrow], indent: str | None) -> Iterator[tuple[Box, str, str]]:
     """Each box, with what stands before its own line and before the lines beneath it."""
     ordered = _in_running_order(boxes, arrows)
     for box in ordered:

@@ -81,16 +81,11 @@ def _of_the_run(run: Run) -> dict[str, object]:
         known |= zip(("data_interval_start", "data_interval_end"), run.interval, strict=True)
     if run.interval and run.is_scheduled:
         known["run_after"] = run.interval[1]
-    return known | {
-        "run_type": "scheduled" if run.is_scheduled else "manual",
-        "external_trigger": not run.is_scheduled,
-    }
+    return known | {"run_type": "scheduled" if run.is_scheduled else "manual", "external_trigger": not run.is_scheduled}
 
 
 def _of_the_dag(dag: Dag) -> dict[str, object]:
-    known = _objects(
-        "dag", {name: dag.arguments.get(name) for name in ("description", "catchup", "max_active_runs")}
-    )
+    known = _objects("dag", {name: dag.arguments.get(name) for name in ("description", "catchup", "max_active_runs")})
     # Airflow takes a DAG's zone from its start date.
     return known | ({"timezone": pendulum.timezone(dag.timezone.key)} if dag.setting("start_date") else {})
 

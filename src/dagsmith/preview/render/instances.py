@@ -73,10 +73,7 @@ def _rows(mapping: Expansion) -> Iterator[Mapping[Any, Value]]:
     if mapping.rows:
         yield from (row.entries if isinstance(row, Entries) else {ROW: row} for row in _items(mapping.rows))
     else:
-        yield from (
-            dict(zip(mapping.lists, row, strict=True))
-            for row in product(*map(_items, mapping.lists.values()))
-        )
+        yield from (dict(zip(mapping.lists, row, strict=True)) for row in product(*map(_items, mapping.lists.values())))
 
 
 def _items(source: Value) -> tuple[Value, ...]:
@@ -87,7 +84,4 @@ def _with_row(task: Task, row: Mapping[Key, Value]) -> dict[str, Value]:
     if task.maker != "decorator":
         return {**task.arguments, **{str(name): each for name, each in row.items()}}
     fixed = task.arguments.get("op_kwargs")
-    return {
-        **task.arguments,
-        "op_kwargs": Entries({**(fixed.entries if isinstance(fixed, Entries) else {}), **row}),
-    }
+    return {**task.arguments, "op_kwargs": Entries({**(fixed.entries if isinstance(fixed, Entries) else {}), **row})}

@@ -32,9 +32,7 @@ def bounded(work: Callable[[Job], Result], jobs: Sequence[Job]) -> Iterator[Resu
         reader.close()
 
 
-def _serve(
-    work: Callable[[Job], Result], jobs: Sequence[Job], reader: Connection, writer: Connection
-) -> None:
+def _serve(work: Callable[[Job], Result], jobs: Sequence[Job], reader: Connection, writer: Connection) -> None:
     reader.close()
     # The timer's default action ends the process, even inside one long operation or after its parent has gone.
     signal.signal(signal.SIGPROF, signal.SIG_DFL)

@@ -28,9 +28,7 @@ def params_of(dag: Dag, own: Value | None, conf: Mapping[str, object]) -> object
 
 def _shared_layers(dag: Dag) -> tuple[Value | None, Value | None]:
     defaults = dag.arguments["default_args"]
-    return dag.arguments.get("params"), defaults.entries.get("params") if isinstance(
-        defaults, Entries
-    ) else None
+    return dag.arguments.get("params"), defaults.entries.get("params") if isinstance(defaults, Entries) else None
 
 
 def _default(value: Value, label: str) -> Any:
@@ -52,12 +50,7 @@ def check_names(dags: Sequence[Dag], given: Mapping[str, str]) -> None:
     if any(dag.params_of(task) is None for dag, task in tasks):
         return
     declared = sorted({name for dag, task in tasks for name in dag.params_of(task) or ()})
-    texts = [
-        each.text
-        for _, task in tasks
-        for each in task.templates
-        if "conf" in each.text or "params" in each.text
-    ]
+    texts = [each.text for _, task in tasks for each in task.templates if "conf" in each.text or "params" in each.text]
     for name in given:
         if name not in declared and not any(_mentions(text, name) for text in texts):
             meant = closest(name, declared)
@@ -84,9 +77,7 @@ def _typed(name: str, text: str, declared: Value | None) -> object:
     schema = _schema(declared)
     readings: list[object] = [text]
     with suppress(ValueError, RecursionError):
-        is_text = "string" in schema.get("type", ()) or (
-            declared and isinstance(_default(declared, name), str)
-        )
+        is_text = "string" in schema.get("type", ()) or (declared and isinstance(_default(declared, name), str))
         parsed = json.loads(text.lower() if text in ("True", "False") else text)
         is_null = parsed is None and "null" in schema.get("type", ())
         readings.insert(1 if is_text and not is_null else 0, parsed)
@@ -100,10 +91,6 @@ def _typed(name: str, text: str, declared: Value | None) -> object:
 
 def _schema(declared: Value | None) -> dict[str, Any]:
     param = _as_param(declared)
-    keywords = (
-        {name: object_of(each, name) for name, each in param.kwargs.items() if is_known(each)}
-        if param
-        else {}
-    )
+    keywords = {name: object_of(each, name) for name, each in param.kwargs.items() if is_known(each)} if param else {}
     schema = keywords.get("schema") or keywords
     return {} if "'$ref'" in str(schema) else schema  # following a reference could mean a download

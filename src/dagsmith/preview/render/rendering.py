@@ -59,25 +59,17 @@ def render(dags: Sequence[Dag], request: Request, secrets: Collection[str]) -> R
     jobs = _chosen_fields(
         [job for dag, tasks in chosen.items() for job in _jobs(dag, tasks, runs[dag], request)], request
     )
-    secrets = {
-        *secrets,
-        *(each for name, text in request.params.items() for each in secrets_in(f"{name}: {text}")),
-    }
+    secrets = {*secrets, *(each for name, text in request.params.items() for each in secrets_in(f"{name}: {text}"))}
     results = list(limits.bounded(lambda job: _attempt(job, secrets), jobs))
     if len(results) < len(jobs):
         renderer, _, value = jobs[len(results)]
         span = value.span if value.span.is_written else renderer.instance.task.span
-        results.append(
-            Failed(f"it does not end within {limits.MOST_SECONDS:g} seconds", span, "check its loops")
-        )
+        results.append(Failed(f"it does not end within {limits.MOST_SECONDS:g} seconds", span, "check its loops"))
     report = Report()
     for each in results:
         if isinstance(each, Failed):
             report.add(
-                RENDER_FAILED,
-                each.span,
-                f"this template fails: {mask(each.message[:300], secrets)}",
-                each.advice,
+                RENDER_FAILED, each.span, f"this template fails: {mask(each.message[:300], secrets)}", each.advice
             )
     fields = [each for each in results if isinstance(each, Field)]
     return Rendering(runs, fields, masked(in_reading_order(report.diagnostics), secrets))
@@ -141,11 +133,7 @@ def _not_among(message: str, word: str, known: list[str]) -> BadRequest:
     short = {each.rpartition(".")[2]: each for each in known}
     meant = closest(word, known) or short.get(closest(word, short) or "")
     advice = (
-        f"did you mean `{meant}`?"
-        if meant
-        else f"use {listed(dict.fromkeys(known))}"
-        if known
-        else "there are none"
+        f"did you mean `{meant}`?" if meant else f"use {listed(dict.fromkeys(known))}" if known else "there are none"
     )
     return BadRequest(f"{message} {quoted(word)}; {advice}")
 
@@ -171,9 +159,7 @@ def _chosen_fields(jobs: list[_Job], request: Request) -> list[_Job]:
         return jobs
     own = ((renderer, name, without_finops(value)) for renderer, name, value in jobs)
     return [
-        (renderer, name, value)
-        for renderer, name, value in own
-        if is_command(name) or _varies(value, renderer.dag)
+        (renderer, name, value) for renderer, name, value in own if is_command(name) or _varies(value, renderer.dag)
     ]
 
 

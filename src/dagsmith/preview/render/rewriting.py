@@ -15,14 +15,7 @@ from jinja2.lexer import Token, TokenStream
 from jinja2.parser import Parser
 from jinja2.visitor import NodeTransformer
 
-from dagsmith.preview.render.unknown import (
-    Undecided,
-    Unknown,
-    holds_unknown,
-    is_unknown,
-    known,
-    placeholder,
-)
+from dagsmith.preview.render.unknown import Undecided, Unknown, holds_unknown, is_unknown, known, placeholder
 
 _TRIED = "<tried>"
 
@@ -86,8 +79,7 @@ class _Rewriter(NodeTransformer):
     def visit_Output(self, node: nodes.Output) -> nodes.Node:
         self.generic_visit(node)
         node.nodes = [
-            _filter("<printed>", each, each.args[0]) if isinstance(each, nodes.Filter) else each
-            for each in node.nodes
+            _filter("<printed>", each, each.args[0]) if isinstance(each, nodes.Filter) else each for each in node.nodes
         ]
         return node
 
@@ -105,24 +97,16 @@ class _Rewriter(NodeTransformer):
     def visit_Name(self, node: nodes.Name) -> nodes.Node:
         if node.name != "loop" or not self.loops:
             return node
-        return nodes.CondExpr(
-            _filter("<is unknown>", self.loops[-1]), _unknown("loop"), node, lineno=node.lineno
-        )
+        return nodes.CondExpr(_filter("<is unknown>", self.loops[-1]), _unknown("loop"), node, lineno=node.lineno)
 
     def visit_If(self, node: nodes.If) -> list[nodes.Node]:
         if node.elif_:
             first, *others = node.elif_
-            node.elif_, node.else_ = (
-                [],
-                [nodes.If(first.test, first.body, others, node.else_, lineno=first.lineno)],
-            )
+            node.elif_, node.else_ = ([], [nodes.If(first.test, first.body, others, node.else_, lineno=first.lineno)])
         forgotten = _forgetting(node)
         self.generic_visit(node)
         assignment, test = self._kept(node.test)
-        otherwise = [
-            _if_unknown(test, _mark("else")),
-            _when(_filter("<may be>", test, nodes.Const(False)), node.else_),
-        ]
+        otherwise = [_if_unknown(test, _mark("else")), _when(_filter("<may be>", test, nodes.Const(False)), node.else_)]
         return [
             assignment,
             _if_unknown(test, _mark("if", test)),
@@ -146,21 +130,14 @@ class _Rewriter(NodeTransformer):
         one_item = nodes.List([_stand_in(node.target)])
         node.iter = nodes.CondExpr(_filter("<is unknown>", source), one_item, source, lineno=node.lineno)
         opening = _mark(f"for {', '.join(_names(node.target))} in", source)
-        return [
-            assignment,
-            _if_unknown(source, opening),
-            node,
-            _if_unknown(source, _mark("endfor"), *forgotten),
-        ]
+        return [assignment, _if_unknown(source, opening), node, _if_unknown(source, _mark("endfor"), *forgotten)]
 
     def _visited(self, body: list[nodes.Node]) -> list[nodes.Node]:
         return [new for each in body for new in self.visit_list(each)]
 
     def _kept(self, value: nodes.Node) -> tuple[nodes.Node, nodes.Expr]:
         name, line = f"_kept_{next(self.numbers)}", value.lineno
-        return nodes.Assign(nodes.Name(name, "store"), value, lineno=line), nodes.Name(
-            name, "load", lineno=line
-        )
+        return nodes.Assign(nodes.Name(name, "store"), value, lineno=line), nodes.Name(name, "load", lineno=line)
 
 
 def _forgetting(block: nodes.Node, *, own_scope: bool = False) -> list[nodes.Node]:
@@ -168,9 +145,7 @@ def _forgetting(block: nodes.Node, *, own_scope: bool = False) -> list[nodes.Nod
     targets: list[nodes.Expr] = []
     for each in block.find_all((nodes.Assign, nodes.AssignBlock, nodes.Call)):
         match each:
-            case nodes.Call(node=nodes.Getattr(node=nodes.Name(name=name), attr=method)) if (
-                method in MUTATORS
-            ):
+            case nodes.Call(node=nodes.Getattr(node=nodes.Name(name=name), attr=method)) if method in MUTATORS:
                 targets.append(nodes.Name(name, "store"))
             case nodes.Assign(target=target) | nodes.AssignBlock(target=target):
                 targets += [target] if isinstance(target, nodes.NSRef) or not own_scope else []

@@ -51,8 +51,7 @@ class Sandbox(SandboxedEnvironment):
         self.has_unseen_macros, self.has_unseen_filters = _is_opaque(macros), _is_opaque(filters)
         self.globals.update({name: object_of(each, name) for name, each in _entries(macros).items()})
         own = {
-            name: each.function if isinstance(each, Helper) else undecided
-            for name, each in _entries(filters).items()
+            name: each.function if isinstance(each, Helper) else undecided for name, each in _entries(filters).items()
         }
         every: dict[str, Callable[..., Any]] = {**self.filters, **DATE_FILTERS, "random": undecided, **own}
         self.filters = {name: self._filter(name, each) for name, each in every.items()} | rewriting.FILTERS
@@ -65,11 +64,7 @@ class Sandbox(SandboxedEnvironment):
             subject = args[hasattr(function, "jinja_pass_arg")]
             if not (isinstance(subject, str) and is_unknown(subject)):
                 return function(*known(args), **known(keywords))
-            return (
-                function(*args, **keywords)
-                if name in self.keep_placeholders
-                else placeholder(f"{subject} | {name}")
-            )
+            return function(*args, **keywords) if name in self.keep_placeholders else placeholder(f"{subject} | {name}")
 
         return apply
 
@@ -115,8 +110,7 @@ class NativeSandbox(Sandbox):
 
 def _only_passes_on(function: Any) -> bool:
     is_mutator = (
-        isinstance(getattr(function, "__self__", None), list | dict)
-        and function.__name__ in rewriting.MUTATORS
+        isinstance(getattr(function, "__self__", None), list | dict) and function.__name__ in rewriting.MUTATORS
     )
     return is_mutator or isinstance(function, Macro) or function in (Namespace, dict)
 

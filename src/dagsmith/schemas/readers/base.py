@@ -68,9 +68,7 @@ class Reader:
 
     def from_env(self, env: Env, default: Node | None, reading: Reading) -> Value:
         """`$env`, which is text; a field of another type converts it, or cannot take it."""
-        return reading.refuse(
-            env, f"`$env` gives text, and this takes {self.expected}", "use a variable, or `$call`"
-        )
+        return reading.refuse(env, f"`$env` gives text, and this takes {self.expected}", "use a variable, or `$call`")
 
     def null(self, node: Scalar, reading: Reading) -> Value:
         return self.refuse(node, reading)

@@ -14,24 +14,8 @@ from dagsmith.model.values import Env, Import, Items, Literal, Text, Value
 from dagsmith.registry.signatures import Argument, Shape, ShapeKind
 from dagsmith.schemas.readers.base import Reader, Reading
 from dagsmith.schemas.readers.containers import DATA, ListOf, MapOf, core_value
-from dagsmith.schemas.readers.scalars import (
-    BOOLEAN,
-    CALLABLE,
-    INTEGER,
-    NUMBER,
-    TEXT,
-    Choice,
-    TextReader,
-    number_in,
-)
-from dagsmith.schemas.readers.times import (
-    DATE,
-    SECONDS,
-    SIGNED_DURATION,
-    TIME_OF_DAY,
-    duration_in,
-    moment_in,
-)
+from dagsmith.schemas.readers.scalars import BOOLEAN, CALLABLE, INTEGER, NUMBER, TEXT, Choice, TextReader, number_in
+from dagsmith.schemas.readers.times import DATE, SECONDS, SIGNED_DURATION, TIME_OF_DAY, duration_in, moment_in
 from dagsmith.source.nodes import BOOLEAN_WORDS, Mapping, Node, Scalar, Sequence
 from dagsmith.source.shapes import INVALID_VALUE
 
@@ -59,9 +43,7 @@ def _shapes_of(argument: Argument) -> tuple[Shape, ...]:
     """An argument with no annotation is known by its name, where data could not stand for it."""
     if argument.shapes != _ANYTHING:
         return argument.shapes
-    return next(
-        ((Shape(kind),) for ending, kind in _BY_NAME.items() if argument.name.endswith(ending)), _ANYTHING
-    )
+    return next(((Shape(kind),) for ending, kind in _BY_NAME.items() if argument.name.endswith(ending)), _ANYTHING)
 
 
 def describe_shapes(shapes: tuple[Shape, ...]) -> str:
@@ -98,19 +80,11 @@ class _LikelyMember(TextReader):
 
     def scalar(self, node: Scalar, reading: Reading) -> Value:
         text = node.text
-        if (
-            self.words
-            and text
-            and text.lower() not in self.known
-            and number_in(text) is None
-            and not has_jinja(text)
-        ):
+        if self.words and text and text.lower() not in self.known and number_in(text) is None and not has_jinja(text):
             meant = certain(text, self.words)
             severity = None if meant and is_only_a_slip(text, meant) else Severity.WARNING
             message, advice = f"{quoted(text)} is not a member of {self.name}", f"use {listed(self.words)}"
-            reading.report.unknown(
-                INVALID_VALUE, node.span, message, text, self.words, advice, severity=severity
-            )
+            reading.report.unknown(INVALID_VALUE, node.span, message, text, self.words, advice, severity=severity)
         return super().scalar(node, reading)
 
 
@@ -193,9 +167,7 @@ class Shaped(Reader):
         if isinstance(items, Items) and self.collection.kind == "tuple":
             return replace(items, kind="tuple")
         if isinstance(items, Items) and self.collection.kind == "set":
-            return (
-                replace(items, kind="set") if all(isinstance(each, Text) for each in items.items) else items
-            )
+            return replace(items, kind="set") if all(isinstance(each, Text) for each in items.items) else items
         return items
 
     def mapping(self, node: Mapping, reading: Reading) -> Value:

@@ -46,12 +46,7 @@ class ListOf(Reader):
     """A single value is a list of one, unless the class takes a single value too."""
 
     def __init__(
-        self,
-        item: Reader,
-        *,
-        or_single: bool = False,
-        empty: bool = True,
-        kind: OneOf["list", "set", "tuple"] = "list",
+        self, item: Reader, *, or_single: bool = False, empty: bool = True, kind: OneOf["list", "set", "tuple"] = "list"
     ) -> None:
         self.item = item
         self.or_single = or_single
@@ -114,9 +109,7 @@ class FreeData(Reader):
             advice = "remove the quotes for the boolean; for the text, quote the value where it is set"
         elif node.plain and value.lower() in BOOLEAN_WORDS:
             message = f"`{value}` could be a boolean or text"
-            advice = (
-                f'write `{str(BOOLEAN_WORDS[value.lower()]).lower()}`, or `"{value}"` in quotes for the text'
-            )
+            advice = f'write `{str(BOOLEAN_WORDS[value.lower()]).lower()}`, or `"{value}"` in quotes for the text'
         else:
             return Text(value, span=node.span)
         reading.report.add(AMBIGUOUS_BOOLEAN, node.span, message, advice)
@@ -132,9 +125,7 @@ class FreeData(Reader):
             if name in entries:
                 message = f"to Python, the key {quoted(key.text)} equals an earlier one"
                 notes = [Note("that key's value", entries[name].span)]
-                reading.report.add(
-                    DUPLICATE_KEY, key.span, message, "quote it to keep it as text", notes=notes
-                )
+                reading.report.add(DUPLICATE_KEY, key.span, message, "quote it to keep it as text", notes=notes)
             entries[name] = self.read(value, reading)
         return Entries(entries, span=node.span)
 

@@ -62,9 +62,7 @@ class Number(Reader):
     def __init__(self, *, whole: bool = False, least: int | None = None) -> None:
         self.whole = whole
         self.least = least
-        self.expected = ("an integer" if whole else "a number") + (
-            "" if least is None else f" from {least} up"
-        )
+        self.expected = ("an integer" if whole else "a number") + ("" if least is None else f" from {least} up")
         if least is not None:
             self.advice = f"write {least} or more, in digits"
 
@@ -75,9 +73,7 @@ class Number(Reader):
         return Literal(int(number) if self.whole else number, span=node.span)
 
     def from_env(self, env: Env, default: Node | None, reading: Reading) -> Value:
-        return converted_env(
-            env, default, self, Import("builtins", "int" if self.whole else "float"), reading
-        )
+        return converted_env(env, default, self, Import("builtins", "int" if self.whole else "float"), reading)
 
 
 class Choice(Reader):
@@ -105,9 +101,7 @@ class Choice(Reader):
         advice = f"use {listed(words)}"
         if any(folded in self.words(other) for other in TARGETS.values()):
             return reading.refuse(node, f"`{folded}` is not {self.what} on {reading.target}", advice)
-        reading.report.unknown(
-            INVALID_VALUE, node.span, f"{quoted(typed)} is not {self.what}", typed, words, advice
-        )
+        reading.report.unknown(INVALID_VALUE, node.span, f"{quoted(typed)} is not {self.what}", typed, words, advice)
         return Invalid(span=node.span)
 
     def from_env(self, env: Env, default: Node | None, reading: Reading) -> Value:

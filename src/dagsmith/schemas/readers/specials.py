@@ -13,13 +13,7 @@ from dagsmith.source.shapes import UNKNOWN_FIELD, as_scalar, only_keys
 if TYPE_CHECKING:
     from dagsmith.schemas.readers.base import Reader, Reading
 
-SPECIAL_KEYS = {
-    "$import": (),
-    "$call": ("$args",),
-    "$output": ("key",),
-    "$env": ("default",),
-    "$literal": (),
-}
+SPECIAL_KEYS = {"$import": (), "$call": ("$args",), "$output": ("key",), "$env": ("default",), "$literal": ()}
 """Each with the keys that may stand beside it."""
 
 
@@ -49,9 +43,7 @@ def is_near_miss(node: Mapping, report: Report) -> bool:
             advice = f"did you mean `{meant}`? To keep the key as data, write `${name}`"
             is_sure = is_only_a_slip(name, meant) and key.span.text.count(name) == 1
             fix = Edit(key.span.find(name), meant) if is_sure else None
-            report.add(
-                UNKNOWN_FIELD, key.span, f"`{name}` is not a special value", advice, fix=fix, suggestion=meant
-            )
+            report.add(UNKNOWN_FIELD, key.span, f"`{name}` is not a special value", advice, fix=fix, suggestion=meant)
             return True
     return False
 

@@ -106,9 +106,7 @@ class Date(Reader):
         if moment := moment_in(node.text, reading.timezone):
             return Literal(moment, span=node.span)
         if _YEAR_LAST.match(node.text.strip()):
-            message = (
-                f"{quoted(node.text)} is ambiguous: countries differ on whether day or month comes first"
-            )
+            message = f"{quoted(node.text)} is ambiguous: countries differ on whether day or month comes first"
             return reading.refuse(node, message, "write it as `YYYY-MM-DD`")
         return self.refuse(node, reading)
 
@@ -141,9 +139,7 @@ class TimeZone(Reader):
         known = [name for folded, name in zones.items() if folded.endswith(city)]
         message = f"{quoted(typed)} is not {self.expected}"
         if known:
-            reading.report.add(
-                INVALID_VALUE, node.span, message, f"did you mean `{known[0]}`?", suggestion=known[0]
-            )
+            reading.report.add(INVALID_VALUE, node.span, message, f"did you mean `{known[0]}`?", suggestion=known[0])
         else:
             reading.report.unknown(INVALID_VALUE, node.span, message, typed, zones.values(), self.advice)
         return Invalid(span=node.span)

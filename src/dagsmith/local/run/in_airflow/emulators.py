@@ -60,10 +60,7 @@ class Emulators:
         self.ask("create", buckets=buckets_written(operator), datasets=[] if makes_its_own else datasets)
 
     def _define(self, connection: str) -> None:
-        anonymous = {
-            "conn_type": "google_cloud_platform",
-            "extra": {"is_anonymous": True, "project": self._project},
-        }
+        anonymous = {"conn_type": "google_cloud_platform", "extra": {"is_anonymous": True, "project": self._project}}
         os.environ[f"AIRFLOW_CONN_{connection.upper()}"] = json.dumps(anonymous)
 
 

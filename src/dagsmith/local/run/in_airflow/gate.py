@@ -101,9 +101,7 @@ class Gate:
     def _note(self, task: Any, name: str, state: str) -> str:
         log = self._logs[name].read_text(errors="replace")
         if name in self._hurried and "Sensor has timed out" in log:  # with `soft_fail`, it is skipped
-            return (
-                f"a sensor waits here for {self._request['sensor_timeout']:g}s at most; see --sensor-timeout"
-            )
+            return f"a sensor waits here for {self._request['sensor_timeout']:g}s at most; see --sensor-timeout"
         if state != "failed":
             return ""
         return self._notes.pop(task.task_id, "") or why_failed(task, log, self._reasons.keys(), self._request)

@@ -10,8 +10,7 @@ _COMMENT_OR_STRING = re.compile(
     re.DOTALL,
 )
 _CREATED = re.compile(
-    r"\bCREATE\s+(?:\w+\s+){0,3}?(?:TABLE|VIEW|FUNCTION|PROCEDURE)\s+(?:IF\s+NOT\s+EXISTS\s+)?([\w.`-]+)",
-    re.I,
+    r"\bCREATE\s+(?:\w+\s+){0,3}?(?:TABLE|VIEW|FUNCTION|PROCEDURE)\s+(?:IF\s+NOT\s+EXISTS\s+)?([\w.`-]+)", re.I
 )
 
 
@@ -26,9 +25,7 @@ def _sql(operator: Any) -> str:
 
 def bare_sql(operator: Any) -> str:
     """Without comments, and with its strings emptied."""
-    return _COMMENT_OR_STRING.sub(
-        lambda found: found["name"] or (" " if found["comment"] else "''"), _sql(operator)
-    )
+    return _COMMENT_OR_STRING.sub(lambda found: found["name"] or (" " if found["comment"] else "''"), _sql(operator))
 
 
 def is_legacy_sql(operator: Any) -> bool:
@@ -56,6 +53,4 @@ def buckets_written(operator: Any) -> list[str]:
     extract = _configuration(operator).get("extract", {})
     exports = _sql(operator) if re.search(r"\bEXPORT\s+DATA\b", bare_sql(operator), re.I) else ""
     uris = f"{extract} {exports} {getattr(operator, 'destination_cloud_storage_uris', '')}"
-    return list(
-        filter(None, [*re.findall(r"gs://([\w.-]+)", uris), getattr(operator, "destination_bucket", "")])
-    )
+    return list(filter(None, [*re.findall(r"gs://([\w.-]+)", uris), getattr(operator, "destination_bucket", "")]))

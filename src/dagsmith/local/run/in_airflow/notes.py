@@ -50,11 +50,7 @@ def why_blocked(task: Any, absent: Set[str]) -> str:
 
 
 def why_no_instance(task: Any) -> str:
-    limits = (
-        f"{name} {getattr(task, name).isoformat()}"
-        for name in ("start_date", "end_date")
-        if getattr(task, name)
-    )
+    limits = (f"{name} {getattr(task, name).isoformat()}" for name in ("start_date", "end_date") if getattr(task, name))
     return f"the date is outside its limits: {', '.join(limits)}"
 
 

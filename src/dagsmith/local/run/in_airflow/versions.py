@@ -11,9 +11,7 @@ _IS_2 = airflow.__version__.startswith("2.")
 dag_module: Any = import_module("airflow.models.dag" if _IS_2 else "airflow.sdk.definitions.dag")
 XCom: Any = getattr(import_module("airflow.models.xcom"), "BaseXCom" if _IS_2 else "XComModel")
 RUN_MAKER = (
-    (dag_module, "_get_or_create_dagrun")
-    if _IS_2
-    else (import_module("airflow.models.dagrun"), "get_or_create_dagrun")
+    (dag_module, "_get_or_create_dagrun") if _IS_2 else (import_module("airflow.models.dagrun"), "get_or_create_dagrun")
 )
 DATE_ARGUMENT = "execution_date" if _IS_2 else "logical_date"
 BaseOperator: Any = import_module("airflow.models.baseoperator" if _IS_2 else "airflow.sdk").BaseOperator

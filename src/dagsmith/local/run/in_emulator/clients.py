@@ -78,9 +78,7 @@ class BigQuery:
         return "/".join([self.url, "bigquery/v2/projects", *map(quote, path)])
 
     def create_dataset(self, project: str, dataset: str) -> None:
-        _call(
-            self._at(project, "datasets"), {"datasetReference": {"projectId": project, "datasetId": dataset}}
-        )
+        _call(self._at(project, "datasets"), {"datasetReference": {"projectId": project, "datasetId": dataset}})
 
     def load(self, project: str, dataset: str, table: str, file: str | None, fields: Any) -> None:
         """With no fields the types are detected; with no file the table is empty."""
@@ -90,9 +88,7 @@ class BigQuery:
             _call(self._at(project, "datasets", dataset, "tables"), {"tableReference": reference, **shape})
             return
         load = {"sourceUris": [f"file://{file}"], "sourceFormat": "CSV", "skipLeadingRows": 1, **shape}
-        job = _call(
-            self._at(project, "jobs"), {"configuration": {"load": {**load, "destinationTable": reference}}}
-        )
+        job = _call(self._at(project, "jobs"), {"configuration": {"load": {**load, "destinationTable": reference}}})
         while job["status"]["state"] != "DONE":
             time.sleep(0.02)
             job = _call(self._at(project, "jobs", job["jobReference"]["jobId"]))

@@ -16,9 +16,7 @@ class BigQueryCheckOperator(Task):
     lowered_into = "labels"
 
     sql: Annotated[Value, Setting(NAME, SQL_DOC, ("query",))]
-    use_legacy_sql: Annotated[
-        Value | None, Setting(BOOLEAN, "The dialect.", default="false", nullable=False)
-    ] = None
+    use_legacy_sql: Annotated[Value | None, Setting(BOOLEAN, "The dialect.", default="false", nullable=False)] = None
     labels: Annotated[Value | None, Setting(LABELS, LABELS_DOC)] = None
     include_finops_labels: IncludeFinops = None
 
@@ -33,6 +31,4 @@ class BigQueryValueCheckOperator(BigQueryCheckOperator):
     example = "{sql: SELECT 1, pass_value: 1}"
 
     pass_value: Annotated[Value, Setting(DATA, "The expected value.")]
-    tolerance: Annotated[
-        Value | None, Setting(Number(least=0), "How far off a number may be: `0.1` is 10%.")
-    ] = None
+    tolerance: Annotated[Value | None, Setting(Number(least=0), "How far off a number may be: `0.1` is 10%.")] = None

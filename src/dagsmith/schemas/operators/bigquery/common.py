@@ -29,9 +29,7 @@ def table_parts(name: Text, reading: Reading) -> tuple[Text | None, Text, Text] 
     """Project, dataset and table. A dot inside Jinja separates nothing."""
     found = _TABLE.fullmatch(blank_tags(name.text))
     if found is None or ("{%" in name.text and not _blocks_are_whole(name.text, found)):
-        advice = (
-            "write `project.dataset.table` or `dataset.table`, with no backticks and the dots outside Jinja"
-        )
+        advice = "write `project.dataset.table` or `dataset.table`, with no backticks and the dots outside Jinja"
         reading.refuse(name, f"{quoted(name.text)} is not a table's name", advice)
         return None
     project, dataset, table = (

@@ -61,8 +61,7 @@ class Configuration(Reader):
     def mapping(self, node: Mapping, reading: Reading) -> Value:
         readers: dict[str, Reader] = {"labels": LABELS, "query": DATA_MAP}
         entries: dict[Key, Value] = {
-            data_key(name): readers.get(name, DATA).read(entry.value, reading)
-            for name, entry in node.entries.items()
+            data_key(name): readers.get(name, DATA).read(entry.value, reading) for name, entry in node.entries.items()
         }
         return Entries(entries, span=node.span)
 
@@ -79,8 +78,7 @@ class BigQueryInsertJobOperator(Task):
 
     sql: Annotated[Value | None, _ours(NAME, SQL_DOC, "query")] = None
     configuration: Annotated[
-        Value | None,
-        Setting(Configuration(), "In place of `sql`: BigQuery's own form, as for a load or a copy."),
+        Value | None, Setting(Configuration(), "In place of `sql`: BigQuery's own form, as for a load or a copy.")
     ] = None
     destination_dataset_table: Annotated[
         Value | None, _ours(NAME, "Where the result goes: `p.d.t`, `p:d.t`, or `d.t` in the task's project.")
@@ -94,13 +92,11 @@ class BigQueryInsertJobOperator(Task):
     maximum_bytes_billed: Annotated[
         Value | None, _ours(OrTemplate(POSITIVE_COUNT), "BigQuery refuses a query that would bill more.")
     ] = None
-    query_params: Annotated[
-        Value | None, _ours(ListOf(DATA_MAP), "In the form of BigQuery's `queryParameters`.")
-    ] = None
-    flatten_results: Annotated[Value | None, _ours(BOOLEAN, "Legacy SQL: flatten nested fields.")] = None
-    allow_large_results: Annotated[Value | None, _ours(BOOLEAN, "Legacy SQL: lift the limit on results.")] = (
+    query_params: Annotated[Value | None, _ours(ListOf(DATA_MAP), "In the form of BigQuery's `queryParameters`.")] = (
         None
     )
+    flatten_results: Annotated[Value | None, _ours(BOOLEAN, "Legacy SQL: flatten nested fields.")] = None
+    allow_large_results: Annotated[Value | None, _ours(BOOLEAN, "Legacy SQL: lift the limit on results.")] = None
     use_legacy_sql: Annotated[
         Value | None, Setting(BOOLEAN, "The dialect.", default="false", nullable=False, ours=True, late=True)
     ] = None
@@ -150,19 +146,14 @@ class BigQueryInsertJobOperator(Task):
         for name, key in _QUERY_KEYS.items():
             value = getattr(self, name)
             if key in query and name in task.own and name != "sql":
-                task.conflict(
-                    value, query[key], f"`{name}` is also set in `configuration`", "keep one of the two"
-                )
+                task.conflict(value, query[key], f"`{name}` is also set in `configuration`", "keep one of the two")
             elif key not in query and is_given(value):
                 query[key] = _as_the_api_takes(name, value, task)
         if "destinationTable" in query:
             return replace(written, entries=query)
         for name in ("write_disposition", "create_disposition"):
             if name in task.own and is_given(getattr(self, name)):
-                message, advice = (
-                    f"`{name}` has no table to act on",
-                    "add `destination_dataset_table`, or remove it",
-                )
+                message, advice = (f"`{name}` has no table to act on", "add `destination_dataset_table`, or remove it")
                 task.reading.report.add(DISPOSITION_WITHOUT_TABLE, task.own[name], message, advice)
             elif _QUERY_KEYS[name] not in written.entries:
                 query.pop(_QUERY_KEYS[name], None)  # a default for other tasks; BigQuery refuses it on DML
@@ -180,11 +171,7 @@ def _as_the_api_takes(field: str, value: Value, task: Lowering) -> Value:
 def _table(name: Value, task: Lowering) -> Value:
     if not isinstance(name, Text):
         advice = "write it as text, or set `destinationTable` inside `configuration`"
-        return (
-            name
-            if isinstance(name, Invalid)
-            else task.reading.refuse(name, "this name cannot be split", advice)
-        )
+        return name if isinstance(name, Invalid) else task.reading.refuse(name, "this name cannot be split", advice)
     parts = table_parts(name, task.reading)
     if parts is None:
         return Invalid(span=name.span)

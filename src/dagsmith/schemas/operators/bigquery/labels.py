@@ -44,9 +44,7 @@ def check_label(key: Scalar, value: Node, report: Report) -> None:
         fixed = re.sub("^[^a-z]+", "", _cleaned(key.text)) or "team"
         _refuse(key.text, key.span, "key", fixed, report)
     if isinstance(value, Scalar) and not _is_valid(_fixed_part(value.text)):
-        _refuse(
-            value.text, value.span, "value", "" if has_jinja(value.text) else _cleaned(value.text), report
-        )
+        _refuse(value.text, value.span, "value", "" if has_jinja(value.text) else _cleaned(value.text), report)
 
 
 def _fixed_part(text: str) -> str:
@@ -62,9 +60,7 @@ def _cleaned(text: str) -> str:
 
 
 def _refuse(text: str, span: Span, part: str, fixed: str, report: Report) -> None:
-    advice = "use at most 63 lower-case letters, digits, `_` and `-`" + (
-        f", as in `{fixed}`" if fixed else ""
-    )
+    advice = "use at most 63 lower-case letters, digits, `_` and `-`" + (f", as in `{fixed}`" if fixed else "")
     report.add(INVALID_LABEL, span, f"BigQuery refuses the label {part} {quoted(text)}", advice)
 
 
@@ -105,7 +101,5 @@ def job_labels(own: Value | None, include_finops: Value | None, task: Lowering) 
     labels = Entries({**base.entries, **own.entries}, base, span=own.span) if base else own
     if len(labels.entries) > _MOST:
         message = f"this job would have {len(labels.entries)} labels"
-        task.reading.report.add(
-            INVALID_LABEL, own.span, message, f"keep at most {_MOST}, FinOps labels included"
-        )
+        task.reading.report.add(INVALID_LABEL, own.span, message, f"keep at most {_MOST}, FinOps labels included")
     return labels

@@ -50,6 +50,4 @@ class GCSToGCSOperator(Task):
         same_name = not is_given(self.destination_object) or self.destination_object == self.source_object
         if same_bucket and same_name and isinstance(self.source_bucket, Text) and not task.more_at_run_time:
             advice = "set `destination_bucket` or `destination_object` to another place"
-            task.reading.report.add(
-                MISSING_FIELD, task.span, "this would copy each object onto itself", advice
-            )
+            task.reading.report.add(MISSING_FIELD, task.span, "this would copy each object onto itself", advice)

@@ -30,9 +30,7 @@ def guarded(prefixes: Value, task: Lowering) -> Value:
             return replace(prefix, filters=(f"{narrower_than.__name__}({fixed_start(prefix.text)!r})",))
         return prefix if prefix.text.strip() else refuse(prefix)
 
-    return (
-        refuse(prefixes) if isinstance(prefixes, Items) and not prefixes.items else map_items(prefixes, guard)
-    )
+    return refuse(prefixes) if isinstance(prefixes, Items) and not prefixes.items else map_items(prefixes, guard)
 
 
 def is_late(*prefixes: Value | None) -> bool:

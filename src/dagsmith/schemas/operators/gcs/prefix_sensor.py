@@ -21,6 +21,6 @@ class GCSObjectsWithPrefixExistenceSensor(Sensor):
     mode: Annotated[
         Value | None, Setting(MODE, "`reschedule` frees the worker between looks.", default="reschedule")
     ] = None
-    timeout: Annotated[
-        Value | None, Setting(POSITIVE_SECONDS, "How long to wait.", default="3600", nullable=False)
-    ] = None
+    timeout: Annotated[Value | None, Setting(POSITIVE_SECONDS, "How long to wait.", default="3600", nullable=False)] = (
+        None
+    )

@@ -13,9 +13,7 @@ class BashOperator(Task):
     example = "{bash_command: ls}"
 
     bash_command: Annotated[Value, Setting(NAME, "The command, or the relative path of a `.sh` file.")]
-    env: Annotated[
-        Value | None, Setting(MapOf(TEXT), "Replaces the worker's environment. Values become text.")
-    ] = None
+    env: Annotated[Value | None, Setting(MapOf(TEXT), "Replaces the worker's environment. Values become text.")] = None
     append_env: Annotated[Value | None, Setting(BOOLEAN, "Add `env` to the environment instead.")] = None
     output_encoding: Annotated[Value | None, Setting(NAME, "The encoding of what it prints.")] = None
     skip_on_exit_code: Annotated[

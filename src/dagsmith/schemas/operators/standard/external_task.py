@@ -22,24 +22,22 @@ class ExternalTaskSensor(Sensor):
     external_task_ids: Annotated[Value | None, Setting(ListOf(NAME), "Or for all of these.")] = None
     external_task_group_id: Annotated[Value | None, Setting(NAME, "Or for this group.")] = None
     execution_delta: Annotated[
-        Value | None,
-        Setting(SIGNED_DURATION, "How much earlier that run's date is.", ("execution_delta_seconds",)),
+        Value | None, Setting(SIGNED_DURATION, "How much earlier that run's date is.", ("execution_delta_seconds",))
     ] = None
     execution_date_fn: Annotated[
         Value | None, Setting(CALLABLE, "Or a function from this run's date to that run's.")
     ] = None
-    allowed_states: Annotated[
-        Value | None, Setting(_STATES, "States that end the wait well; `success` if unset.")
-    ] = None
+    allowed_states: Annotated[Value | None, Setting(_STATES, "States that end the wait well; `success` if unset.")] = (
+        None
+    )
     failed_states: Annotated[Value | None, Setting(_STATES, "States that fail the sensor at once.")] = None
     skipped_states: Annotated[Value | None, Setting(_STATES, "States that skip it.")] = None
     check_existence: Annotated[
-        Value | None,
-        Setting(BOOLEAN, "Airflow 2: fail at once if there is no such DAG or task.", default="true"),
+        Value | None, Setting(BOOLEAN, "Airflow 2: fail at once if there is no such DAG or task.", default="true")
     ] = None
-    poll_interval: Annotated[
-        Value | None, Setting(POSITIVE_SECONDS, "When deferred: the time between two looks.")
-    ] = None
+    poll_interval: Annotated[Value | None, Setting(POSITIVE_SECONDS, "When deferred: the time between two looks.")] = (
+        None
+    )
 
     def lower(self, task: Lowering) -> Arguments:
         task.at_most_one(
@@ -56,9 +54,7 @@ class ExternalTaskSensor(Sensor):
         allowed = items_of(self.allowed_states) or (Text("success"),)
         states = (*allowed, *items_of(self.failed_states), *items_of(self.skipped_states))
         _check_distinct(states, "give each state one meaning; `success` is allowed by default", task)
-        if items_of(self.external_task_ids) or any(
-            map(is_given, (self.external_task_id, self.external_task_group_id))
-        ):
+        if items_of(self.external_task_ids) or any(map(is_given, (self.external_task_id, self.external_task_group_id))):
             return
         for state in states:
             if isinstance(state, Text) and state.text not in DAG_STATES:

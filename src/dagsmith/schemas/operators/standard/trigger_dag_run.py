@@ -19,21 +19,19 @@ class TriggerDagRunOperator(Task):
 
     trigger_dag_id: Annotated[Value, Setting(NAME, "The DAG to start.")]
     conf: Annotated[Value | None, Setting(OrTemplate(DATA_MAP), "The new run's configuration.")] = None
-    logical_date: Annotated[
-        Value | None, Setting(OrTemplate(DATE), "The new run's date.", ("execution_date",))
-    ] = None
+    logical_date: Annotated[Value | None, Setting(OrTemplate(DATE), "The new run's date.", ("execution_date",))] = None
     run_after: Annotated[Value | None, Setting(DATE, "Airflow 3: the earliest that it may start.")] = None
     trigger_run_id: Annotated[Value | None, Setting(NAME, "The new run's id.")] = None
     reset_dag_run: Annotated[
         Value | None, Setting(BOOLEAN, "If a run of that date or id exists, clear it and run it again.")
     ] = None
     wait_for_completion: Annotated[Value | None, Setting(BOOLEAN, "Wait until the run ends.")] = None
-    poke_interval: Annotated[
-        Value | None, Setting(POSITIVE_SECONDS, "The time between two looks.", nullable=False)
-    ] = None
-    allowed_states: Annotated[
-        Value | None, Setting(_STATES, "States that end the wait well; `success` if unset.")
-    ] = None
+    poke_interval: Annotated[Value | None, Setting(POSITIVE_SECONDS, "The time between two looks.", nullable=False)] = (
+        None
+    )
+    allowed_states: Annotated[Value | None, Setting(_STATES, "States that end the wait well; `success` if unset.")] = (
+        None
+    )
     failed_states: Annotated[Value | None, Setting(_STATES, "States that fail it; `failed` if unset.")] = None
 
     def lower(self, task: Lowering) -> Arguments:
