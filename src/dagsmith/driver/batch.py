@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from dagsmith.diagnostics import Report, rule
 from dagsmith.driver.options import Options
-from dagsmith.driver.spec import CompiledSpec, Digest, Keep, compile_spec
+from dagsmith.driver.spec import CompiledSpec, Digest, Keep, compile_spec, compile_together
 from dagsmith.driver.workspace import Workspaces
 from dagsmith.source.files import Files
 
@@ -25,7 +25,7 @@ WORKER_LOST = rule.error(
 )
 
 LARGE_BATCH = 100  # below this, starting workers costs more than it saves
-_CHUNK = 20
+_CHUNK = 10
 _MOST_WORKERS = 8
 
 Progress = Callable[[int, int], None]
@@ -118,6 +118,7 @@ def _start_worker(options: Options, abandoned: "c_byte") -> None:
 
 def _work(paths: Sequence[Path], keep: Keep) -> tuple[list[Digest | None], dict[Path, object]]:
     workspaces, abandoned = _of_this_worker[0]
-    specs = [compile_spec(path, workspaces.of(path.parent), keep) for path in paths if not abandoned.value]
+    blank = [CompiledSpec(path, workspaces.of(path.parent)) for path in paths]
+    specs = compile_together(blank, keep, lambda: not abandoned.value)
     touched, workspaces.files.touched = workspaces.files.touched, {}
     return [spec.digest() if spec else None for spec in specs], touched

@@ -1,7 +1,8 @@
 """One spec through every stage."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from enum import Enum, auto
+from itertools import zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -58,6 +59,7 @@ class CompiledSpec(Struct, eq=False):
     products: "list[Product]" = field(default_factory=list)  # unformatted; only with Keep.CODE
     expanded: list[Mapping] = field(default_factory=list)
     dags: list[Dag] = field(default_factory=list)  # with placeholders, unless the spec is sound
+    is_registry: bool = False  # and so no spec after all
 
     @classmethod
     def of(cls, digest: Digest, path: Path, workspace: Workspace) -> "CompiledSpec":
@@ -97,36 +99,50 @@ def _source_name(places: Places) -> str:
 
 def compile_spec(path: Path, workspace: Workspace, keep: Keep = Keep.MODELS) -> CompiledSpec | None:
     """None for a registry that lies among the specs."""
-    spec = _with_models(path, workspace)
-    if spec is None:
-        return None
-    spec.summaries = [Summary.of(dag) for dag in spec.dags if dag.id]
-    if keep is Keep.CODE and spec.sound:
-        spec.products = spec.emitted()
-    return spec if keep is Keep.MODELS else CompiledSpec.of(spec.digest(), path, workspace)
+    return compile_together([CompiledSpec(path, workspace)], keep)[0]
 
 
-def _with_models(path: Path, workspace: Workspace) -> CompiledSpec | None:
-    spec = CompiledSpec(path, workspace)
-    file = None if workspace.report.failed else workspace.files.read(path, spec.report)
+def compile_together(
+    specs: list[CompiledSpec], keep: Keep, is_wanted: Callable[[], bool] = lambda: True
+) -> list[CompiledSpec | None]:
+    """Each stage for all of them before the next: its code then stays in the processor's caches."""
+    for _ in zip_longest(*(_stages(spec, keep) for spec in specs)):
+        if not is_wanted():
+            return []
+    return [None if spec.is_registry else spec for spec in specs]
+
+
+def _stages(spec: CompiledSpec, keep: Keep) -> Iterator[None]:
+    """Fills in the spec, and pauses after each stage."""
+    workspace = spec.workspace
+    file = None if workspace.report.failed else workspace.files.read(spec.path, spec.report)
     if file is None:
-        return spec
+        return
     spec.text = file.text
+    yield
     root = as_mapping(parse(file, spec.report), "a spec", spec.report)
     if root.entries and root.entries.keys() <= {CLASSES_KEY, LABELS_KEY}:
-        return None
-    around = workspace.surroundings(path, spec.report)
+        spec.is_registry = True
+        return
+    yield
+    around = workspace.surroundings(spec.path, spec.report)
     if around and (root.entries or not spec.report.failed):
         with within_limits(spec.report) as bounded:
-            _build(spec, without_anchors(root), around, bounded)
+            yield from _build(spec, without_anchors(root), around, bounded)
     stands_alone = workspace.project.root is None and not (around and around.weaker[1:])
     _check_texts(spec, file, is_self_contained=stands_alone and "${" not in file.text)
-    return spec
+    spec.summaries = [Summary.of(dag) for dag in spec.dags if dag.id]
+    yield
+    if keep is Keep.CODE and spec.sound:
+        spec.products = spec.emitted()
+    if keep is not Keep.MODELS:
+        spec.expanded, spec.dags = [], []
 
 
-def _build(spec: CompiledSpec, root: Mapping, around: Surroundings, report: Report) -> None:
+def _build(spec: CompiledSpec, root: Mapping, around: Surroundings, report: Report) -> Iterator[None]:
     spec.expanded = expand_spec(root, around, report)
     check_inherited(spec.expanded)
+    yield
     edges = rendered = 0
     for expanded in spec.expanded:
         dag = build_dag(expanded, spec.places, spec.workspace.registry, spec.workspace.files, report)
@@ -134,7 +150,9 @@ def _build(spec: CompiledSpec, root: Mapping, around: Surroundings, report: Repo
         rendered += sum(len(each.text) for task in dag.tasks.values() for each in task.templates)
         check_rendered(rendered, dag.span)
         spec.dags.append(dag)
+        yield
         check_dag(dag, report)
+        yield
 
 
 def _check_texts(spec: CompiledSpec, file: SourceFile, *, is_self_contained: bool) -> None:
