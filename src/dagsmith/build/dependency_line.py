@@ -51,7 +51,7 @@ class _Mistake(Exception):
 
 
 def words_of(line: Scalar) -> list[Word]:
-    return [Word(found[0], line, found.start(), bool(found["name"])) for found in _TOKEN.finditer(line.text)]
+    return [Word(found[0], line, found.start(), found.lastindex is not None) for found in _TOKEN.finditer(line.text)]
 
 
 def parse_line(line: Scalar, report: Report) -> Line | None:

@@ -1,7 +1,7 @@
 """A DAG's edges, and where in the generated file each line must be wired."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 
@@ -30,7 +30,9 @@ def build_graph(ties: Ties) -> Graph:
     is_bridged = any(member.left_out for member in names.members.values())
     lines, edges = bridged(ties, wiring) if is_bridged else (ties.lines, wiring.edges)
     return Graph(
-        _placed(lines, names), {edge: span for edge, span in edges.items() if _are_tasks(edge, names)}, complete
+        _placed(lines, names),
+        {edge: span for edge, span in edges.items() if _are_tasks(edge, names)} if names.has_groups else edges,
+        complete,
     )
 
 
@@ -71,7 +73,7 @@ def _placed(written: list[Line], names: Names) -> dict[str, tuple[Chain, ...]]:
     chains: dict[str, list[list[Link]]] = defaultdict(list)
     for scope, links in written:
         previous = None
-        for home, link in (part for each in links for part in _homes(each, scope, operands, names)):
+        for home, link in [part for each in links for part in _homes(each, scope, operands, names)]:
             if previous == (home, link.left):
                 chains[home][-1].append(link)
             else:
@@ -80,7 +82,10 @@ def _placed(written: list[Line], names: Names) -> dict[str, tuple[Chain, ...]]:
     return {home: tuple(map(tuple, placed)) for home, placed in chains.items()}
 
 
-def _homes(link: Link, scope: str, operands: set[str], names: Names) -> Iterator[tuple[str, Link]]:
+def _homes(link: Link, scope: str, operands: set[str], names: Names) -> list[tuple[str, Link]]:
+    if link.left and link.right and not names.has_groups:
+        return [(scope, link)]
+
     def place(left: str, right: str) -> str:
         home = names.home(left, right)
         between = (*names.ancestors[home], home)[len(names.ancestors[scope]) + 1 :]
@@ -88,6 +93,5 @@ def _homes(link: Link, scope: str, operands: set[str], names: Names) -> Iterator
 
     places = {(left, right): place(left, right) for left in link.left for right in link.right}
     if len(homes := set(places.values())) == 1:
-        yield homes.pop(), link
-    else:
-        yield from ((home, replace(link, left=(left,), right=(right,))) for (left, right), home in places.items())
+        return [(homes.pop(), link)]
+    return [(home, replace(link, left=(left,), right=(right,))) for (left, right), home in places.items()]

@@ -37,6 +37,7 @@ class Names:
         self.report = report
         self.complete = complete  # if not, an unknown name may be that of a task that was refused
         self.members = {"": root} | {each.id: each for each in root.members()}
+        self.has_groups = any(each.is_group for each in root.children)
         self.ancestors: dict[str, tuple[str, ...]] = {"": ()}  # outermost first
         for group in (root, *root.members()):
             for child in group.children:
@@ -49,6 +50,8 @@ class Names:
     def find(self, word: Word, scope: str) -> list[str]:
         """The ids that a name or a pattern stands for in a dependency line; none once an error is reported."""
         found = self._meanings(word, scope)
+        if len(found) == 1:
+            return [found[0][1]]
         if not found and scope and self._meanings(word, ""):
             message = f"`{word.text}` is outside the group `{scope}`, whose lines see only what is inside it"
             self.report.add(UNKNOWN_TASK, word.span, message, "move this line further out, or use `depends_on`")

@@ -1,9 +1,9 @@
 """One task: its class, and its arguments from every layer."""
 
 from collections.abc import Mapping as Map
-from functools import partial
+from functools import cached_property, partial
 
-from msgspec import Struct, field
+from msgspec import Struct
 from msgspec.structs import replace
 
 from dagsmith.build.defaults import Defaults
@@ -16,6 +16,7 @@ from dagsmith.diagnostics import Note, Report
 from dagsmith.model.dag import Role, Task
 from dagsmith.model.values import Entries, Import, Invalid, Text, Value, is_given
 from dagsmith.registry.classes import UNKNOWN_OPERATOR, KnownClass
+from dagsmith.registry.signatures import Signature
 from dagsmith.schemas import task as models
 from dagsmith.schemas.builtins import is_builtin, task_form
 from dagsmith.schemas.form import Form, Given, is_google
@@ -27,7 +28,7 @@ from dagsmith.source.shapes import CONFLICTING_FIELDS, as_mapping
 TASK_KEYS = ("task_id", "kwargs", "for_each", "when", *TIE_KEYS, *MAPPING_KEYS)
 
 
-class Inheritance(Struct, frozen=True):
+class Inheritance(Struct, frozen=True, dict=True):
     """What a task inherits from its DAG and its groups."""
 
     reading: Reading
@@ -36,15 +37,41 @@ class Inheritance(Struct, frozen=True):
     gcp: Map[str, Value]
     by_class: Map[KnownClass, dict[str, Entry]]  # the `operators` section
     defaults: tuple[Defaults, ...]  # the DAG's, then each group's, nearest last
-    _inherited: dict[tuple[str, Form[models.Task]], Given] = field(default_factory=dict)
 
     def within(self, group: Defaults) -> "Inheritance":
-        return replace(self, defaults=(*self.defaults, group), _inherited={})
+        return replace(self, defaults=(*self.defaults, group))
 
-    def inherited_by(self, known: KnownClass, form: Form[models.Task]) -> Given:
-        if (known.module, form) not in self._inherited:
-            self._inherited[known.module, form] = _inherited(form, known, self)
-        return self._inherited[known.module, form]
+    @cached_property
+    def default_args(self) -> Map[str, Value]:
+        return {name: value for defaults in self.defaults for name, value in defaults.base.items()}
+
+    @cached_property
+    def has_spare_defaults(self) -> bool:
+        return any(defaults.spare for defaults in self.defaults)
+
+    def kind_of(self, known: KnownClass, maker: str) -> "_Kind":
+        key = known.module, known.name, known.kind, maker
+        if (kind := self._kinds.get(key)) is None:
+            registry = self.reading.registry
+            form = task_form(known, registry, decorated=maker == "decorator")
+            early = read_when_parsed(known.signature, registry.target)
+            inherited = _inherited(form, known, self)
+            kind = self._kinds[key] = _Kind(form, is_builtin(form.model), registry.base_of(known), early, inherited)
+        return kind
+
+    @cached_property
+    def _kinds(self) -> "dict[tuple[str, ...], _Kind]":
+        return {}
+
+
+class _Kind(Struct, frozen=True):
+    """What is the same for all the tasks of one class in one group."""
+
+    form: Form[models.Task]
+    is_builtin: bool
+    base: Signature
+    read_when_parsed: tuple[str, ...]
+    inherited: Given
 
 
 def build_task(member: Member, around: Inheritance) -> Task:
@@ -55,23 +82,24 @@ def build_task(member: Member, around: Inheritance) -> Task:
         return Task(member.id, member.name, member.span, None, None)
     find_output = partial(around.ties.output, asker=member, wired_by_airflow=known.signature is not None)
     reading = around.reading.with_outputs(find_output)
-    form = task_form(known, reading.registry, decorated=member.maker == "decorator")
+    kind = around.kind_of(known, member.maker)
+    form = kind.form
     task = Task(
         member.id,
         member.name,
         member.span,
         Import(known.module, known.name, span=member.written.entries[member.maker].value.span),
         known.signature,
-        base=reading.registry.base_of(known),
+        base=kind.base,
         maker=member.maker,
         role=around.ties.roles.get(member.id, Role.WORK),
-        defaults={name: value for defaults in around.defaults for name, value in defaults.base.items()},
+        defaults=around.default_args,
     )
     own = form.gather(member.written.without(member.maker, *TASK_KEYS).entries, reading.report, TASK_KEYS)
     kwargs = member.written.get("kwargs")
     checked, unchecked = _kwargs(kwargs, own, form, reading) if kwargs else ({}, {})
     written: Given = {name: entry.value for name, entry in own.items()} | checked
-    layers = _Layers(member, task, form, around, written, unchecked, around.inherited_by(known, form))
+    layers = _Layers(member, task, kind, around, written, unchecked)
     if member.written.entries.keys().isdisjoint(MAPPING_KEYS):
         return layers.lowered({}, reading)
     return Mapper(form, reading, written | unchecked, layers.lowered, around.templates).mapped(member)
@@ -93,25 +121,24 @@ def _can_run(known: KnownClass, member: Member, report: Report) -> bool:
 class _Layers(Struct, frozen=True):
     member: Member
     task: Task
-    form: Form[models.Task]
+    kind: _Kind
     around: Inheritance
     written: Given
     unchecked: dict[str, Value]
-    inherited: Given
 
     def lowered(self, mapped: Given, reading: Reading, *, more_at_run_time: bool = False) -> Task:
         """The task as it is with one item of its mapping, or with none."""
-        own = self.written | mapped
-        given = own | {name: each for name, each in self.inherited.items() if name not in own}
-        if early := read_when_parsed(self.task.signature, reading.target):
+        own, form = self.written | mapped, self.kind.form
+        given = {**own, **self.kind.inherited, **own}  # its own come first, and win
+        if early := self.kind.read_when_parsed:
             unwired = partial(self.around.ties.output, asker=self.member, wired_by_airflow=False)
-            given |= pulled_outputs(early, given, self.form, reading.with_outputs(unwired))
-        model, others = self.form.fill(given, self.task.span, reading, partly=more_at_run_time)
-        if any(defaults.spare for defaults in self.around.defaults):
+            given |= pulled_outputs(early, given, form, reading.with_outputs(unwired))
+        model, others = form.fill(given, self.task.span, reading, partly=more_at_run_time)
+        if self.around.has_spare_defaults:
             self._share(model.written() | others, own)
         spans = {name: each.span for name, each in own.items()}
         beside = {**self.task.defaults, **others}
-        lowering = models.Lowering(reading, self.form.title, self.task.span, spans, beside, more_at_run_time)
+        lowering = models.Lowering(reading, form.title, self.task.span, spans, beside, more_at_run_time)
         lowered = others | model.lower(lowering)
         order = [name if name in lowered else model.lowered_into for name in given]
         arguments = {
@@ -120,11 +147,11 @@ class _Layers(Struct, frozen=True):
             if name in lowered and (name in given or not isinstance(lowered[name], Invalid))
         } | self.unchecked
         arguments = self._with_group_params(arguments) if self.around.defaults[1:] else arguments
-        return self.around.templates.apply(self.task, arguments, is_builtin=is_builtin(self.form.model))
+        return self.around.templates.apply(self.task, arguments, is_builtin=self.kind.is_builtin)
 
     def _share(self, values: Map[str, Value], own: Given) -> None:
         for defaults in self.around.defaults:
-            for name, entry in defaults.offers[self.form].items():
+            for name, entry in defaults.offers[self.kind.form].items():
                 if name not in own and values[name].span == entry.value.span:
                     defaults.as_read.setdefault(entry.key.text, values[name])
 

@@ -57,7 +57,7 @@ class Note(NamedTuple):
     origin: bool = False  # and a relative path in it starts there
 
 
-class Span(Struct, frozen=True):
+class Span(Struct, frozen=True, gc=False):  # never part of a cycle
     file: SourceFile
     start: int
     end: int

@@ -59,7 +59,7 @@ class Body(Struct, dict=True):
             if len(groups) >= _DEEPEST_INDENT:
                 self._add([f"with {self.variables[groups[-1].id]}:"], _DEEPEST_INDENT)
             self._add(task_lines(task, self.code), min(len(groups), _DEEPEST_INDENT) + 1)
-            for depth, group in reversed(list(enumerate(groups, 2))):
+            for depth, group in reversed(list(enumerate(groups, 2))) if groups else ():
                 remaining[group.id] -= 1
                 if not remaining[group.id]:
                     self._wire(group, depth)
@@ -128,5 +128,4 @@ class Body(Struct, dict=True):
         return literals.string(id) if id in self.dag.tasks else f"{self.variables[id]}.{side}_join_id"
 
     def _operand(self, ids: tuple[str, ...]) -> str:
-        names = ", ".join(self.variables[id] for id in ids)
-        return f"[{names}]" if len(ids) > 1 else names
+        return self.variables[ids[0]] if len(ids) == 1 else f"[{', '.join(self.variables[id] for id in ids)}]"

@@ -55,7 +55,7 @@ class Expressions(Struct):
         if isinstance(value, Text) and "\n" in value.text and "\n" in value.text.strip():
             return self._constant(value.constant or f"_{about}", literals.block(value.text))
         if not value.constant:
-            return self._inline(value, about)
+            return literals.string(value.text) if isinstance(value, Text) else self._inline(value, about)
         if id(value) not in self._named:
             code = self._inline(value, about)
             # Helpers are defined below the constants.
@@ -73,13 +73,8 @@ class Expressions(Struct):
                 return self._items(value, about)
             case Entries():
                 return self._entries(value, about)
-            case Import("builtins", attribute) if attribute in _PLAIN_BUILTINS:
-                return attribute
-            case Import("pendulum", attribute):
-                return f"{self.names.imported('pendulum')}.{attribute}"
-            case Import(module, attribute):
-                member, dot, rest = attribute.partition(".")
-                return self.names.imported(module, member) + dot + rest
+            case Import():
+                return self._imported(value.module, value.attribute)
             case Call(callee, args, kwargs):
                 given = [*(self.of(arg, about) for arg in args), *self.keywords(kwargs, about)]
                 return f"{self.of(callee)}({', '.join(given)})"
@@ -105,6 +100,14 @@ class Expressions(Struct):
             else:
                 odd.append(f"{literals.string(name)}: {code}")
         return [*named, f"**{{{', '.join(odd)}}}"] if odd else named
+
+    def _imported(self, module: str, attribute: str) -> str:
+        if module == "builtins" and attribute in _PLAIN_BUILTINS:
+            return attribute
+        if module == "pendulum":
+            return f"{self.names.imported(module)}.{attribute}"
+        member, dot, rest = attribute.partition(".")
+        return self.names.imported(module, member) + dot + rest
 
     def _constant(self, wish: str, code: str) -> str:
         if (wish, code) not in self.constants:

@@ -21,6 +21,7 @@ from dagsmith.registry.signatures import Signature
 from dagsmith.registry.targets import Target
 
 V = TypeVar("V", bound=Value)
+_BRANCHES = ("BaseBranchOperator", "BranchMixIn", "BranchSQLOperator")
 COPIES_FOLDER = "_files"  # in the output folder, for the templates that are copied there
 
 
@@ -126,7 +127,7 @@ class Task(Struct, frozen=True, eq=False):
 
     @property
     def is_branch(self) -> bool:
-        return any(map(self.is_a, ("BaseBranchOperator", "BranchMixIn", "BranchSQLOperator")))
+        return self.signature is not None and not self.signature.lineage.isdisjoint(_BRANCHES)
 
     @property
     def trigger_rule(self) -> str | None:
@@ -191,7 +192,11 @@ class Dag(Struct, frozen=True, eq=False, dict=True):
 
     def tasks_of(self, class_name: str) -> list[Task]:
         """Those of that class or of a subclass."""
-        return [task for task in self.tasks.values() if task.is_a(class_name)]
+        return [task for task in self.tasks.values() if task.is_a(class_name)] if class_name in self._classes else []
+
+    @cached_property
+    def _classes(self) -> frozenset[str]:
+        return frozenset[str]().union(*{task.signature.lineage for task in self.tasks.values() if task.signature})
 
     def values(self) -> Iterator[Value]:
         """The arguments of the DAG and of its groups and tasks, and the tasks' classes."""

@@ -59,6 +59,12 @@ class Form(Struct, Generic[M], frozen=True, eq=False, dict=True):
     def required(self) -> list[str]:
         return [name for name, setting in self.settings.items() if setting.required]
 
+    @cached_property
+    def _modelled(self) -> frozenset[str]:
+        """The fields that the model reads. A class may mean something of its own by the others."""
+        fields = settings_of(self.model).items()
+        return frozenset(name for name, own in fields if self.settings.get(name, _UNCHECKED).reader is own.reader)
+
     def gather(self, entries: Mapping[str, Entry], report: Report, also: tuple[str, ...] = ()) -> dict[str, Entry]:
         """The entries by their fields' names. `also` holds keys that were read elsewhere, for suggestions."""
         gathered: dict[str, Entry] = {}
@@ -76,7 +82,7 @@ class Form(Struct, Generic[M], frozen=True, eq=False, dict=True):
                 report.add(CONFLICTING_FIELDS, entry.key.span, message, "keep one of the two", notes=notes)
             else:
                 gathered[name or key] = entry
-        return gathered | {name: entry for name, entry in misspelt.items() if name not in gathered}
+        return {**gathered, **misspelt, **gathered} if misspelt else gathered
 
     def given(self, entries: Mapping[str, Entry], report: Report) -> Given:
         """As `gather`, ready for `fill`."""
@@ -110,14 +116,14 @@ class Form(Struct, Generic[M], frozen=True, eq=False, dict=True):
 
     def fill(self, given: Given, span: Span, reading: Reading, *, partly: bool = False) -> Filled[M]:
         """Reads every value. `span` is where a missing field is reported, unless more may come at run time."""
-        given = given | self._missing(given, span, Report() if partly else reading.report)
+        if missing := self._missing(given, span, Report() if partly else reading.report):
+            given = given | missing
         modelled, others = {}, {}
-        fields = settings_of(self.model)
         for name, each in given.items():
             setting = self.settings.get(name, _UNCHECKED)
             if not setting.nullable and not isinstance(each, Value) and is_null(each):
                 each = reading.refuse(each, f"`{name}` may not be null", "give it a value, or remove it")
-            if name in fields and setting.reader is fields[name].reader:
+            if name in self._modelled:
                 modelled[name] = each
             else:
                 others[name] = setting.read(each, reading)

@@ -11,7 +11,7 @@ _NULL_WORDS = frozenset(("", "~", "null", "Null", "NULL"))
 BOOLEAN_WORDS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
-class Scalar(Struct):
+class Scalar(Struct, gc=False):
     text: str
     span: Span
     plain: bool = False  # typed without quotes, so free data may read it as a number or a boolean

@@ -187,9 +187,13 @@ class _Builder:
 
     def _mapping(self, children: list[Node], span: Span) -> Node:
         entries: dict[str, Entry] = {}
-        for key, value in zip(children[::2], children[1::2], strict=True):
+        rest = iter(children)
+        for key in rest:
+            value = next(rest)
             if isinstance(key, Scalar):
-                if self.dialect and key.text in entries:
+                if key.text not in entries:
+                    entries[key.text] = Entry(key, value)
+                elif self.dialect:
                     entries[key.text] = self.dialect.repeated(entries[key.text], Entry(key, value))
                 else:
                     add_entry(entries, Entry(key, value), self.report)
