@@ -61,7 +61,7 @@ def generating(*targets):
 
 def generate(scratch):
     specs = workload.write_specs(scratch / "specs", 1000)
-    ours, theirs = medians(5, generating(specs), (sys.executable, "-c", READ_WITH_PYYAML, str(specs)))
+    ours, theirs = medians(9, generating(specs), (sys.executable, "-c", READ_WITH_PYYAML, str(specs)))
     yield Figure("generate 1,000 specs / PyYAML's C loader", ours.seconds, theirs.seconds, "s", 4)
     yield Figure("its largest process / 300 MB", ours.megabytes, 300, "MB", 1)
 

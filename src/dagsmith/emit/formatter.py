@@ -2,6 +2,7 @@
 
 import subprocess
 import tempfile
+import threading
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,7 +13,9 @@ def format_all(sources: Sequence[bytes]) -> list[bytes]:
     """Raises OSError if ruff cannot do it."""
     if not sources:
         return []
-    with tempfile.TemporaryDirectory(prefix="dagsmith-") as folder:
+    scratch = tempfile.TemporaryDirectory(prefix="dagsmith-")
+    folder = scratch.name
+    try:
         paths = [Path(folder, f"{number}.py") for number in range(len(sources))]
         for path, source in zip(paths, sources, strict=True):
             path.write_bytes(source)
@@ -21,3 +24,5 @@ def format_all(sources: Sequence[bytes]) -> list[bytes]:
         if done.returncode:
             raise OSError(f"ruff failed: {done.stderr.strip()}")
         return [path.read_bytes() for path in paths]
+    finally:
+        threading.Thread(target=scratch.cleanup).start()  # as slow as the formatting, and nothing waits for it
