@@ -1,7 +1,4 @@
-"""How long an edit takes to give diagnostics in the editor, beside a cold `validate` of one spec.
-
-python benchmarks/editor.py PROJECT_FOLDER LONE_SPEC
-"""
+"""How long an edit takes to give diagnostics in the editor, beside a cold `validate` of one spec."""
 
 import json
 import subprocess
@@ -73,8 +70,3 @@ def _diagnostics(server: subprocess.Popen, version: int) -> list[dict]:
             raise RuntimeError(message["params"]["message"])
         if message.get("params", {}).get("version") == version:
             return message["params"]["diagnostics"]
-
-
-if __name__ == "__main__":
-    edit, cold = measure(*map(Path, sys.argv[1:]))
-    print(f"edit {edit * 1000:.0f} ms, cold validate {cold * 1000:.0f} ms, ratio {edit / cold:.2f}")
