@@ -34,6 +34,9 @@ SLIPS = [
     (load("bucket: b, source_objects: a, schema_fields: [{name: a, §tpye: STRING}]"), "unknown-job-key", "error"),
     (load("bucket: §'gs://b', source_objects: a"), "impossible-name", "error"),
     (load("bucket: b, source_objects: §'gs://b/a.json'"), "impossible-name", "error"),
+    (load("bucket: §'acme-${STAGE}', source_objects: a"), "unreplaced-reference", "warning"),
+    (load("source_objects: a, expand: {bucket: [b, §'${BUCKET}']}"), "unreplaced-reference", "warning"),
+    ("gcp: {project_id: §'${PROJECT}'}\n" + job("sql: SELECT 1"), "unreplaced-reference", "warning"),
     (load("bucket: b, source_objects: §in/a.csv.gz"), "format-mismatch", "warning"),
     (task("GCSObjectsWithPrefixExistenceSensor", "bucket: b, prefix: §in/*.csv"), "wildcard-in-prefix", "warning"),
     (
@@ -53,6 +56,14 @@ SLIPS = [
 @pytest.mark.parametrize(("part", "rule", "severity"), SLIPS)
 def test_a_slip_is_reported_at_its_place(project, part, rule, severity):
     assert_reported(project, part, rule, severity=severity)
+
+
+def test_a_sensor_named_wait_for_a_partition_draws_nothing(project):
+    fields = "project_id: p, dataset_id: d, table_id: 't${{ ds_nodash }}', timeout: 60"
+    sensor = f"tasks: [{{task_id: wait, operator: BigQueryTableExistenceSensor, {fields}}}]"
+    project.write({"spec.yaml": "metadata: {title: Wait, jira: DE-1}\ndag: {dag_id: d}\n" + sensor})
+    rules = {each.rule.name for each in compile_paths(["spec.yaml"]).diagnostics}
+    assert rules.isdisjoint({"sensor-name", "unreplaced-reference"})
 
 
 def test_a_whole_job_passes(project):

@@ -1,4 +1,4 @@
-"""What validates, loads and renders. `MUTANTS=3000 pytest -s` makes the figure in docs/checks.md."""
+"""What validates, loads and renders. `MUTANTS=3000 pytest -s` makes the figure in docs/accuracy.md."""
 
 import os
 import re

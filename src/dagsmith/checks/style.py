@@ -18,7 +18,7 @@ SNAKE_CASE = rule.hint(
 )
 SENSOR_NAME = rule.hint(
     "sensor-name",
-    "A name that starts with `wait_for_` or `check_` tells whoever sees a long-running task that it is waiting.",
+    "A name that starts with `wait` or `check` tells whoever sees a long-running task that it is waiting.",
     bad=_SENSOR % "file",
     good=_SENSOR % "wait_for_file",
 )
@@ -42,7 +42,7 @@ def ids_follow_conventions(dag: Dag, report: Report) -> None:
             snake = re.sub(r"[-.]+|(?<=[a-z0-9])(?=[A-Z])", "_", name).lower()
             report.add(SNAKE_CASE, span, f"`{name}` is not in snake_case", f"for something new, prefer `{snake}`")
     for task in dag.tasks.values():
-        if task.is_sensor and not task.name.startswith(("wait_for_", "check_")):
+        if task.is_sensor and not task.name.startswith(("wait", "check")):
             advice = "start it with `wait_for_` or `check_`"
             report.add(SENSOR_NAME, task.span, f"`{task.name}` does not say that it waits", advice)
 
