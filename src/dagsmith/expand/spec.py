@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from dagsmith.diagnostics import Report, rule
 from dagsmith.expand.layers import SECTIONS, Layer, merge_all
 from dagsmith.expand.loops import repetitions
+from dagsmith.expand.overrides import check_given, check_layers
 from dagsmith.expand.sections import merged_sections
 from dagsmith.expand.tasks import Unroller
 from dagsmith.expand.templates import Library
@@ -60,10 +61,11 @@ def _one_dag(spec: Mapping, layers: tuple[Layer, ...], around: Surroundings, sco
     entries = dict(merged_sections(layers, scope, around.registry, spec.span.folder).entries)
     if tasks := spec.entries.get("tasks"):
         entries["tasks"] = Entry(tasks.key, Unroller(around.library, scope).tasks(tasks.value))
+    check_layers(layers, scope.variables)
     for name, (key, _) in scope.variables.written.items():
         if key.span.file is spec.span.file:  # an unused one can still be wrong
             scope.variables.value(name, key.span, 0, scope.report)
-    scope.variables.check_given()
+    check_given(scope.variables)
     return Mapping({name: entries[name] for name in SECTIONS if name in entries}, spec.span)
 
 

@@ -6,8 +6,8 @@ from collections.abc import Mapping as Map
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from dagsmith.diagnostics import Note, Report, Severity, Span, rule
-from dagsmith.diagnostics.suggest import closest, listed, quoted
+from dagsmith.diagnostics import Note, Report, Span, rule
+from dagsmith.diagnostics.suggest import listed, quoted
 from dagsmith.expand.carrying import carried
 from dagsmith.source.limits import DEEPEST_VARIABLES, Budget, TooLarge, check_depth
 from dagsmith.source.nodes import BOOLEAN_WORDS, Broken, Entry, Mapping, Node, Scalar, Sequence, is_null
@@ -51,7 +51,7 @@ def escape(text: str) -> str:
 
 
 def proper_name(name: str) -> str:
-    return f"VAR__{_core(name)}__VAR"
+    return f"VAR__{core_of(name)}__VAR"
 
 
 def _reference(name: str, within: Span) -> Span:
@@ -59,7 +59,7 @@ def _reference(name: str, within: Span) -> Span:
     return within.find(f"${{{name}}}")
 
 
-def _core(name: str) -> str:
+def core_of(name: str) -> str:
     return re.sub(r"^VAR_+|(?<!_)_+VAR$", "", re.sub(r"[^A-Z0-9]", "_", name.upper()))
 
 
@@ -105,17 +105,6 @@ class Variables(Struct):
         self.resolved[name] = Scope(self, self.report, self.each).substitute(self.written[name].value, depth)
         self.resolving.pop()
         return self.resolved[name]
-
-    def check_given(self) -> None:
-        """A misspelt `--var` would leave the old value in place. Any other may be meant for another spec."""
-        if not self.given:
-            return
-        settable = {_core(name): name for name in self.written if name not in self.given}
-        for name in sorted(self.given.keys() - self.written.keys() - self.used):
-            if meant := closest(_core(name), settable, 0.8):
-                message, advice = f"nothing uses `{name}`", f"did you mean `{settable[meant]}`?"
-                span = replace(self.given[name].span, start=0, end=len(name))
-                self.report.add(UNDEFINED_REFERENCE, span, message, advice, severity=Severity.WARNING)
 
 
 class Scope(Struct, frozen=True):
