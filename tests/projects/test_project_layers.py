@@ -178,3 +178,37 @@ def test_missing_metadata_is_marked_in_the_spec_that_lacks_it(project):
     )
     shown = project.cli("validate").stderr
     assert "this DAG has no `title`\n  --> bare.yaml:1:15" in shown
+
+
+@pytest.mark.parametrize(
+    ("in_prod", "is_reported"),
+    [
+        ("VAR__EXPROT__VAR: b", True),
+        ("VAR__EXPORT__VAR: b", False),
+        ("VAR__EXPORT__VAR: b, VAR__EXPROT__VAR: c", False),
+        ("VAR__EXPORT2__VAR: b", False),
+        ("VAR__REGION__VAR: b", False),
+    ],
+)
+def test_a_misspelt_override_in_an_environment(project, in_prod, is_reported):
+    environments = f"environments: {{prod: {{variables: {{{in_prod}}}}}}}"
+    project.write(
+        {
+            "dagsmith.yaml": "variables: {VAR__EXPORT__VAR: a}\n" + environments,
+            "a.yaml": "dag: {dag_id: '${VAR__EXPORT__VAR}'}\ntasks: [{task_id: a, operator: EmptyOperator}]",
+        }
+    )
+    assert ("missed-override" in project.cli("validate", "--env", "prod").stderr) is is_reported
+
+
+@pytest.mark.parametrize(
+    ("task", "advice"),
+    [
+        ("use: load.yaml", "write `load`"),
+        ("{task_id: a, operator: BashOperator, bash_command: x, cdw: /a}", "did you mean `cwd`?"),
+        ("task_id: a\n  operator: BashOperator\n  bash_command: {{ ds }}/x", "put the whole value in quotes"),
+    ],
+)
+def test_one_slip_gets_one_piece_of_advice(project, task, advice):
+    project.write({"dagsmith.yaml": "", "templates/load.yaml": TASK, "a.yaml": f"dag: {{dag_id: a}}\ntasks:\n- {task}"})
+    assert [each.help for each in dagsmith.compile_paths().diagnostics if each.is_error] == [advice]

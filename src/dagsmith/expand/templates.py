@@ -65,7 +65,10 @@ class Library(Struct, dict=True):
             message = f"{listed(map(shown_path, paths), 'and')} are both the template `{name.text}`"
             report.add(UNKNOWN_TEMPLATE, name.span, message, "rename one of them")
         elif self.folders:
-            advice = f"write it as {shown_path(self.folders[0])}/{name.text}.yaml"
+            bare = name.text.removesuffix(".yaml").removesuffix(".yml")
+            advice = (
+                f"write `{bare}`" if bare in self.paths else f"write it as {shown_path(self.folders[0])}/{bare}.yaml"
+            )
             message = f"there is no template {quoted(name.text)}"
             report.unknown(UNKNOWN_TEMPLATE, name.span, message, name.text, self.paths, advice)
         else:

@@ -62,6 +62,8 @@ def report_syntax_error(problem: yaml.YAMLError, file: SourceFile, report: Repor
     if "nesting depth" in said:  # libyaml looks ahead, and so passes its own limit before we pass ours
         TooLarge(span, f"lists and maps nest more than {DEEPEST_NESTING} deep").report_to(report)
         return
+    if any(each.rule is YAML_SYNTAX and each.span and each.span.same_line(span) for each in report.diagnostics[-1:]):
+        return  # the same mistake, as in `{{ ds }}/x`
     if odd := _odd_space(file, span.line):
         report.add(YAML_SYNTAX, odd, "YAML does not take this character for a space", "retype it as a plain space")
         return

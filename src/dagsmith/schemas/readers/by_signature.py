@@ -47,7 +47,8 @@ def _shapes_of(argument: Argument) -> tuple[Shape, ...]:
 
 
 def describe_shapes(shapes: tuple[Shape, ...]) -> str:
-    return " | ".join(dict.fromkeys(map(_describe, shapes))) or "any"
+    """A type that is only guessed from the default comes with `any`, which tells a reader nothing."""
+    return " | ".join(dict.fromkeys(_describe(shape) for shape in shapes if shape.kind != "any")) or "any"
 
 
 def _describe(shape: Shape) -> str:
