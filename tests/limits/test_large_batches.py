@@ -14,7 +14,9 @@ import pytest
 
 from dagsmith.driver.batch import LARGE_BATCH
 from dagsmith.driver.compile import compile_paths
-from dagsmith.driver.spec import Keep
+from dagsmith.driver.options import Options
+from dagsmith.driver.spec import CompiledSpec, Keep, compile_together
+from dagsmith.driver.workspace import Workspaces
 from dagsmith.source.files import Files
 
 from .processes import contents, finish, run, start
@@ -85,6 +87,21 @@ def test_what_workers_read_is_watched(project, varied):
     assert not shared.have_changed()
     write(project, {"specs/late.sh": "echo later"})
     assert shared.have_changed()
+
+
+@pytest.mark.parametrize(("seconds", "at_once"), [(float("inf"), 3), (0, 1)], ids=["quick", "slow"])
+def test_slow_specs_are_not_held_in_memory_together(project, monkeypatch, seconds, at_once):
+    monkeypatch.setattr("dagsmith.driver.spec._SECONDS_IN_TURNS", seconds)
+    write(project, spec())
+    workspace = Workspaces(Options(), Files()).of(project.path)
+    specs, held = [CompiledSpec(project.path / "spec.yaml", workspace) for _ in range(3)], []
+
+    def is_wanted():
+        held.append(sum(bool(each.dags) for each in specs))
+        return True
+
+    assert [len(each.products) for each in compile_together(specs, Keep.CODE, is_wanted)] == [1, 1, 1]
+    assert max(held) == at_once
 
 
 @pytest.fixture

@@ -1,8 +1,9 @@
 """One spec through every stage."""
 
+import time
+from collections import deque
 from collections.abc import Callable, Iterator
 from enum import Enum, auto
-from itertools import zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -28,6 +29,7 @@ from dagsmith.source.shapes import as_mapping
 if TYPE_CHECKING:
     from dagsmith.emit.plan import Product
 
+_SECONDS_IN_TURNS = 0.5  # several times what a chunk of ordinary specs takes
 _SECRET_ADVICE = "keep it in an Airflow connection or variable, and read it as in `{{ conn.name.password }}`"
 
 
@@ -105,10 +107,21 @@ def compile_spec(path: Path, workspace: Workspace, keep: Keep = Keep.MODELS) -> 
 def compile_together(
     specs: list[CompiledSpec], keep: Keep, is_wanted: Callable[[], bool] = lambda: True
 ) -> list[CompiledSpec | None]:
-    """Each stage for all of them before the next: its code then stays in the processor's caches."""
-    for _ in zip_longest(*(_stages(spec, keep) for spec in specs)):
-        if not is_wanted():
-            return []
+    """Each stage for all of them before the next: its code then stays in the processor's caches.
+
+    Specs that take long are large, and would fill the memory together. So those are finished one by one.
+    """
+    unfinished = deque(_stages(spec, keep) for spec in specs)
+    last_turn = time.monotonic() + _SECONDS_IN_TURNS
+    while unfinished:
+        for _ in unfinished[0]:
+            if not is_wanted():
+                return []
+            if time.monotonic() < last_turn:
+                unfinished.rotate(-1)
+                break
+        else:
+            unfinished.popleft()
     return [None if spec.is_registry else spec for spec in specs]
 
 
