@@ -6,6 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from dagsmith.source.files import Files
+from dagsmith.source.limits import LARGEST_FILE
+
 from .processes import contents, run
 from .shapes import bash, looped, spec, write
 
@@ -27,6 +30,16 @@ def test_loops_of_links_end(project):
     assert "3 specs: 1 file written, 2 errors" in done.stderr
     Path("out").symlink_to("out")
     assert "error[output-failed]" in project.cli("generate", "specs/good.yaml", "-o", "out").stderr
+
+
+def test_a_read_stops_at_the_limit_whatever_size_the_file_claims(tmp_path):
+    class Understated(type(tmp_path)):  # as a file that is still growing is
+        def stat(self):
+            return os.stat_result((*super().stat()[:6], 0, 0, 0, 0))
+
+    with (tmp_path / "large").open("wb") as stream:
+        stream.truncate(2 * LARGEST_FILE)
+    assert len(Files().read_bytes(Understated(tmp_path / "large"))) == LARGEST_FILE + 1
 
 
 def test_what_cannot_be_read_is_named_and_its_output_is_kept(project):

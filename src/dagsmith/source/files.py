@@ -10,6 +10,8 @@ from dagsmith.diagnostics import Note, Report, SourceFile, Span, rule
 from dagsmith.diagnostics.text import shown_path
 from dagsmith.source.limits import LARGEST_FILE
 
+_USUAL_FILE = 64 * 1024  # a read sets aside all the memory that it asks for
+
 UNREADABLE_FILE = rule.error(
     "unreadable-file", "A file must be readable, saved as UTF-8 (a byte order mark is fine), and at most 10 MiB."
 )
@@ -33,10 +35,17 @@ def is_yaml(path: Path) -> bool:
     return path.suffix.lower() in (".yaml", ".yml")
 
 
+def is_special(path: Path) -> bool:
+    """A pipe, a socket or a device."""
+    try:
+        return stat.S_IFMT(path.stat().st_mode) not in (stat.S_IFREG, stat.S_IFDIR)
+    except (OSError, ValueError):
+        return False
+
+
 def refuse_special(path: Path) -> None:
-    """Raises OSError for a pipe, a socket or a device, since reading one may never end."""
-    mode = path.stat().st_mode
-    if not (stat.S_ISREG(mode) or stat.S_ISDIR(mode)):
+    """Raises OSError, since reading one may never end."""
+    if is_special(path):
         raise OSError(errno.EINVAL, f"{path.name} is not a regular file", str(path))
 
 
@@ -72,10 +81,6 @@ class Files:
         self._touch(path)
         return os.path.isfile(path)  # noqa: PTH113 - false, not an exception, for any unusable name
 
-    def is_special(self, path: Path) -> bool:
-        """A pipe, a socket or a device."""
-        return os.path.exists(path) and not (path.is_file() or path.is_dir())  # noqa: PTH110 - as in is_file
-
     def is_folder(self, path: Path) -> bool:
         return os.path.isdir(path)  # noqa: PTH112 - as in is_file
 
@@ -89,7 +94,8 @@ class Files:
         self._touch(path)
         refuse_special(path)
         with path.open("rb") as stream:
-            return stream.read(LARGEST_FILE + 1 if path.stat().st_size > LARGEST_FILE else -1)
+            start = stream.read(_USUAL_FILE)
+            return start if len(start) < _USUAL_FILE else start + stream.read(LARGEST_FILE + 1 - len(start))
 
     def read(self, path: Path, report: Report, named_at: Span | None = None) -> SourceFile | None:
         try:
