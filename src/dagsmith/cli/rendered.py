@@ -16,7 +16,7 @@ from dagsmith.cli import console
 from dagsmith.diagnostics.suggest import counted, listed
 from dagsmith.diagnostics.text import printable
 from dagsmith.model.dag import Dag
-from dagsmith.model.values import Literal
+from dagsmith.model.values import moment_of
 from dagsmith.preview.render.instances import LANGUAGES
 from dagsmith.preview.render.rendering import Field, Rendering, Request
 from dagsmith.preview.render.run import Run, day_in
@@ -89,9 +89,8 @@ def _in_words(dag: Dag, run: Run) -> str:
 
 def _notes(dag: Dag, run: Run) -> Iterator[str]:
     for name, side, is_outside in (("start_date", "before", operator.lt), ("end_date", "after", operator.gt)):
-        limit = dag.setting(name)
-        moment = limit.value if isinstance(limit, Literal) else None
-        if run.is_scheduled and isinstance(moment, datetime) and is_outside(run.logical_date, moment):
+        moment = moment_of(dag.setting(name))
+        if run.is_scheduled and moment and is_outside(run.logical_date, moment):
             yield f"note: that is {side} the {name}, {moment:%Y-%m-%d}, so Airflow schedules no such run"
     if ignored := jinja_options(dag)[1]:
         yield f"note: rendered without the DAG's Jinja setting {listed(ignored, 'and')}"

@@ -101,9 +101,10 @@ class Span(Struct, frozen=True, gc=False):  # never part of a cycle
 
         Quotes, indentation and variables shift offsets, so the part is found by its text.
         """
-        part = value[start:end]
+        if not (part := value[start:end]):
+            return self
         matches = re.compile(re.escape(part)).finditer(self.file.text, self.start, self.end)
-        last = deque(islice(matches, value.count(part, 0, start) + 1), maxlen=1) if part else None
+        last = deque(islice(matches, value.count(part, 0, start) + 1), maxlen=1)
         if not last:
             return self
         at = last[0].start()

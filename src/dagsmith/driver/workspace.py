@@ -36,7 +36,7 @@ class Workspace(Struct, eq=False):
     def surroundings(self, spec: Path, report: Report) -> Surroundings | None:
         """None if one of the defaults files above the spec is broken."""
         folders = self._folder_layers(spec.parent)
-        report.diagnostics += (each for _, found in folders for each in found.diagnostics)
+        report.extend(each for _, found in folders for each in found.diagnostics)
         if any(found.failed for _, found in folders):
             return None
         weaker = (self.project.layer, *(layer for layer, _ in folders))

@@ -71,7 +71,7 @@ class _BoundedReport(Report):
 
 @contextmanager
 def within_limits(report: Report) -> Iterator[Report]:
-    """The block ends early at a limit, with an error. The report that it is given counts errors as one."""
+    """The block ends early at a limit, with an error. For the report that it is given, too many errors is one."""
     try:
         yield _BoundedReport(report.diagnostics)
     except TooLarge as problem:

@@ -6,11 +6,12 @@ from dagsmith.diagnostics import Span
 from dagsmith.diagnostics.suggest import quoted
 from dagsmith.importers.dag_factory import default_args, values
 from dagsmith.importers.dag_factory.document import child, entries_of
-from dagsmith.importers.dag_factory.joining import Edge, Joiner
+from dagsmith.importers.dag_factory.joining import Joiner
 from dagsmith.importers.dag_factory.reading import Entries, Reading
 from dagsmith.importers.dag_factory.tasks import TaskReader
 from dagsmith.importers.draft import NAMESAKE, Draft, Field, Fields, Group, Output, Task, parts, spelt
 from dagsmith.importers.findings import CHANGED, IGNORED
+from dagsmith.model.graph import Edge
 from dagsmith.source.limits import DEEPEST_IMPORTED_GROUP, MOST_TASKS, TooLarge
 from dagsmith.source.nodes import Entry, Mapping, Node, Scalar, is_null, items_of
 

@@ -5,9 +5,8 @@ from itertools import product
 
 from dagsmith.diagnostics import Span
 from dagsmith.importers.draft import Draft
+from dagsmith.model.graph import Edge
 from dagsmith.source.limits import check_edge_count
-
-Edge = tuple[str, str]
 
 
 class Joiner:

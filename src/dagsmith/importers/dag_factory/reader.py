@@ -49,7 +49,7 @@ class Reader(Struct):
         report = Report()
         root = load(source.path, self.files, report)
         if root is None:
-            self.report.diagnostics += report.diagnostics
+            self.report.extend(report.diagnostics)
             return None
         holders = [each.value for each in entries_of(root).values()]
         if holders and any(child(each, "tasks") for each in (*holders, *map(self._layer, source.folders))):
