@@ -86,7 +86,9 @@ class Neighbours:
 
     def specs(self, workspace: Workspace, workspaces: Workspaces, but: Iterable[Path] = ()) -> list[Neighbour]:
         """Those of the workspace's project."""
-        listed, done = self._listing(workspace, workspaces), set(map(workspace.files.real, but))
+        if not (listed := self._listing(workspace, workspaces)):
+            return []
+        done = set(map(workspace.files.real, but))
         for place in listed.keys() - self._read.keys() - done:
             file = workspace.files.read(listed[place], Report())
             self._read[place] = Neighbour(listed[place], file.text if file else "")
