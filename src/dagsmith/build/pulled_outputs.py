@@ -3,8 +3,6 @@
 It becomes Jinja that pulls the XCom, and its edge is wired by us.
 """
 
-from functools import lru_cache
-
 from dagsmith.model.values import Output, Text, Value, map_items
 from dagsmith.registry.signatures import Signature
 from dagsmith.registry.targets import Target
@@ -15,7 +13,6 @@ from dagsmith.schemas.readers.containers import ListOf
 from dagsmith.source.nodes import Mapping, Node, Sequence
 
 
-@lru_cache(maxsize=256)
 def read_when_parsed(signature: Signature | None, target: Target) -> tuple[str, ...]:
     """A class's fields of that kind."""
     lineage = signature.lineage if signature else ()

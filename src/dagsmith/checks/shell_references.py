@@ -29,10 +29,8 @@ def names_hold_no_shell_references(dag: Dag, report: Report) -> None:
     for task in dag.tasks.values():
         if task.signature is None:  # a class that we do not know may expand them itself
             continue
-        for field, value in task.arguments.items():
-            if field in _NAMES:
-                _check(value, report)
-        for field, value in task.mapping.items() if task.mapping else ():
+        mapped = task.mapping.items() if task.mapping else ()
+        for field, value in (*task.arguments.items(), *mapped):
             if field in _NAMES:
                 _check(value, report)
 

@@ -8,6 +8,7 @@ from dagsmith.diagnostics import Note, Severity, rule
 from dagsmith.diagnostics.suggest import certain, closest, is_only_a_slip
 from dagsmith.expand.layers import Layer
 from dagsmith.expand.variables import UNDEFINED_REFERENCE, Variables, core_of
+from dagsmith.source.nodes import Scalar
 
 MISSED_OVERRIDE = rule.warning(
     "missed-override",
@@ -32,22 +33,28 @@ _MOST_COMPARISONS = 25_000
 
 def check_layers(layers: Iterable[Layer], variables: Variables) -> None:
     """`layers` come weakest first. An unused variable that resembles nothing may be for another spec."""
-    weaker: dict[str, str] = {}  # the used ones whose value comes from a layer so far
+    weaker: list[str] = []  # the used ones whose value comes from a layer so far
     declared: set[str] = set()
     for layer in layers:
         entries = layer.variables.entries
-        unused = [name for name in entries if name not in declared and name not in variables.used]
-        for name in unused if len(unused) * len(weaker) <= _MOST_COMPARISONS else ():
-            if (core := certain(core_of(name), weaker)) and is_only_a_slip(core_of(name), core):
-                meant = weaker[core]
-                message, advice = f"nothing here uses `{name}`", f"did you mean `{meant}`?"
-                notes = [Note("this value stays", variables.written[meant].key.span)]
-                span = entries[name].key.span
-                variables.report.add(MISSED_OVERRIDE, span, message, advice, notes=notes, suggestion=meant)
+        unused = [key for name, (key, _) in entries.items() if name not in declared and name not in variables.used]
+        if 0 < len(unused) * len(weaker) <= _MOST_COMPARISONS:
+            _report_slips(unused, weaker, variables)
         declared |= entries.keys()
         for name in variables.used & entries.keys() - variables.given.keys():
             if name in variables.written and variables.written[name].value.span == entries[name].value.span:
-                weaker[core_of(name)] = name
+                weaker.append(name)
+
+
+def _report_slips(unused: list[Scalar], weaker: list[str], variables: Variables) -> None:
+    by_core = {core_of(name): name for name in weaker}
+    for key in unused:
+        typed = core_of(key.text)
+        if (core := certain(typed, by_core)) and is_only_a_slip(typed, core):
+            meant = by_core[core]
+            message, advice = f"nothing here uses `{key.text}`", f"did you mean `{meant}`?"
+            notes = [Note("this value stays", variables.written[meant].key.span)]
+            variables.report.add(MISSED_OVERRIDE, key.span, message, advice, notes=notes, suggestion=meant)
 
 
 def check_given(variables: Variables) -> None:

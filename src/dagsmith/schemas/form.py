@@ -82,7 +82,9 @@ class Form(Struct, Generic[M], frozen=True, eq=False, dict=True):
                 report.add(CONFLICTING_FIELDS, entry.key.span, message, "keep one of the two", notes=notes)
             else:
                 gathered[name or key] = entry
-        return {**gathered, **misspelt, **gathered} if misspelt else gathered
+        for name, entry in misspelt.items():
+            gathered.setdefault(name, entry)
+        return gathered
 
     def given(self, entries: Mapping[str, Entry], report: Report) -> Given:
         """As `gather`, ready for `fill`."""

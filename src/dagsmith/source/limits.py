@@ -71,7 +71,7 @@ class _BoundedReport(Report):
 
 @contextmanager
 def within_limits(report: Report) -> Iterator[Report]:
-    """The block ends early at a limit, with an error. For the report that it is given, too many errors is one."""
+    """The block ends early at a limit, with an error. Too many errors in the report that it gets are a limit."""
     try:
         yield _BoundedReport(report.diagnostics)
     except TooLarge as problem:
