@@ -14,6 +14,7 @@ from dagsmith.jinja.tags import has_jinja
 from dagsmith.model.dag import Dag, Task, is_short_circuit
 from dagsmith.model.helpers import bigquery_label
 from dagsmith.model.schedule import Asset, Schedule, assets_in
+from dagsmith.model.tables import Tables
 from dagsmith.model.values import (
     Entries,
     Invalid,
@@ -81,6 +82,7 @@ class Summary(Struct, frozen=True, eq=False):
     conf_keys: tuple[str, ...] = ()  # those that its Jinja cannot do without
     runs_every_task: bool = False  # nothing in it skips a task or waits
     has_finops_labels: bool = False
+    tables: Mapping[str, Tables] = {}  # by task
 
     @classmethod
     def of(cls, dag: Dag) -> "Summary":
@@ -106,6 +108,7 @@ class Summary(Struct, frozen=True, eq=False):
             tasks=dict.fromkeys(dag.tasks),
             groups={id: tuple(task.id for task in group.tasks()) for id, group in dag.groups.items()},
             complete=dag.graph.complete and not dag.has_unseen_tasks,
+            tables={id: task.tables for id, task in dag.tasks.items() if task.tables != Tables()},
             links=links,
             upstream={id: dag.graph.above.get(id, []) for id in dag.graph.order} if links else {},
             trigger_rules={id: task.trigger_rule for id, task in dag.tasks.items()} if links else {},

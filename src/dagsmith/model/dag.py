@@ -17,6 +17,7 @@ from msgspec.structs import replace
 from dagsmith.diagnostics import SourceFile, Span
 from dagsmith.diagnostics.span import line_starts
 from dagsmith.model.schedule import Schedule
+from dagsmith.model.tables import Tables
 from dagsmith.model.values import (
     Entries,
     FieldType,
@@ -220,6 +221,7 @@ class Task(Struct, frozen=True, eq=False):
     written_mapping: WrittenMapping | None = None
     is_builtin: bool = False  # its class has a model in `spec.operators`
     group_mapping: Expansion | None = None  # of the mapped group around it
+    tables: Tables = Tables()
 
     def with_instances(self, change: Callable[["Task"], "Task"]) -> "Task":
         """Apply a change to each instance of a mapped operator, or else to the task itself."""

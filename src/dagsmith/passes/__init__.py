@@ -13,6 +13,7 @@ from dagsmith.passes.json_text import send_maps_as_json
 from dagsmith.passes.labels import add_finops_labels
 from dagsmith.passes.mapping import join_instances
 from dagsmith.passes.opened_files import deploy_opened_files
+from dagsmith.passes.tables import find_tables
 from dagsmith.passes.templates import declare_filters, prepare_jinja
 from dagsmith.python.team import TeamCode
 from dagsmith.registry.classes import Registry
@@ -35,6 +36,7 @@ def run_passes(written: Dag, places: Places, registry: Registry, code: TeamCode,
         from dagsmith.passes.items import declare_item_macro
 
         dag = declare_item_macro(dag, report)
+    dag = find_tables(dag)
     dag = add_guards(dag, report)
     dag = declare_filters(dag)
     if dag.graph is not written.graph and not written.graph.has_cycle:

@@ -1,0 +1,27 @@
+"""Find the tables that a task's arguments name, such as the destination of a load."""
+
+from collections.abc import Callable
+
+from dagsmith.model.dag import Task
+from dagsmith.model.tables import Access, Table, Tables, TableUse
+from dagsmith.model.values import Text, text_of
+
+Render = Callable[[Text], str]
+"""Returns a text as the task gets it, with `ANY_TEXT` for what only a run knows."""
+
+
+def tables_in_arguments(task: Task, render: Render) -> Tables:
+    """Return the tables that the task uses besides those in its SQL. It is complete if we know what the class does."""
+    named = task.get("destination_dataset_table") or task.get("destination_project_dataset_table")
+    if not isinstance(named, Text):
+        return Tables()
+    access = Access.REPLACE if text_of(task.get("write_disposition")) == "WRITE_TRUNCATE" else Access.CHANGE
+    return Tables((TableUse(table_of(tuple(render(named).split(".")), task), access, named.span),))
+
+
+def table_of(parts: tuple[str, ...], task: Task) -> Table:
+    """Complete a table's name with what the task says, such as its project and its connection."""
+    if "BigQuery" not in task.class_name:
+        return Table(parts, text_of(task.get("conn_id")) or "")
+    project = text_of(task.get("project_id"))
+    return Table((project, *parts) if project and len(parts) == 2 else parts, "bigquery")
