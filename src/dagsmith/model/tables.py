@@ -63,16 +63,45 @@ class Access(Enum):
         return self not in (Access.READ, Access.WAIT)
 
 
+class Star(Struct, frozen=True, gc=False):
+    """The columns of a table that a query passes on, as in `SELECT * EXCEPT (email)`."""
+
+    table: Table
+    without: tuple[str, ...] = ()  # in lower case
+
+
+class Columns(Struct, frozen=True, gc=False):
+    """The top-level columns that a write gives a table."""
+
+    names: tuple[str, ...] = ()
+    stars: tuple[Star, ...] = ()
+    renamed: tuple[tuple[str, str], ...] = ()  # `amount AS total` gives ("amount", "total")
+    dropped: tuple[str, ...] = ()  # by `ALTER TABLE`, in lower case
+    is_whole: bool = False  # afterwards the table has no other columns
+
+
+class Needs(Struct, frozen=True, gc=False):
+    """Columns that a query names, each of which is in one of `tables`."""
+
+    tables: tuple[Table, ...]
+    places: str  # a line for each column, with its offset in `span` and its name. One text is quick to cache.
+    span: Span
+    is_certain: bool = True  # false if a name may also be something else, such as a field of an unnested array
+    own: Columns | None = None  # where there are no tables, the columns that the query's own subqueries make
+
+
 class TableUse(Struct, frozen=True, gc=False):
     table: Table
     access: Access
     span: Span  # of the query or the argument that names it
     partition: str = ""  # what follows `$` in its name
+    columns: Columns | None = None  # for a write. None if it may give the table any columns.
 
 
 class Tables(Struct, frozen=True):
     uses: tuple[TableUse, ...] = ()  # in the order in which the task makes them
     complete: bool = True  # false if the task may use others, as Python or dynamic SQL may
+    needs: tuple[Needs, ...] = ()
 
     @property
     def reads(self) -> list[TableUse]:
