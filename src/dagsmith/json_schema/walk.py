@@ -9,6 +9,7 @@ from dagsmith.expand.variables import NAME
 from dagsmith.json_schema.patterns import JINJA, MERGE_KEY, REFERENCE, any_case, exactly, one_letter_from
 from dagsmith.spec.bigquery_api import ApiMap, api_map
 from dagsmith.spec.by_signature import Shaped
+from dagsmith.spec.form import NEVER_MISSPELT
 from dagsmith.spec.grammar import ANY_MAP, ArgumentNames, RegistryEntry, Variables
 from dagsmith.spec.keys import ANYTHING, Context, Depends, Key, Keys, Misspellings, Section, Several, ValueType, Word
 from dagsmith.spec.readers import BOOLEAN, DATA, NUMBER, SPECIAL_KEYS, Boolean, Choice, ListOf, Number, OrJinja, Reader
@@ -154,7 +155,8 @@ class Walk:
 
     def _misspellings(self, rule: Misspellings, keys: Keys) -> Schema:
         """Return the schema of an open map's key. As in the compiler, it must be close to exactly one name."""
-        near = [self._near_to(name, rule.among_fields) for name in rule.names if len(name) + 1 >= rule.shortest]
+        names = (name for name in rule.names if len(name) + 1 >= rule.shortest and name not in NEVER_MISSPELT)
+        near = [self._near_to(name, rule.among_fields) for name in names]
         allowed = [{"enum": spellings(keys)}, *[ref("every_field")] * rule.among_fields]
         misspelt = {"minLength": rule.shortest, "oneOf": near}
         refusal = refused("This is one letter from the name of a field.")

@@ -18,7 +18,7 @@ from dagsmith.spec.builtins import is_field_of_a_builtin, task_form
 from dagsmith.spec.form import Form, Given, class_form, is_google
 from dagsmith.spec.grammar import ANY_OPERATOR
 from dagsmith.spec.readers import DATA, Reading
-from dagsmith.spec.task import TaskFields
+from dagsmith.spec.task import TABLE_FIELDS, TaskFields
 from dagsmith.syntax.nodes import Entry, Mapping, Node, Scalar
 from dagsmith.syntax.shapes import CONFLICTING_FIELDS, UNKNOWN_FIELD, as_mapping
 
@@ -41,12 +41,14 @@ class DefaultArgs(Struct):
     def read(cls, holder: Mapping, ours: Given, reading: Reading) -> "DefaultArgs":
         """Read the `default_args` of a spec or a group. `ours` are the defaults for keys that it lacks."""
         written, form = as_mapping(holder.get("default_args"), "`default_args`", reading.report), base_form(reading)
-        given: Given = {name: entry.value for name, entry in form.taken(written.entries, reading.report).items()}
+        others = {key: entry for key, entry in written.entries.items() if key in TABLE_FIELDS or not form.name_for(key)}
+        taken = form.taken(written.without(*others).entries, reading.report)
+        given: Given = {name: entry.value for name, entry in taken.items()}
         given |= {name: node for name, node in ours.items() if name not in given}
-        model, others = form.fill(given, written.span, reading)
-        values = model.written() | others
+        filled = form.fill(given, written.span, reading)
+        values = filled.model.written() | filled.others
         base = {name: values[name] for name in given if name != "params" or is_given(values[name])}
-        return cls(base, {key: entry for key, entry in written.entries.items() if not form.name_for(key)}, written.span)
+        return cls(base, others, written.span)
 
     def accepted_by(self, form: Form[TaskFields], report: Report) -> dict[str, Entry]:
         if form not in self.accepted:
@@ -64,6 +66,8 @@ class DefaultArgs(Struct):
         forms = (base_form(reading), *self.accepted) if self.operator_keys else ()
         known = tuple({name: 0 for form in forms for name in form.settings})
         for key, entry in self.operator_keys.items():
+            if key in TABLE_FIELDS:
+                continue
             if open_form and (key in taken or not open_form.refuses(entry, reading.report, known)):
                 value = self.as_read.get(key)
                 if value is None or not any(isinstance(part, Placeholder) for part in parts(value)):

@@ -211,14 +211,17 @@ class Mapper(TaskReader, _ListReader):
             if fixed := self.written.get(name) or self.unchecked.get(name):
                 notes = [Note("fixed here", fixed.span)]
                 self._refuse(key.span, f"`{name}` is both mapped and fixed", "keep one of the two", notes)
-            elif self._is_read_by_scheduler(name):
+            elif self._is_same_for_all(name):
                 advice = "set it on the task, or use `for_each`"
                 self._refuse(key.span, f"`{name}` is the same for every instance", advice)
             else:
                 mappable[name] = value
         return mappable
 
-    def _is_read_by_scheduler(self, name: str) -> bool:
+    def _is_same_for_all(self, name: str) -> bool:
+        """Whether the scheduler or DagSmith reads this field, once for the whole task."""
+        if name in models.TABLE_FIELDS:
+            return self.form.settings[name].ours
         if name == "mode":
             return issubclass(self.form.model, models.SensorFields)
         return name != "params" and name in self.reading.registry.catalog.core("BaseOperator").arguments

@@ -75,8 +75,11 @@ class TaskReader:
         spans = {name: each.span for name, each in own.items()}
         beside = {**task.defaults, **others}
         lowering = models.Lowering(self.reading, self.form.title, task.span, spans, beside, more_at_run_time)
-        lowered = others | model.lower(lowering)
-        order = [name if name in lowered else model.lowered_into for name in given]
+        lowered = model.lower(lowering)
+        for name in models.TABLE_FIELDS:  # if the class has an argument of such a name, that is among `others`
+            lowered.pop(name, None)
+        lowered = others | lowered
+        order = [name if name in lowered or name in models.TABLE_FIELDS else model.lowered_into for name in given]
         arguments = {
             name: _as_constant(name, lowered[name]) if name in given and name not in own else lowered[name]
             for name in (*order, *lowered)

@@ -24,7 +24,7 @@ from dagsmith.spec.keys import Context, Depends, Key, Keys, ValueType
 from dagsmith.spec.manifests import EXECUTOR_CONFIG, POD
 from dagsmith.spec.readers import DATA, Reader
 from dagsmith.spec.sections import DagSection, GcpSection
-from dagsmith.spec.task import DEFAULT_ARGS, HumanFields, SensorFields, TaskFields
+from dagsmith.spec.task import DEFAULT_ARGS, TABLE_FIELDS, HumanFields, SensorFields, TaskFields
 
 
 def is_builtin(model: type[TaskFields]) -> bool:
@@ -112,7 +112,7 @@ def _field(name: str, form: Form[Model], signature: Signature | None, target: Ta
     api_name = API_FIELDS.get(owner, {}).get(name) or API_ARGUMENTS.get(owner, {}).get(name)
     default = setting.default or (argument.default or "null" if argument else "null").strip('"') or '""'
     default = DEFAULT_ARGS.get(name, default) if issubclass(form.model, TaskFields) else default
-    inherited = argument is not None and (argument.core or owner in ("BaseOperator", "BaseSensorOperator"))
+    inherited = (argument.core or owner in ("BaseOperator", "BaseSensorOperator")) if argument else name in TABLE_FIELDS
     return Key(
         api_map(api_name, reader) if api_name else _type_of(reader),
         setting.doc,

@@ -98,6 +98,7 @@ Given = dict[str, Node | Value]
 _SET_BY_THE_COMPILER = ("dag", "task_group", "parent_group", "task_id", "group_id", "timetable", "full_filepath")
 _CONNECTION_SPELLINGS = ("gcp_conn_id", "google_cloud_conn_id")
 _UNCHECKED = Setting(DATA)
+NEVER_MISSPELT = ("reads", "writes")  # `writer` and `ready` are one letter away, and are words too
 SURELY_MISSPELT = 6  # from this length up, a word one letter from a field is not another word
 
 
@@ -184,7 +185,7 @@ class Form(Struct, Generic[M], frozen=True, eq=False, dict=True):
         """Report an open form's unknown key if it is one letter from a field. Return whether that is an error."""
         if self.refuses_as_too_new(entry.key, report):
             return True
-        key, known = entry.key.text, [*self.settings, *also]
+        key, known = entry.key.text, [name for name in (*self.settings, *also) if name not in NEVER_MISSPELT]
         meant = obvious_match(key, known)
         if meant is None or key.removesuffix("s") == meant.removesuffix("s"):
             return False

@@ -8,9 +8,11 @@ from msgspec import Struct
 
 from dagsmith.diagnostics import Note, Span
 from dagsmith.diagnostics.span import NOWHERE
-from dagsmith.diagnostics.suggest import listed
+from dagsmith.diagnostics.suggest import listed, quoted
+from dagsmith.jinja.tags import blank_tags
 from dagsmith.model.schedule import airflow_class
 from dagsmith.model.values import Call, Items, Literal, Text, Value, entries_of, is_given, is_true
+from dagsmith.regex import regex
 from dagsmith.registry.catalog import Catalog, shipped_catalog
 from dagsmith.registry.signatures import split_path
 from dagsmith.registry.targets import RENAMED_TRIGGER_RULES
@@ -131,6 +133,23 @@ class Resources(Options):
         return super().mapping(node, reading)
 
 
+_PART_OF_A_NAME = r"""(?:`[^`]+`|"[^"]+"|[^\s.:,`"]+)"""
+_TABLE_NAME = regex(rf"\s*{_PART_OF_A_NAME}(?:[.:]{_PART_OF_A_NAME})*\s*")
+
+
+class TableName(Reader):
+    expected = "a table's name"
+    advice = "write a name such as `mart.orders`, or a list such as `[mart.orders, mart.users]`"
+
+    def scalar(self, node: Scalar, reading: Reading) -> Value:
+        if not _TABLE_NAME.fullmatch(blank_tags(node.text)):
+            return reading.refuse(node, f"{quoted(node.text)} is not a table's name", self.advice)
+        return Text(node.text, span=node.span)
+
+
+TABLE_FIELDS = ("sql_dialect", "reads", "writes")  # they tell DagSmith about a task, and Airflow never gets them
+_DIALECT = Choice("an SQL dialect", ("bigquery", "postgres", "snowflake", "redshift", "athena", "databricks", "mysql"))
+_TABLES = ListOf(TableName())
 TRIGGER_RULE = Choice("a trigger rule", lambda target: target.trigger_rules, RENAMED_TRIGGER_RULES)
 WEIGHT_RULE = WeightRule("a weight rule", ("downstream", "upstream", "absolute"))
 MODE = Choice("a sensor mode", ("poke", "reschedule"))
@@ -144,7 +163,10 @@ DEFERRABLE = Setting(BOOLEAN, "Wait in the triggerer, not on a worker.", default
 class TaskFields(Model):
     """The arguments of BaseOperator that need their own reader or help. The catalog supplies the rest."""
 
-    shared_fields: ClassVar[tuple[str, ...]] = ("email", "params", "resources", "mode", "max_wait", "sla", "pool")
+    shared_fields: ClassVar[tuple[str, ...]] = (
+        *("email", "params", "resources", "mode", "max_wait", "sla", "pool"),
+        *TABLE_FIELDS,
+    )
     lowered_into: ClassVar[str] = ""  # the argument that its own fields become part of
     example: ClassVar[str] = ""  # the least that a task needs, as YAML, for the manual and the tests
 
@@ -170,6 +192,9 @@ class TaskFields(Model):
     on_failure_callback = _CALLBACKS
     on_retry_callback = _CALLBACKS
     on_skipped_callback = _CALLBACKS
+    sql_dialect = Setting(_DIALECT, "The dialect of its SQL, if its class does not say.", ours=True)
+    reads = Setting(_TABLES, "Tables that it reads where DagSmith cannot see, as in Python.", ours=True)
+    writes = Setting(_TABLES, "Tables that it writes where DagSmith cannot see.", ours=True)
 
     def lower(self, task: Lowering) -> Arguments:
         """Return the arguments for the Airflow class, and report fields that do not go together."""
