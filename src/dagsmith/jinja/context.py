@@ -4,12 +4,10 @@ import json
 from collections.abc import Callable, Mapping
 from datetime import datetime, timedelta
 from enum import StrEnum, auto
+from functools import cache
 from itertools import product
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import pendulum
-import yaml
-from dateutil import parser, relativedelta
 from msgspec import Struct
 
 from dagsmith.jinja.results import shared_params
@@ -17,6 +15,9 @@ from dagsmith.jinja.unknown import Unknown, object_of, undecided
 from dagsmith.model.calendar import Run
 from dagsmith.model.dag import ITEM_MACRO, Dag, Expansion, Task
 from dagsmith.model.values import Call, Entries, Import, Items, Key, Value, entries_of, is_given
+
+if TYPE_CHECKING:
+    import pendulum  # which is slow, and only a run with a date needs it
 
 _WHOLE_ROW = "expand_kwargs"  # the field of an instance whose row of arguments only a run has
 
@@ -94,14 +95,31 @@ def context_of(dag: Dag, instance: Instance, run: Run, conf: Mapping[str, object
         "ti": Unknown("ti", **of_instance),
         "task_instance": Unknown("task_instance", **of_instance),
         "task_instance_key_str": f"{dag.id}__{task.id}__{run.logical_date:%Y%m%d}",
-        "params": _params(dag, (task.defaults.get("params"), instance.arguments.get("params")), conf),
-        "macros": MACROS,
+        "params": _params(dag, instance, conf),
+        "macros": _macros(),
         "test_mode": False,
     }
     names = {name: known.get(name, Unknown(name)) for name in dag.target.context.names}
-    if task.group_mapping and task.group_mapping.is_read_by_jinja:
-        names[ITEM_MACRO] = lambda name: object_of(instance.items.get(name, Value()), f"{ITEM_MACRO}({name!r})")
+    names |= _item_macro(instance)
     return _of_a_partition(names, dag, run) if dag.schedule.partitioned else names
+
+
+def context_of_any_run(dag: Dag, instance: Instance) -> dict[str, object]:
+    """Return only what is the same on every day, with the default of each param."""
+    task = instance.task
+    ids = {"dag_id": dag.id, "task_id": task.id}
+    names: dict[str, object] = {name: Unknown(name) for name in dag.target.context.names}
+    names |= {name: Unknown(name, **ids) for name in ("task", "ti", "task_instance")}
+    names |= {"dag": Unknown("dag", dag_id=dag.id), "dag_run": Unknown("dag_run", conf=Unknown("dag_run.conf"))}
+    if dag.params_of(dag.tasks[task.id]) is not None:
+        names["params"] = _params(dag, instance, {})
+    return names | _item_macro(instance)
+
+
+def _item_macro(instance: Instance) -> dict[str, object]:
+    if not (instance.task.group_mapping and instance.task.group_mapping.is_read_by_jinja):
+        return {}
+    return {ITEM_MACRO: lambda name: object_of(instance.items.get(name, Value()), f"{ITEM_MACRO}({name!r})")}
 
 
 def _of_a_partition(names: dict[str, object], dag: Dag, run: Run) -> dict[str, object]:
@@ -139,7 +157,9 @@ def _run_id(dag: Dag, run: Run) -> object:
     return f"scheduled__{run.interval[by_its_start].isoformat()}"
 
 
-def _in_utc(moment: datetime) -> pendulum.DateTime:
+def _in_utc(moment: datetime) -> "pendulum.DateTime":
+    import pendulum
+
     return pendulum.instance(moment).in_timezone("UTC")
 
 
@@ -182,6 +202,8 @@ def _of_the_run(run: Run) -> dict[str, object]:
 
 
 def _of_the_dag(dag: Dag) -> dict[str, object]:
+    import pendulum
+
     known = _objects("dag", dag.arguments.get, ("description", "catchup", "max_active_runs"))
     # With neither a start date nor a `timezone`, the DAG has the site's zone.
     has_zone = dag.setting("start_date") or dag.timezone_span != dag.span
@@ -192,10 +214,10 @@ def _objects(owner: str, get: Callable[[str], Value | None], names: tuple[str, .
     return {name: object_of(value, f"{owner}.{name}") for name in names if (value := get(name))}
 
 
-def _params(dag: Dag, own: tuple[Value | None, ...], conf: Mapping[str, object]) -> object:
+def _params(dag: Dag, instance: Instance, conf: Mapping[str, object]) -> object:
     """Merge the params. The task's own win over the DAG's, and the run's `conf` wins over both."""
     found: dict[str, object] = {}
-    is_whole = True
+    is_whole, own = True, (instance.task.defaults.get("params"), instance.arguments.get("params"))
     for layer in filter(is_given, (*shared_params(dag), *own)):
         if isinstance(layer, Entries):
             found |= {str(name): default_of(each, f"params.{name}") for name, each in layer.entries.items()}
@@ -242,7 +264,9 @@ def ds_add(ds: object, days: int) -> str:
     return f"{datetime.strptime(str(ds), '%Y-%m-%d') + timedelta(days):%Y-%m-%d}" if days else str(ds)
 
 
-def datetime_diff_for_humans(dt: datetime, since: pendulum.DateTime | None = None) -> str:
+def datetime_diff_for_humans(dt: datetime, since: "pendulum.DateTime | None" = None) -> str:
+    import pendulum
+
     return pendulum.instance(dt).diff_for_humans(since) if since else undecided()
 
 
@@ -251,18 +275,25 @@ def _some_of(module: object, label: str, *names: str) -> Unknown:
 
 
 _WEEKDAYS = ("MO", "TU", "WE", "TH", "FR", "SA", "SU")
-MACROS = Unknown(
-    "macros",  # the others are random, read the clock, or come from a plugin
-    ds_add=ds_add,
-    ds_format=ds_format,
-    datetime_diff_for_humans=datetime_diff_for_humans,
-    datetime=datetime,
-    timedelta=timedelta,
-    json=_some_of(json, "json", "dumps", "loads"),
-    yaml=_some_of(yaml, "yaml", "dump", "safe_load"),
-    dateutil=Unknown(
-        "macros.dateutil",
-        relativedelta=_some_of(relativedelta, "dateutil.relativedelta", "relativedelta", *_WEEKDAYS),
-        parser=_some_of(parser, "dateutil.parser", "parse", "isoparse"),
-    ),
-)
+
+
+@cache
+def _macros() -> Unknown:
+    import yaml
+    from dateutil import parser, relativedelta
+
+    return Unknown(
+        "macros",  # the others are random, read the clock, or come from a plugin
+        ds_add=ds_add,
+        ds_format=ds_format,
+        datetime_diff_for_humans=datetime_diff_for_humans,
+        datetime=datetime,
+        timedelta=timedelta,
+        json=_some_of(json, "json", "dumps", "loads"),
+        yaml=_some_of(yaml, "yaml", "dump", "safe_load"),
+        dateutil=Unknown(
+            "macros.dateutil",
+            relativedelta=_some_of(relativedelta, "dateutil.relativedelta", "relativedelta", *_WEEKDAYS),
+            parser=_some_of(parser, "dateutil.parser", "parse", "isoparse"),
+        ),
+    )

@@ -2,7 +2,6 @@
 
 import os
 import re
-import resource
 import signal
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -10,8 +9,7 @@ from contextlib import suppress
 from datetime import date, timedelta
 from enum import Enum, auto
 from functools import cached_property, lru_cache
-from multiprocessing.connection import Connection, Pipe
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from jinja2 import TemplateNotFound, TemplateSyntaxError, UndefinedError
 from jinja2.exceptions import SecurityError
@@ -26,6 +24,9 @@ from dagsmith.jinja.unknown import Undecided, Unknown, placeholder
 from dagsmith.model.calendar import Run
 from dagsmith.model.dag import Dag, JinjaTemplate
 from dagsmith.model.values import Text, items_of, text_of
+
+if TYPE_CHECKING:
+    from multiprocessing.connection import Connection
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -63,13 +64,14 @@ def _sandbox(dag: Dag, native: bool, takes_any_name: bool) -> Sandbox:
 
 
 class Evaluator(Struct, frozen=True, dict=True):
-    """Use it inside `bounded`, since Jinja's sandbox limits neither time nor memory."""
+    """Unless a template is plain, use it inside `bounded`, since Jinja's sandbox limits neither time nor memory."""
 
     dag: Dag
     instance: Instance
     run: Run
     conf: Mapping[str, object]
     names: dict[str, object] | None = None  # in place of the run's own context. Any other name is then unknown.
+    as_text: bool = False  # even if the DAG renders natively
 
     @cached_property
     def _context(self) -> dict[str, object]:
@@ -77,7 +79,7 @@ class Evaluator(Struct, frozen=True, dict=True):
 
     def evaluate(self, value: Text) -> object:
         """Return what the task gets for a text, with placeholders for what only the run can know. Raises `Failed`."""
-        native = self.dag.renders_natively(self.instance.task)
+        native = not self.as_text and self.dag.renders_natively(self.instance.task)
         sandbox = _sandbox(self.dag, native, self.names is not None)
         sandbox.undecided_blocks = 0
         try:
@@ -182,6 +184,8 @@ def _where(problem: Exception) -> tuple[str, int | None]:
 
 def bounded(work: Callable[[Job], Result], jobs: Sequence[Job], seconds: float | None = None) -> Iterator[Result]:
     """Yield each job's result from a child process. The results end early if a job takes too long, or kills it."""
+    from multiprocessing.connection import Pipe
+
     reader, writer = Pipe(duplex=False)
     if (child := os.fork()) == 0:  # `multiprocessing` refuses to start one from a pool's worker
         try:
@@ -200,7 +204,9 @@ def bounded(work: Callable[[Job], Result], jobs: Sequence[Job], seconds: float |
         reader.close()
 
 
-def _serve(work: Callable[[Job], Result], jobs: Sequence[Job], writer: Connection, seconds: float) -> None:
+def _serve(work: Callable[[Job], Result], jobs: Sequence[Job], writer: "Connection", seconds: float) -> None:
+    import resource  # which Windows lacks
+
     # The timer's default action ends the process, even inside one long operation or after its parent has gone.
     signal.signal(signal.SIGPROF, signal.SIG_DFL)
     signal.signal(signal.SIGINT, signal.SIG_DFL)

@@ -53,7 +53,7 @@ class Piece(Struct, frozen=True, gc=False):
         return text[self.tokens[0].start : self.tokens[-1].end] if self.tokens else ""
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=4096)
 def pieces_of(text: str) -> tuple[Piece, ...]:
     """Split a Jinja template. Text that Jinja drops, such as the space before `{%-`, is in no piece."""
     if not has_jinja(text):

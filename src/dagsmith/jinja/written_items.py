@@ -29,11 +29,24 @@ def with_written_items(task: Task, mapping: Expansion) -> list[Task]:
 
 def values_with_items(value: Value, mapping: Expansion) -> list[Value]:
     """Return each different value that the written items make of this one."""
+    filled = (_filled(value, row, in_jinja=mapping.is_read_by_jinja) for row in written_rows(mapping))
+    return list({repr(each): each for each in filled}.values()) or [value]
+
+
+def written_rows(mapping: Expansion) -> list[Mapping[Key, Value]]:
+    """Return the items of each instance, without those that only a run has."""
     lists = {name: each.items for name, each in mapping.lists.items() if isinstance(each, Items)}
     rows: list[Mapping[Key, Value]] = [entries_of(row) for row in items_of(mapping.rows)]
-    rows = rows or [dict(zip(lists, row, strict=True)) for row in islice(product(*lists.values()), MOST_INSTANCES)]
-    filled = (_filled(value, row, in_jinja=mapping.is_read_by_jinja) for row in rows)
-    return list({repr(each): each for each in filled}.values()) or [value]
+    return rows or [dict(zip(lists, row, strict=True)) for row in islice(product(*lists.values()), MOST_INSTANCES)]
+
+
+def with_row(task: Task, row: Mapping[Key, Value]) -> Task:
+    """Return the task with one instance's items in place of each `$item`. Its Jinja stays as it is."""
+    fields, arguments = (
+        {name: _filled(value, row, in_jinja=False) for name, value in each.items()}
+        for each in (task.fields, task.arguments)
+    )
+    return replace(task, fields=fields, arguments=arguments)
 
 
 def _filled(value: Value, row: Mapping[Key, Value], *, in_jinja: bool) -> Value:

@@ -36,7 +36,7 @@ def run_passes(written: Dag, places: Places, registry: Registry, code: TeamCode,
         from dagsmith.passes.items import declare_item_macro
 
         dag = declare_item_macro(dag, report)
-    dag = find_tables(dag)
+    dag = find_tables(dag, report)
     dag = add_guards(dag, report)
     dag = declare_filters(dag)
     if dag.graph is not written.graph and not written.graph.has_cycle:

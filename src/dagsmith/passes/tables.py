@@ -1,25 +1,114 @@
-"""Give each task the tables that it reads and writes, from its SQL and its arguments."""
+"""Give each task the tables that it reads and writes, from its SQL and its arguments, and report broken SQL."""
+
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from dagsmith.jinja.tags import blank_tags
+from dagsmith.diagnostics import Report, Severity, rule
+from dagsmith.jinja.any_run import Renderer
+from dagsmith.jinja.written_items import with_row, written_rows
 from dagsmith.model.dag import Dag, Task
-from dagsmith.model.tables import ANY_TEXT, Tables, TableUse
-from dagsmith.sql.arguments import table_of, tables_in_arguments
-from dagsmith.sql.queries import queries_of
+from dagsmith.model.tables import BIGQUERY, Tables, TableUse
+from dagsmith.model.values import Items, Key, Text, Value
+from dagsmith.sql.arguments import declared_tables, table_of, tables_in_arguments
+from dagsmith.sql.queries import (
+    connection_of,
+    likely_dialect,
+    may_be_legacy_sql,
+    query_in,
+    sql_paths,
+    sql_values,
+)
+from dagsmith.sql.rendering import RenderedSql, render_name, render_sql
+
+if TYPE_CHECKING:
+    from dagsmith.sql.reading import Reading, SyntaxProblem
+
+_CHECK = 'tasks: [{task_id: check, operator: BigQueryCheckOperator, sql: "SELECT COUNT(*)%s FROM raw.orders"}]'
+SQL_SYNTAX = rule.error(
+    "sql-syntax",
+    """The database would refuse this query. Its Jinja is rendered first, with the default of each param. This is a
+    warning where the query may still be valid, or where the task's class and `sql_dialect` do not name the database.
+    Scripts and SQL that only a run knows are not checked.""",
+    bad=_CHECK % ",, MAX(day)",
+    good=_CHECK % ", MAX(day)",
+)
 
 
-def find_tables(dag: Dag) -> Dag:
-    return dag.with_tasks(lambda task: replace(task, tables=_tables_of(task, dag)))
+def find_tables(dag: Dag, report: Report) -> Dag:
+    renderer = Renderer(dag)
+    tasks = list(dag.root.tasks())
+    found = renderer.each(lambda task: _tables_of(task, renderer, report), tasks)
+    tables = dict(zip(tasks, found, strict=True))
+    return dag.with_tasks(lambda task: replace(task, tables=tables[task]))
 
 
-def _tables_of(task: Task, dag: Dag) -> Tables:
-    named = tables_in_arguments(task, lambda text: blank_tags(text.as_written, ANY_TEXT))
-    uses, complete = [], named.complete
-    for query in queries_of(task, dag):
-        from dagsmith.sql.reading import read_sql
+def _tables_of(task: Task, renderer: Renderer, report: Report) -> Tables:
+    if not task.has_instances:
+        return _of_instance(task, {}, renderer, report)
+    instances = task.written_mapping.instances if task.written_mapping else (task,)
+    rows = written_rows(task.group_mapping) if task.group_mapping else [{}]
+    whole = _joined([_of_instance(with_row(each, row), row, renderer, report) for each in instances for row in rows])
+    hides_sql = False
+    if (mapping := task.mapping) and (paths := sql_paths(task.signature)):
+        sources = (mapping.rows, *(mapping.lists.get(path[0]) for path in paths))
+        hides_sql = any(each and not isinstance(each, Items) for each in sources)
+    return replace(whole, complete=whole.complete and bool(rows) and not hides_sql)
 
-        reading = read_sql(blank_tags(query.text), query.dialect)
-        uses += [TableUse(table_of(each.parts, task), each.access, query.span) for each in reading.mentions]
-        complete &= reading.complete
-    return Tables((*uses, *named.uses), complete)
+
+def _of_instance(task: Task, items: Mapping[Key, Value], renderer: Renderer, report: Report) -> Tables:
+    def render(text: Text) -> str:
+        return render_name(text, task, renderer, items)
+
+    named = tables_in_arguments(task, render)
+    if not sql_paths(task.signature):
+        return named
+    tables = _joined([*_of_queries(task, items, renderer, report), named])
+    return tables if tables.complete or declared_tables(task, render) is None else replace(tables, complete=True)
+
+
+def _of_queries(task: Task, items: Mapping[Key, Value], renderer: Renderer, report: Report) -> Iterator[Tables]:
+    for argument, value in sql_values(task, sql_paths(task.signature)):
+        query = query_in(value, argument, task, renderer.dag) if isinstance(value, Text) else None
+        ways = render_sql(query, task, renderer, items) if query and not may_be_legacy_sql(query, task) else []
+        yield from (_of_sql(each, report) for each in ways) if ways else [Tables(complete=False)]
+
+
+def _of_sql(sql: RenderedSql, report: Report) -> Tables:
+    query, task = sql.query, sql.task
+    reading = _read(sql.text, query.dialect or likely_dialect(query, task))
+    for problem in reading.problems:
+        _report(problem, sql, report)
+    connection = connection_of(query, task)
+    uses = []
+    for each in reading.mentions:
+        table = table_of(each.parts, task)
+        if connection and table.database != BIGQUERY:
+            table = replace(table, database=connection)
+        uses.append(TableUse(table, each.access, query.span, each.partition))
+    return Tables(tuple(uses), reading.complete)
+
+
+@lru_cache(maxsize=4096)  # so that `--watch` and the editor parse only the query that was edited
+def _read(sql: str, dialect: str) -> "Reading":
+    from dagsmith.sql.reading import read_sql
+
+    return read_sql(sql, dialect)
+
+
+def _report(problem: "SyntaxProblem", sql: RenderedSql, report: Report) -> None:
+    start, end = problem.start, problem.end
+    # What closes a bracket or a quote may be anywhere. Any other mistake is decided by the words beside it.
+    is_local = sql.text[start:end].lstrip("rRbB")[:1] not in "()[]'\"`/$" and problem.is_certain
+    is_written = sql.is_written_around(start, end)
+    if not sql.may_differ or (is_local and is_written):
+        is_error = problem.is_certain and sql.query.dialect and (is_written or not is_local)
+        severity = Severity.ERROR if is_error else Severity.WARNING
+        report.add(SQL_SYNTAX, sql.span(start, end), problem.message, problem.advice, severity=severity)
+
+
+def _joined(all_tables: list[Tables]) -> Tables:
+    uses = tuple(use for tables in all_tables for use in tables.uses)
+    return Tables(uses, all(each.complete for each in all_tables))
