@@ -55,7 +55,7 @@ def compile_paths(
         spec.report.diagnostics[:] = spec.workspace.policy.apply(spec.report.diagnostics)
     complete = complete and not any(each.report.failed for each in used)
     other_secrets = {secret for other in others for secret in other.secrets}
-    compilation = Compilation(targets, used, specs, report, complete, other_secrets)
+    compilation = Compilation(targets, used, specs, report, complete, other_secrets, others)
     remember(compilation.secrets)  # so that the console masks them, whichever command this is
     return compilation
 
@@ -69,6 +69,7 @@ class Compilation(Struct, frozen=True, dict=True):
     report: Report  # the findings that belong to no single spec or project
     complete: bool = True  # every spec among the targets was compiled
     other_secrets: set[str] = field(default_factory=set)  # a note may quote a spec that is not a target
+    others: list[CompiledSpec] = field(default_factory=list)  # the rest of the targets' projects, without models
 
     @cached_property
     def secrets(self) -> set[str]:

@@ -1,4 +1,4 @@
-"""Finds where a name is defined: a variable, an input, a task, a task template, a file or another DAG."""
+"""Finds where a name is defined: a variable, an input, a task, a task template, a file, a table or a DAG."""
 
 import re
 from collections.abc import Iterator
@@ -11,6 +11,7 @@ from dagsmith.lsp.open_file import FileKind, OpenFile
 from dagsmith.lsp.places import Place, covers, place_at
 from dagsmith.lsp.python_names import defined_at
 from dagsmith.lsp.session import Analysis, Session
+from dagsmith.lsp.tables import builders_at
 from dagsmith.syntax.files import absolute
 from dagsmith.syntax.nodes import Mapping, Node, items_of, map_under, text_at
 
@@ -68,6 +69,7 @@ def definitions_at(session: Session, analysis: Analysis, offset: int) -> list[Sp
         or list(_members(session, analysis, offset))
         or (list(defined_at(open_file, place)) if place else [])
         or list(_files(analysis, offset))[:1]
+        or list(builders_at(session, analysis, offset))
     )
     return list({span.place: span for span in found if span.file.path.is_absolute()}.values())
 

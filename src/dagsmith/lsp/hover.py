@@ -1,4 +1,4 @@
-"""Hover: a field's type and default, an operator, a reference's value, a schedule's next runs."""
+"""Hover: a field's type and default, an operator, a reference's value, a schedule's next runs, a table's tasks."""
 
 import re
 from datetime import UTC, datetime
@@ -13,6 +13,7 @@ from dagsmith.lsp.open_file import OpenFile
 from dagsmith.lsp.outgoing import Formatted
 from dagsmith.lsp.places import Place
 from dagsmith.lsp.structure import key_at, schedule_depth, texts_in
+from dagsmith.lsp.tables import TableAtCursor
 from dagsmith.model.calendar import next_cron_runs, next_runs, runs_once_unpaused
 from dagsmith.model.dag import Dag
 from dagsmith.model.values import Invalid
@@ -22,6 +23,7 @@ from dagsmith.spec.keys import Key, ValueType
 from dagsmith.syntax.nodes import Broken, map_under, text_at, texts_of
 
 _RUNS = 3
+_MOST_TASKS = 8
 _LONGEST_VALUE = 2000
 
 
@@ -35,6 +37,16 @@ def hover(open_file: OpenFile, place: Place, offset: int) -> tuple[str, Span] | 
         "" if reference else _maker(open_file, place) or (_key(*key) if key else ""),
     )
     return (text, reference[1] if reference else place.scalar.span) if text else None
+
+
+def table_hover(found: TableAtCursor) -> tuple[str, Span]:
+    lines = [_joined(", ", *(Formatted(_code, str(each)) for each in found.tables[:_MOST_TASKS]))]
+    for verb, uses in (("Written", found.writers), ("Read", found.readers)):
+        names = list(dict.fromkeys(f"{task.dag.id}: {task.id}" for task, _ in uses))
+        more = f"and {len(names) - _MOST_TASKS} more" * (len(names) > _MOST_TASKS)
+        tasks = _joined(", ", *(Formatted(_code, each) for each in names[:_MOST_TASKS]), more)
+        lines.append(_joined(" ", f"{verb} by", tasks or "no known task"))
+    return _joined("\n\n", *lines), found.span
 
 
 def _code(text: str, *, block: bool = False) -> str:

@@ -40,7 +40,7 @@ class FileKind(Enum):
     DEFAULTS = auto()
     PROJECT = auto()
     REGISTRY = auto()
-    INCLUDED = auto()  # not YAML: it is ours if a spec names it
+    INCLUDED = auto()  # SQL, a script or data: it is ours if a spec reads it
     UNDECIDED = auto()  # too little is typed to tell, so it gets completion and no diagnostics
     FOREIGN = auto()  # the YAML of another tool
 
@@ -52,6 +52,7 @@ class OpenFile(Struct, dict=True):
     root: Node
     workspaces: Workspaces
     neighbours: Neighbours
+    is_data: bool = False  # a spec reads it with `$file`, which only compiling that spec shows
 
     @property
     def path(self) -> Path:
@@ -67,7 +68,11 @@ class OpenFile(Struct, dict=True):
 
     @cached_property
     def kind(self) -> FileKind:
-        return _kind_of(self.path, self.root, self.workspace.project)
+        return FileKind.INCLUDED if self.is_data else _kind_of(self.path, self.root, self.workspace.project)
+
+    @property
+    def may_be_data(self) -> bool:
+        return not self.is_ours or (self.kind is FileKind.SPEC and "dag" not in _keys(self.root))
 
     @property
     def is_ours(self) -> bool:
@@ -116,11 +121,11 @@ class OpenFile(Struct, dict=True):
 
     @property
     def spec_paths(self) -> list[Path]:
-        """The project's specs. With no project, the specs beside this file, or just above an SQL or script file."""
+        """The project's specs. With no project, the specs beside this file, or just above a file that they may read."""
         if self.workspace.project.root:
             return list(self.neighbours.spec_paths(self.workspace, self.workspaces).values())
         files = self.workspaces.files
-        folders = self.path.parents[: 3 if self.kind is FileKind.INCLUDED else 1]
+        folders = self.path.parents[: 3 if self.kind is FileKind.INCLUDED or self.may_be_data else 1]
         paths = (folder / name for folder in folders for name in files.names_in(folder))
         read = filter(None, (files.read(path, Report()) for path in paths if is_yaml(path) and files.is_file(path)))
         return [file.path for file in read if _is_spec(file)]

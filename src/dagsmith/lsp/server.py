@@ -12,19 +12,21 @@ from pygls.lsp.server import LanguageServer
 from pygls.uris import to_fs_path
 
 from dagsmith import __version__
+from dagsmith.diagnostics import Span
 from dagsmith.driver.options import Options
 from dagsmith.lsp import rename
 from dagsmith.lsp.actions import quick_fixes
 from dagsmith.lsp.completion import complete
-from dagsmith.lsp.definition import definitions_at
+from dagsmith.lsp.definition import definition_at, definitions_at
 from dagsmith.lsp.documents import Document
-from dagsmith.lsp.hover import hover
+from dagsmith.lsp.hover import hover, table_hover
 from dagsmith.lsp.open_file import FileKind
 from dagsmith.lsp.outgoing import MaskingProtocol
 from dagsmith.lsp.outline import flattened, outline
 from dagsmith.lsp.places import place_at
 from dagsmith.lsp.rename import Refusal
 from dagsmith.lsp.session import Analysis, Session, to_lsp
+from dagsmith.lsp.tables import references_at, table_at
 from dagsmith.syntax.files import absolute
 from dagsmith.syntax.limits import TooLarge
 
@@ -69,7 +71,12 @@ class Requests(Struct, frozen=True):
         if analysis := self._analysis(params.text_document):
             open_file = analysis.open_file
             offset = self._offset(open_file.path, params.position)
-            if (place := place_at(open_file.root, offset)) and (found := hover(open_file, place, offset)):
+            place, table = place_at(open_file.root, offset), table_at(analysis, offset)
+            if table and not (place and definition_at(open_file, place, offset)):
+                found: tuple[str, Span] | None = table_hover(table)
+            else:
+                found = hover(open_file, place, offset) if place else None
+            if found:
                 contents = types.MarkupContent(types.MarkupKind.Markdown, found[0])
                 return types.Hover(contents, self.session.documents.range(found[1]))
         return None
@@ -77,6 +84,13 @@ class Requests(Struct, frozen=True):
     def definition(self, params: types.DefinitionParams) -> list[types.Location] | None:
         if analysis := self._analysis(params.text_document):
             spans = definitions_at(self.session, analysis, self._offset(analysis.open_file.path, params.position))
+            return list(map(self.session.documents.location, spans)) or None
+        return None
+
+    def references(self, params: types.ReferenceParams) -> list[types.Location] | None:
+        if analysis := self._analysis(params.text_document):
+            offset = self._offset(analysis.open_file.path, params.position)
+            spans = references_at(analysis, offset, with_writers=params.context.include_declaration)
             return list(map(self.session.documents.location, spans)) or None
         return None
 
@@ -125,6 +139,7 @@ class Server(LanguageServer):
         self._on(types.TEXT_DOCUMENT_COMPLETION, self.requests.completion, _COMPLETION)
         self._on(types.TEXT_DOCUMENT_HOVER, self.requests.hover)
         self._on(types.TEXT_DOCUMENT_DEFINITION, self.requests.definition)
+        self._on(types.TEXT_DOCUMENT_REFERENCES, self.requests.references)
         self._on(types.TEXT_DOCUMENT_DOCUMENT_SYMBOL, self._outline)
         self._on(types.TEXT_DOCUMENT_CODE_ACTION, self.requests.code_actions, _QUICK_FIXES)
         self._on(types.TEXT_DOCUMENT_PREPARE_RENAME, self.requests.prepare_rename)

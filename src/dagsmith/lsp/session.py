@@ -63,6 +63,7 @@ class Session:
         self._files = EditorFiles({})
         self._analyses: dict[Path, Recorded[Analysis]] = {}
         self._written_secrets: dict[Path, set[str]] = {}
+        self._data_files: set[Path] = set()  # the YAML files that were data when they were last analysed
 
     def secrets(self) -> frozenset[str]:
         """Return the secrets of the open files, with those that only a compilation finds."""
@@ -115,7 +116,9 @@ class Session:
 
     def parse_file(self, file: SourceFile, root: Node | None = None) -> OpenFile:
         root = root or (read_tree(file) if is_yaml(file.path) else Broken(file.start))
-        open_file = OpenFile(file, root, Workspaces(self.options, self._files), self.neighbours)
+        open_file = OpenFile(
+            file, root, Workspaces(self.options, self._files), self.neighbours, file.path in self._data_files
+        )
         self._written_secrets[file.path] = set() if open_file.kind is FileKind.FOREIGN else open_file.secrets()
         return open_file
 
@@ -130,8 +133,6 @@ class Session:
         if path in self._analyses:
             return True
         open_file = self.parse_file(self.documents.open[path].file)
-        if not open_file.is_ours:
-            return True
         listed = self.neighbours.spec_paths(open_file.workspace, open_file.workspaces).values()
         stale = [each for each in self.neighbours.stale(listed, self._files) if each != path]
         self.neighbours.compiled(stale[:_SPECS_AT_A_TIME], open_file.workspaces, Report())
@@ -141,7 +142,11 @@ class Session:
         return self._files.once(self._analyses, path, lambda: self._analyse(path))
 
     def _analyse(self, path: Path) -> Analysis:
+        self._data_files.discard(path)
         analysis = Analysis(self.parse_file(self.documents.open[path].file))
+        if analysis.open_file.may_be_data and set(specs_reading(analysis.open_file, [path])) - {path}:
+            self._data_files.add(path)
+            analysis = Analysis(self.parse_file(analysis.open_file.file, analysis.open_file.root))
         if analysis.open_file.kind is FileKind.SPEC:
             compilation = self.compile([path])
             analysis.specs = compilation.specs

@@ -28,6 +28,8 @@ from dagsmith.preview.diff.changes import Change, Pair, contents_of, renamed_dag
 from dagsmith.preview.diff.code import Code, CodePair
 from dagsmith.preview.diff.git import Repository, Revision
 from dagsmith.preview.diff.hazards import Hazard, Neighbours, of_catchup, of_renaming
+from dagsmith.preview.diff.tables import TableChanges
+from dagsmith.preview.lineage.flow import Flow
 from dagsmith.syntax.files import Files, absolute
 
 
@@ -172,9 +174,16 @@ def _compare_sides(old: _Side, new: _Side) -> Comparison:
     def around(spec: CompiledSpec) -> Neighbours:
         root = spec.workspace.project.root
         if root not in neighbours:
-            dags = [dag for each in new.specs if _deploy_together(each, spec) for dag in each.dags]
+            dags = [dag for each in new.specs if _deploy_together(each.workspace, spec.workspace) for dag in each.dags]
             neighbours[root] = Neighbours(dags)
         return neighbours[root]
+
+    @cache
+    def tables_in(workspace: Workspace) -> TableChanges:
+        unreadable = {spec.path for spec in new.broken if not spec.dags}  # take these to be as they were
+        now = [*new.specs, *(spec for spec in old.specs if spec.path in unreadable)]
+        sides = ([spec for spec in specs if _deploy_together(spec.workspace, workspace)] for specs in (old.specs, now))
+        return TableChanges(*(Flow(dag for spec in specs for dag in spec.summaries) for specs in sides))
 
     @cache
     def code_of(workspace: Workspace) -> Code:
@@ -188,11 +197,13 @@ def _compare_sides(old: _Side, new: _Side) -> Comparison:
             if changes := [*pair.changes(), *code.changes()]:
                 result.changed[name] = changes
                 yield from around(new.spec_of[after]).of_change(pair)
+                yield from tables_in(new.spec_of[after].workspace).hazards(before, after, pair.renamed)
             else:
                 result.unchanged += 1
         elif before and not new.may_hide(before, old):
             result.removed[name] = before
             yield from around(old.spec_of[before]).of_removal(before)
+            yield from tables_in(old.spec_of[before].workspace).hazards(before, None, {})
         elif after and not old.may_hide(after, new):
             result.added[name] = after
             result.contents[name] = list(contents_of(after))
@@ -213,6 +224,5 @@ def _compare_sides(old: _Side, new: _Side) -> Comparison:
     return result
 
 
-def _deploy_together(one: CompiledSpec, other: CompiledSpec) -> bool:
-    ours, theirs = one.workspace, other.workspace
+def _deploy_together(ours: Workspace, theirs: Workspace) -> bool:
     return ours.project.root == theirs.project.root or ours.output_dir == theirs.output_dir

@@ -14,6 +14,7 @@ from dagsmith.model.schedule import Schedule
 from dagsmith.model.values import Entries, Helper, Import, Items, Text, Value, map_items, parts
 from dagsmith.preview.display import Data, data_as_line, plain_data
 from dagsmith.spec.schedule import partitioning_as_written
+from dagsmith.spec.task import TABLE_FIELDS
 from dagsmith.sql.queries import QUERY_PATHS
 
 _OUR_NAMES = {".".join(path): "sql" for path in QUERY_PATHS}
@@ -93,6 +94,7 @@ def _mapped(mapping: Expansion | None) -> dict[str, Value]:
 
 def task_facts(task: Task, dag: Dag) -> Facts:
     values = {name: each for name, each in task.arguments.items() if name != "task_id"} | _mapped(task.mapping)
+    values |= {name: task.fields[name] for name in TABLE_FIELDS if name in task.fields}
     facts = {task.maker: Fact(maker_name(task))} | ({} if task.role is Role.WORK else {"role": Fact(task.role.value)})
     included = _included(values, dag) if dag.sources and task.templates else {}
     return facts | _flat({name: _opened(each, dag) for name, each in values.items()}) | included
