@@ -56,7 +56,7 @@ test_places = refusals(
     (task("GlueJobOperator", "job_name: a, run_job_kwargs: {§timeout: 2}"), "unknown-request-key", "`Timeout`"),
     (task("GlueJobOperator", "job_name: a, script_args: {--rows: §5}"), "refused-value", "quotes"),
     (task("S3ListOperator", "expand: {bucket: [lake, §'s3://lake']}"), "impossible-name"),
-    (task("SQLExecuteQueryOperator", "conn_id: a, sql: §'CALL a(%(b)s)', params: {b: 1}"), "sql-placeholder", "params"),
+    (task("SQLExecuteQueryOperator", "conn_id: a, sql: 'CALL a(§%(b)s)', params: {b: 1}"), "sql-placeholder", "params"),
 )
 
 

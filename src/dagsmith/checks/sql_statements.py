@@ -1,13 +1,14 @@
 """Check a query against the way its task sends it: its placeholders, and the statements that it holds."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from dagsmith.checks import dag_check
 from dagsmith.checks.values import REFUSED_VALUE, SUSPECT_VALUE, has_only_written_arguments, instances_of, is_airflows
-from dagsmith.diagnostics import Report, Severity, rule
+from dagsmith.diagnostics import Note, Report, Severity, rule
 from dagsmith.diagnostics.suggest import counted, listed, quoted
-from dagsmith.jinja.tags import blank_tags, has_jinja
+from dagsmith.jinja.any_run import Renderer
+from dagsmith.jinja.tags import has_jinja
 from dagsmith.model.dag import Dag, Task
 from dagsmith.model.values import (
     Entries,
@@ -23,8 +24,9 @@ from dagsmith.model.values import (
     number_of,
     text_of,
 )
-from dagsmith.sql.queries import Query, queries_of, query_settings
-from dagsmith.sql.tokens import comments_and_strings
+from dagsmith.regex import regex
+from dagsmith.sql.queries import queries_of, query_settings, sql_paths
+from dagsmith.sql.rendering import RenderedSql, render_sql
 
 _QUERY = "tasks: [{task_id: load, operator: SQLExecuteQueryOperator, conn_id: db, sql: 'CALL load(%%(day)s)', %s}]"
 SQL_PLACEHOLDER = rule.error(
@@ -36,85 +38,118 @@ SQL_PLACEHOLDER = rule.error(
 )
 
 _NAMED = r"(?<!%)%\((\w+)\)s"
-_WRITES = ("INSERT", "UPDATE", "DELETE", "MERGE", "CREATE", "DROP", "ALTER", "TRUNCATE")
+_COMMENTS = r"(?is)(?:\s|(?:--|#)[^\n]*|/\*.*?\*/)*+"
+# A query may start with its own temporary functions.
+_WRITES = regex(_COMMENTS + r"(INSERT|UPDATE|DELETE|MERGE|CREATE(?![\w\s]*?\sFUNCTION\b)|DROP|ALTER|TRUNCATE)\b")
+_SELECTS = regex(_COMMENTS + r"(?:SELECT|WITH)\b[^;]*+[;\s]*")
 # Only a connection's name tells which database it is.
 _POSTGRES = ("postgres", "redshift", "pg_", "_pg")
 _ONE_AT_A_TIME = ("sqlite", "trino", "presto", "oracle", "athena")
 _PERCENT_STYLE = ("postgres", "redshift", "mysql")
+_Problem = tuple[re.Match[str], str, str]  # the placeholder, the message and the fix
+
+
+def _check_each(tasks: Sequence[Task], marks: str, check: Callable[[RenderedSql], None], dag: Dag) -> None:
+    """Check each rendered query of these tasks that may hold one of these characters."""
+    renderer, wanted = Renderer(dag), (*marks, "{%", "params")
+
+    def check_task(task: Task) -> None:
+        for query in queries_of(task, dag, sql_paths(task.signature)):
+            if not marks or any(each in query.text for each in wanted):
+                for sql in render_sql(query, task, renderer):
+                    check(sql)
+
+    renderer.each(check_task, tasks)
 
 
 @dag_check
 def queries_get_their_parameters(dag: Dag, report: Report) -> None:
-    for task in (*dag.tasks_of("BaseSQLOperator"), *dag.tasks_of("SqlSensor")):
-        known = task.signature
-        if known and is_airflows(known) and "parameters" in known.arguments and has_only_written_arguments(task):
-            for each in instances_of(task):
-                for query in queries_of(each, dag):
-                    _check_placeholders(each, query, report)
+    def check(sql: RenderedSql) -> None:
+        if problem := next(_unfilled(sql), None):
+            _report(problem, sql, report)
+        elif problem := next(_misused(sql), None):
+            _report(problem, sql, report, is_sure=False)
+
+    tasks = (*dag.tasks_of("BaseSQLOperator"), *dag.tasks_of("SqlSensor"))
+    with_parameters = [
+        each
+        for task in tasks
+        if (known := task.signature) and "parameters" in known.arguments and is_airflows(known)
+        if has_only_written_arguments(task)
+        for each in instances_of(task)
+    ]
+    _check_each(with_parameters, "%:?", check, dag)
 
 
-def _check_placeholders(task: Task, query: Query, report: Report) -> None:
-    if "{%" in query.text or not any(mark in query.text for mark in "%:?"):
+def _report(problem: _Problem, sql: RenderedSql, report: Report, *, is_sure: bool = True) -> None:
+    found, message, advice = problem
+    span, named = sql.span(*found.span()), sql.query.value.span
+    notes = [Note("the task runs it here", named)] if span.file != named.file else []
+    severity = Severity.ERROR if is_sure and not sql.has_open_blocks else Severity.WARNING
+    report.add(SQL_PLACEHOLDER, span, message, advice, notes=notes, severity=severity)
+
+
+def _unfilled(sql: RenderedSql) -> Iterator[_Problem]:
+    """Yield the placeholders that certainly get no value."""
+    given = sql.task.get("parameters")
+    if (
+        "%" not in sql.text
+        or sql.query.argument != "sql"
+        or (is_given(given) and not isinstance(given, Entries | Items))
+    ):
         return
-    code = _code(query.text, query.dialect)
-    if problem := _unfilled(task, query, code):
-        report.add(SQL_PLACEHOLDER, query.value.span, *problem)
-    elif problem := _misused(task, query, code):
-        report.add(SQL_PLACEHOLDER, query.value.span, *problem, severity=Severity.WARNING)
-
-
-def _code(sql: str, dialect: str) -> str:
-    """Return the SQL with its Jinja, comments and quoted parts blanked out."""
-    sql = blank_tags(sql, "\0")
-    letters = list(sql)
-    for each in comments_and_strings(sql, dialect):
-        letters[each.start() : each.end()] = " " * len(each[0])
-    return "".join(letters)
-
-
-def _unfilled(task: Task, query: Query, code: str) -> tuple[str, str] | None:
-    """Return the message and the fix, if a placeholder certainly gets no value."""
-    given = task.get("parameters")
-    if is_given(given) and not isinstance(given, Entries | Items):
-        return None
-    if missing := [name for name in dict.fromkeys(re.findall(_NAMED, code)) if name not in entries_of(given)]:
-        is_in_params = missing[0] in entries_of(task.get("params"))
-        advice = f"write `parameters: {{{missing[0]}: ...}}`{', in place of `params`' if is_in_params else ''}"
-        return f"`parameters` has no {listed(missing)} for this query", advice
-    if not all(isinstance(each, Text | Literal) for each in items_of(given)) and isinstance(given, Items):
-        return None
+    if missing := [each for each in re.finditer(_NAMED, sql.code) if each[1] not in entries_of(given)]:
+        names = list(dict.fromkeys(each[1] for each in missing))
+        is_in_params = names[0] in entries_of(sql.task.get("params"))
+        advice = f"write `parameters: {{{names[0]}: ...}}`{', in place of `params`' if is_in_params else ''}"
+        yield missing[0], f"`parameters` has no {listed(names)} for this query", advice
+    if sql.has_open_blocks or (
+        isinstance(given, Items) and not all(isinstance(each, Text | Literal) for each in given.items)
+    ):
+        return
     # Some drivers also count the placeholders in comments and quotes.
-    counts = [len(re.findall(r"(?<![\w)\x00])%s\b", each.replace("%%", ""))) for each in (code, blank_tags(query.text))]
+    found, in_all = (
+        list(re.finditer(r"(?<![\w)\x00])%s\b", each.replace("%%", "  "))) for each in (sql.code, sql.text)
+    )
     values = len(given.items) if isinstance(given, Items) else 0
-    if counts[0] and values not in counts and "%d" not in code:
-        message = f"this query has {counted(counts[0], '`%s` placeholder')}, but {counted(values, 'value')} in a list"
-        return message, "make `parameters` a list with one value for each `%s`"
-    return None
+    if found and values not in (len(found), len(in_all)) and "%d" not in sql.code:
+        message = f"this query has {counted(len(found), '`%s` placeholder')}, but {counted(values, 'value')} in a list"
+        yield found[min(values, len(found) - 1)], message, "make `parameters` a list with one value for each `%s`"
 
 
-def _misused(task: Task, query: Query, code: str) -> tuple[str, str] | None:
-    """Return the message and the fix, if a placeholder very probably fails. That depends on the driver."""
-    given, text = task.get("parameters"), blank_tags(query.text)
-    connection = (text_of(task.get("conn_id")) or "").lower()
-    named = re.findall(r"[=<>(,]\s*:(\w+)", code)
+def _misused(sql: RenderedSql) -> Iterator[_Problem]:
+    """Yield the placeholders that very probably fail. That depends on the driver."""
+    task, given = sql.task, sql.task.get("parameters")
+    names = entries_of(given if is_given(given) else task.get("params"))
+    if sql.query.argument != "sql" or not (names or (isinstance(given, Items) and given.items)):
+        return
+    code, connection = sql.code, (text_of(task.get("conn_id")) or "").lower()
+    other_style = [
+        each
+        for each in re.finditer(r":(\w+)", code)
+        if each[1] in names and code[: each.start()].rstrip()[-1:] in "=<>(,"
+    ]
     if not is_given(given):
-        if any(name in entries_of(task.get("params")) for name in named):
-            return "`params` does not fill this query's placeholders", "write `parameters` in place of `params`"
-        return None
-    has_other_style = "?" in code if isinstance(given, Items) else any(name in entries_of(given) for name in named)
-    if has_other_style and "%" not in code and any(each in connection for each in _PERCENT_STYLE):
-        return "this database's driver has no `?` or `:name` placeholders", "write `%s` or `%(name)s`"
-    if has_other_style or not (entries_of(given) or (isinstance(given, Items) and given.items)):
-        return None
-    if found := re.search(f"'{_NAMED}'" if isinstance(given, Entries) else "'%s'", text):
-        return f"the driver adds its own quotes to {found[0]}", "remove the quotes around it"
-    if found := re.search(r"%\(\w+\)(?![a-z])", code):
-        return f"`{found[0]}` is not a whole placeholder", f"write `{found[0]}s`"
-    if re.search(rf"(?i)(?:\* from|delete from|insert into|join|truncate table)\s+{_NAMED}", code):
-        return "a placeholder stands for a value, not for a table", "write `{{ params.name }}` for the table"
-    if re.search(_NAMED, code) and "%" in re.sub(r"%%|%\(\w+\)s", "", text) and "mssql" not in connection:
-        return "most drivers take every `%` in this query for a placeholder", "write `%%` for a plain `%`"
-    return None
+        for found in other_style:
+            yield found, "`params` does not fill this query's placeholders", "write `parameters` in place of `params`"
+        return
+    if other_style := list(re.finditer(r"\?", code)) if isinstance(given, Items) else other_style:
+        if "%" not in code and any(each in connection for each in _PERCENT_STYLE):
+            yield (
+                other_style[0],
+                "this database's driver has no `?` or `:name` placeholders",
+                "write `%s` or `%(name)s`",
+            )
+        return
+    for found in re.finditer(f"'{_NAMED}'" if isinstance(given, Entries) else "'%s'", sql.text):
+        yield found, f"the driver adds its own quotes to {found[0]}", "remove the quotes around it"
+    for found in re.finditer(r"%\(\w+\)(?![a-z])", code):
+        yield found, f"`{found[0]}` is not a whole placeholder", f"write `{found[0]}s`"
+    for found in re.finditer(rf"(?i)(?:\* from|delete from|insert into|join|truncate table)\s+{_NAMED}", code):
+        yield found, "a placeholder stands for a value, not for a table", "write `{{ params.name }}` for the table"
+    for found in re.finditer(r"%%|%\(\w+\)s|%", sql.text) if re.search(_NAMED, code) else ():
+        if found[0] == "%" and "mssql" not in connection:
+            yield found, "most drivers take every `%` in this query for a placeholder", "write `%%` for a plain `%`"
 
 
 @dag_check
@@ -142,80 +177,79 @@ def _asks_for_legacy_sql(task: Task) -> str | None:
 
 @dag_check
 def bigquery_jobs_suit_their_queries(dag: Dag, report: Report) -> None:
-    for task in dag.tasks_of("BigQueryInsertJobOperator"):
-        settings = entries_of(query_settings(task.arguments.get("configuration")))
-        if not (task.signature and is_airflows(task.signature) and settings):
-            continue
-        for query in queries_of(task, dag):
-            if "{%" in query.text:
-                continue
-            if is_given(settings.get("destinationTable")) and (verb := _first_word(query.text)) in _WRITES:
-                message, advice = f"BigQuery takes no destination table for `{verb}`", "remove it, or write a `SELECT`"
-                report.add(REFUSED_VALUE, query.value.span, message, advice)
-            if disposition := _writes_nowhere(settings, query):
-                message, advice = "this query has no destination table, so its rows are written nowhere", "name one"
-                report.add(SUSPECT_VALUE, disposition.span, message, f"{advice} in `destinationTable`")
-            if "@" in query.text:
-                names = [text_of(entries_of(each).get("name")) for each in items_of(settings.get("queryParameters"))]
-                given = {name.lower() if name and not has_jinja(name) else None for name in names}
-                used = re.findall(r"(?<![\w@\]\x00])@([A-Za-z_]\w*)\b(?!\x00)", _code(query.text, "bigquery"))
-                if None not in given and (
-                    missing := [each for each in dict.fromkeys(used) if each.lower() not in given]
-                ):
-                    message, advice = f"this job has no query parameter {listed(missing)}", "add it to `query_params`"
-                    report.add(SQL_PLACEHOLDER, query.value.span, message, advice)
+    def check_destination(sql: RenderedSql) -> None:
+        settings = _job_settings(sql.task)
+        if sql.has_open_blocks:
+            return
+        if is_given(settings.get("destinationTable")) and (verb := _WRITES.match(sql.text)):
+            message = f"BigQuery takes no destination table for `{verb[1].upper()}`"
+            report.add(REFUSED_VALUE, sql.query.value.span, message, "remove it, or write a `SELECT`")
+        disposition = settings.get("writeDisposition")
+        if "destinationTable" not in settings and isinstance(disposition, Text) and _SELECTS.fullmatch(sql.text):
+            message = "this query has no destination table, so its rows are written nowhere"
+            report.add(SUSPECT_VALUE, disposition.span, message, "name one in `destinationTable`")
+
+    def check_parameters(sql: RenderedSql) -> None:
+        names = [
+            text_of(entries_of(each).get("name")) for each in items_of(_job_settings(sql.task).get("queryParameters"))
+        ]
+        given = {name.lower() if name and not has_jinja(name) else None for name in names}
+        if "@" not in sql.text or None in given:
+            return
+        used = re.finditer(r"@(?<![\w@\]\x00]@)([A-Za-z_]\w*)\b(?!\x00)", sql.code)
+        if missing := [each for each in used if each[1].lower() not in given]:
+            message = f"this job has no query parameter {listed(dict.fromkeys(each[1] for each in missing))}"
+            _report((missing[0], message, "add it to `query_params`"), sql, report)
+
+    jobs = {task: _job_settings(task) for task in dag.tasks_of("BigQueryInsertJobOperator")}
+    tasks = [task for task, settings in jobs.items() if settings and task.signature and is_airflows(task.signature)]
+    writing = [task for task in tasks if "destinationTable" in jobs[task] or "writeDisposition" in jobs[task]]
+    _check_each(writing, "", check_destination, dag)
+    _check_each(tasks, "@", check_parameters, dag)
 
 
-def _writes_nowhere(settings: Mapping[Key, Value], query: Query) -> Value | None:
-    """Return the job's `writeDisposition`, if it has no table to apply to."""
-    is_lost = "destinationTable" not in settings and _first_word(query.text) in ("SELECT", "WITH")
-    disposition = settings.get("writeDisposition")
-    return disposition if is_lost and isinstance(disposition, Text) and ";" not in query.text.rstrip("; \n") else None
+def _job_settings(task: Task) -> Mapping[Key, Value]:
+    return entries_of(query_settings(task.arguments.get("configuration")))
 
 
-def _first_word(sql: str) -> str:
-    lines = (line.split() for line in sql.splitlines())
-    return next((words[0].upper() for words in lines if words and not words[0].startswith(("--", "#"))), "")
-
-
-def _statements(sql: str, dialect: str) -> int | None:
-    """Return how many statements there are, or None if Jinja or a block of SQL may change that."""
-    code = _code(sql, dialect)
-    if "{%" in sql or "$$" in sql or re.search(r"(?i)\b(?:begin|declare)\b", code):
-        return None
-    return sum(bool(each.strip(" \t\r\n\0")) for each in code.split(";"))
+def _statements(sql: RenderedSql) -> int:
+    """Return how many statements there are, or 0 if a run or a block of SQL may change that."""
+    if (
+        ";" not in sql.text
+        or sql.has_open_blocks
+        or "$$" in sql.text
+        or re.search(r"(?i)\b(?:begin|declare)\b", sql.code)
+    ):
+        return 0
+    return sum(bool(each.strip(" \t\r\n\0")) for each in sql.code.split(";"))
 
 
 @dag_check
 def statements_can_be_sent(dag: Dag, report: Report) -> None:
-    for task in dag.tasks.values():
-        if task.class_name == "AthenaOperator":
-            for text in task.texts("query"):
-                file = dag.sources.get(text.file)
-                if (_statements(file.text if file else text.as_written, "athena") or 0) > 1:
-                    message, advice = "Athena runs only one statement at a time", "make a task for each statement"
-                    report.add(REFUSED_VALUE, text.span, message, advice)
+    def check(sql: RenderedSql) -> None:
+        task = sql.task
+        if task.class_name == "AthenaOperator" and _statements(sql) > 1:
+            message, advice = "Athena runs only one statement at a time", "make a task for each statement"
+            report.add(REFUSED_VALUE, sql.query.value.span, message, advice)
         elif task.class_name == "SnowflakeSqlApiOperator" and isinstance(task.get("sql"), Text):
-            stated = task.get("statement_count")
-            for query in queries_of(task, dag):
-                count = _statements(query.text, query.dialect) or 0
-                if stated and 0 < (number_of(stated) or 0) < count:
-                    message = f"`sql` has {count} statements, and Snowflake refuses any other count"
-                    report.add(REFUSED_VALUE, stated.span, message, "write 0, which allows any number")
+            if (stated := task.get("statement_count")) and 0 < (number_of(stated) or 0) < (count := _statements(sql)):
+                message = f"`sql` has {count} statements, and Snowflake refuses any other count"
+                report.add(REFUSED_VALUE, stated.span, message, "write 0, which allows any number")
         elif task.class_name == "SQLExecuteQueryOperator" and not task.mapping and has_only_written_arguments(task):
-            for query in queries_of(task, dag):
-                _check_sending(task, query, report)
+            _check_sending(task, sql, report)
+
+    _check_each([*dag.tasks_of("AthenaOperator"), *dag.tasks_of("SQLExecuteQueryOperator")], "", check, dag)
 
 
-def _check_sending(task: Task, query: Query, report: Report) -> None:
-    connection, sql = (text_of(task.get("conn_id")) or "").lower(), query.text.lower()
+def _check_sending(task: Task, sql: RenderedSql, report: Report) -> None:
+    connection, text = (text_of(task.get("conn_id")) or "").lower(), sql.text.lower()
     is_sent_whole = not is_given(task.get("split_statements")) and any(each in connection for each in _ONE_AT_A_TIME)
-    if is_sent_whole and (_statements(sql, "") or 0) > 1:
+    if is_sent_whole and _statements(sql) > 1:
         message = "this database takes only one statement at a time"
-        report.add(SUSPECT_VALUE, query.value.span, message, "set `split_statements: true`")
-    if ("vacuum" in sql or "concurrently" in sql) and task.get("autocommit") in (None, Literal(False)):
+        report.add(SUSPECT_VALUE, sql.query.value.span, message, "set `split_statements: true`")
+    if ("vacuum" in text or "concurrently" in text) and task.get("autocommit") in (None, Literal(False)):
         vacuum = "vacuum" if any(each in connection for each in _POSTGRES) else r"vacuum\s+(?:analyze|verbose)"
-        pattern = rf"(?:^|;)\s*({vacuum}|(?:create|drop)\s+(?:unique\s+)?index\s+concurrently)\b"
-        if (found := re.search(pattern, _code(sql, "postgres"))) and "commit" not in sql:
+        pattern = rf"(?i)(?:^|;)\s*({vacuum}|(?:create|drop)\s+(?:unique\s+)?index\s+concurrently)\b"
+        if (found := re.search(pattern, sql.code)) and "commit" not in text:
             message = f"{quoted(found[1].upper())} cannot run inside a transaction"
-            report.add(SUSPECT_VALUE, query.value.span, message, "set `autocommit: true`")
+            report.add(SUSPECT_VALUE, sql.query.value.span, message, "set `autocommit: true`")

@@ -59,6 +59,22 @@ class RenderedSql(Struct, frozen=True, dict=True):
         return first == last and self.parts[first].kind is Kind.FIXED
 
     @cached_property
+    def code(self) -> str:
+        """The text at the same length, with spaces for comments and quoted parts, and `\\0` for what is unknown."""
+        from dagsmith.sql.reading import UNKNOWN_PART
+
+        text, kept, at = self.text.replace(UNKNOWN_PART, "\0" * len(UNKNOWN_PART)), [], 0
+        for each in comments_and_strings(text, self.query.dialect):
+            kept += [text[at : each.start()], " " * len(each[0])]
+            at = each.end()
+        return "".join(kept) + text[at:]
+
+    @cached_property
+    def has_open_blocks(self) -> bool:
+        """Whether a run decides one of its `if` or `for` tags."""
+        return any(part.kind is Kind.BLOCK for part in self.parts)
+
+    @cached_property
     def may_differ(self) -> bool:
         """Whether a run may send SQL of another shape. A date, or a value inside quotes or a name, cannot do that."""
         quoted = [each.span() for each in comments_and_strings(self.text, self.query.dialect) if not each["unclosed"]]
@@ -67,7 +83,7 @@ class RenderedSql(Struct, frozen=True, dict=True):
                 is_in_a_name = {self.text[start - 1 : start], self.text[end : end + 1]} & {*"._$"}
                 if not (is_in_a_name or any(first < start < last for first, last in quoted)):
                     return True
-        return any(part.kind is Kind.BLOCK for part in self.parts) or self._reads_a_blank_param()
+        return self.has_open_blocks or self._reads_a_blank_param()
 
     def _reads_a_blank_param(self) -> bool:
         """Whoever triggers a run is meant to fill that in."""
@@ -122,10 +138,14 @@ def render_name(text: Text, task: Task, renderer: Renderer, items: Mapping[Key, 
 
 def _texts(parts: list[Part], unknown: str) -> list[str]:
     texts: list[str] = []
-    for part in parts:
+    for at, part in enumerate(parts):
         if part.kind is not Kind.UNKNOWN:
             texts.append("" if part.kind is Kind.BLOCK else part.text)
-        elif "$" in (before := "".join(texts[-4:])[-200:]) and _BEFORE_A_PARTITION.search(before.replace("*", "x")):
+            continue
+        before, after = "".join(each[-200:] for each in texts[-4:]), parts[at + 1].text if at + 1 < len(parts) else ""
+        if before.rstrip().endswith((*"=<>(,",)) and after[:1] in " \r\n,);" and _DATE.match(part.text):
+            texts.append("0")  # any other value might be a whole subquery here
+        elif "$" in before and _BEFORE_A_PARTITION.search(before.replace("*", "x")):
             # A partition is named after its Jinja, so that the same Jinja gives the same partition.
             texts.append(re.sub(r"\W+", "_", part.text.replace("-", " minus ")).strip("_"))
         else:
