@@ -103,10 +103,13 @@ def _report(problem: "SyntaxProblem", sql: RenderedSql, report: Report) -> None:
     # What closes a bracket or a quote may be anywhere. Any other mistake is decided by the words beside it.
     is_local = sql.text[start:end].lstrip("rRbB")[:1] not in "()[]'\"`/$" and problem.is_certain
     is_written = sql.is_written_around(start, end)
-    if not sql.may_differ or (is_local and is_written):
-        is_error = problem.is_certain and sql.query.dialect and (is_written or not is_local)
-        severity = Severity.ERROR if is_error else Severity.WARNING
-        report.add(SQL_SYNTAX, sql.span(start, end), problem.message, problem.advice, severity=severity)
+    if sql.may_differ and not (is_local and is_written):
+        return
+    # With no schedule, every run may be given params that mend it.
+    may_be_mended = not sql.dag.schedule.is_timed and any("params" in each.text for each in sql.task.templates)
+    is_error = problem.is_certain and sql.query.dialect and not (is_local and not is_written and may_be_mended)
+    severity = Severity.ERROR if is_error else Severity.WARNING
+    report.add(SQL_SYNTAX, sql.span(start, end), problem.message, problem.advice, severity=severity)
 
 
 def _joined(all_tables: list[Tables]) -> Tables:

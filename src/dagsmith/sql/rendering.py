@@ -56,7 +56,9 @@ class RenderedSql(Struct, frozen=True, dict=True):
         """Whether some text and the words on both sides of it are one piece of fixed text."""
         before, after = len(self.text[:start].rstrip()) - 1, len(self.text) - len(self.text[end:].lstrip())
         first, last = (max(bisect_right(self.starts, each) - 1, 0) for each in (before, after))
-        return first == last and self.parts[first].kind is Kind.FIXED
+        part = self.parts[first]
+        ends_early = after == len(self.text) and (part.file or self.template[part.end :].strip())
+        return first == last and part.kind is Kind.FIXED and not ends_early
 
     @cached_property
     def code(self) -> str:
