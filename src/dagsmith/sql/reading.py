@@ -3,14 +3,29 @@
 This module imports sqlglot, which is slow, so import it only once there is a query to read.
 """
 
-import sqlglot
 from msgspec import Struct
 from sqlglot import exp
 
-from dagsmith.model.tables import Access
+from dagsmith.model.tables import ANY_TEXT, Access
+from dagsmith.regex import regex
+from dagsmith.sql import syntax, trees
+from dagsmith.sql.names import Name, is_system, table_name, written_parts
+from dagsmith.sql.statements import (
+    CONDITIONS,
+    QUERIES,
+    Named,
+    Statement,
+    named_by,
+    outermost,
+    statements_in,
+    subqueries,
+    words,
+)
+from dagsmith.sql.syntax import SyntaxProblem as SyntaxProblem
+from dagsmith.sql.tokens import OPEN, masks
+from dagsmith.sql.tokens import UNKNOWN_PART as UNKNOWN_PART
 
-UNKNOWN_PART = "__dagsmith_unknown__"
-"""Stands in rendered SQL for what only a run knows. It may be a whole word, or a part of a name or a string."""
+MOST_PARSED = 500_000  # characters of one text, which take sqlglot a second or two
 
 
 class Mention(Struct, frozen=True, gc=False):
@@ -21,14 +36,6 @@ class Mention(Struct, frozen=True, gc=False):
     partition: str = ""
 
 
-class SyntaxProblem(Struct, frozen=True):
-    start: int  # offsets in the text that was read
-    end: int
-    message: str
-    advice: str
-    is_certain: bool
-
-
 class Reading(Struct, frozen=True):
     mentions: tuple[Mention, ...] = ()
     problems: tuple[SyntaxProblem, ...] = ()
@@ -37,16 +44,171 @@ class Reading(Struct, frozen=True):
 
 def read_sql(sql: str, dialect: str) -> Reading:
     """Read rendered SQL. The result depends on nothing else, and holds no syntax tree."""
-    try:
-        statements = sqlglot.parse(sql, dialect=dialect if dialect == "bigquery" else None)
-    except sqlglot.errors.SqlglotError:
-        return Reading(complete=False)
-    mentions = []
-    for statement in filter(None, statements):
-        is_write = isinstance(statement, exp.DML | exp.Create)
-        target = statement.this.find(exp.Table) if is_write and statement.this else None
-        for table in statement.find_all(exp.Table):
-            if table.db:
-                parts = tuple(part.name for part in table.parts)
-                mentions.append(Mention(parts, Access.CHANGE if table is target else Access.READ))
-    return Reading(tuple(mentions))
+    if sql.startswith("\ufeff"):
+        sql = " " + sql[1:]
+    ranked = []
+    for mask in masks(sql, dialect):
+        reading = _Reader(sql, mask, dialect).read()
+        if reading.complete and not reading.problems:
+            return reading
+        ranked.append(((bool(reading.problems), mask.endswith(OPEN)), reading))
+    return min(ranked, key=lambda each: each[0])[1]
+
+
+_LEGACY = words(r"\A\s*#legacySQL|\b(?:FROM|JOIN)(?: EACH)?[\s(]*(?:\w+\s*\(\s*)?\[[\w-]+[.:]")
+_LEGACY_NAME = regex(r"\[([\w-]+[.:][\w.:$@-]+)\]")
+_PERCENT = regex(r"%(?:\(\w+\))?s\b|%%")  # a driver's placeholder, and how `%` is written beside one
+_QUERY_AFTER_AS = words(r"\bAS(?=[\s(]*(?:SELECT|WITH|FROM)\b)|(?=\b(?:SELECT|WITH \S+ AS\s*\())")
+_QUOTED_CODE = words(r"(?:UNLOAD\s*\(|DO(?: LANGUAGE plpgsql)?)\s*('_*')")
+_DELIMITER = regex(r"\$\w*\$|'")
+_UNKNOWN_VALUE = words(rf"(?:[=<>]|\b(?:LIMIT|OFFSET|INTERVAL|BETWEEN|LIKE))\s*{UNKNOWN_PART}(?![\w.-])")
+_ACTS = words(r"\b(?:SELECT|WITH|INSERT|UPDATE|DELETE|MERGE|CREATE|DROP|TRUNCATE|EXEC|EXECUTE|CALL)\b")
+_TEMPORARY_FUNCTION = words(r"CREATE (?:OR REPLACE )?TEMP\w* (?:\w+ )?FUNCTION\b")
+_QUERIES_TABLES = words(r"EXPORT DATA\b|CREATE (?:OR REPLACE )?MODEL\b")
+_WITH_EXPRESSIONS = (*CONDITIONS, "DECLARE", "SET", "LET", "ASSERT", "RETURN", "UNTIL", "RAISE")
+_USE_NO_ROWS = (
+    "CREATE ALTER DROP BEGIN START COMMIT ROLLBACK END SAVEPOINT RELEASE USE RESET UNSET GRANT REVOKE COMMENT ANALYZE "
+    "VACUUM OPTIMIZE REINDEX CLUSTER REFRESH SHOW DESCRIBE DESC LOCK UNLOCK BREAK LEAVE CONTINUE ITERATE NULL PRAGMA"
+)
+
+
+class _Reader:
+    def __init__(self, sql: str, mask: str, dialect: str) -> None:
+        self.sql, self.mask, self.dialect = sql, mask, dialect
+        self.mentions: list[Mention] = []
+        self.problems: list[SyntaxProblem] = []
+        self.complete = True
+        self.is_script = False
+        self.temporary: set[Name] = set()
+        self.characters_left = MOST_PARSED
+
+    def read(self) -> Reading:
+        sql, mask = self.sql, self.mask
+        is_legacy = self.dialect in ("bigquery", "") and bool(
+            ("[" in mask and _LEGACY.search(mask)) or _LEGACY.match(sql)
+        )
+        if is_legacy and self.dialect:
+            self.sql = _LEGACY_NAME.sub(r"`\1`", sql)
+            self.mask = next(masks(self.sql, self.dialect))
+        elif problem := syntax.unclosed(sql, mask):
+            return Reading(problems=() if syntax.ANY_SQL.search(sql) else (problem,), complete=False)
+        if "%" in mask:
+            letters = list(self.sql)
+            for found in _PERCENT.finditer(mask):
+                letters[found.start() : found.end()] = ("%" if found[0] == "%%" else "?").ljust(len(found[0]))
+            self.sql = "".join(letters)
+        statements, is_script = statements_in(self.mask, self.dialect)
+        self.is_script |= is_script
+        for statement in statements:
+            self.read_statement(statement)
+        if UNKNOWN_PART in mask and syntax.ANY_SQL.search(_UNKNOWN_VALUE.sub("", mask)):
+            self.complete = False
+        if is_legacy:
+            return Reading(tuple(self.mentions), complete=False)
+        return Reading(tuple(self.mentions), tuple(self.problems), self.complete)
+
+    def read_statement(self, statement: Statement) -> None:
+        first = len(self.mentions)
+        tree = self.add_tables(statement)
+        self.mentions[first:] = dict.fromkeys(self.mentions[first:])
+        if tree is not None:
+            pass  # the place to read the columns of `tree`, which writes the tables in `self.mentions[first:]`
+
+    def add_tables(self, statement: Statement) -> exp.Expr | None:
+        """Note what a statement reads and writes. Return its tree, if sqlglot can read it."""
+        word, start, end, mask = statement.word, statement.start, statement.end, self.mask
+        tree = None
+        if word == "REPLACE" and not mask[start + 7 : end].lstrip().upper().startswith("TABLE"):
+            self.sql = f"{self.sql[:start]}INSERT {self.sql[start + 7 :]}"  # the same grammar
+        if word in QUERIES and (tree := self.add_query(start, end)):
+            return tree
+        named = named_by(statement, mask)
+        if named and word in ("CREATE", "ALTER"):
+            parsed = self.parse(start, end)
+            tree = parsed if isinstance(parsed, exp.Expr) else None
+        if word in QUERIES:
+            pass
+        elif (named is not None and word == "CREATE") or _QUERIES_TABLES.match(mask, start, end):
+            if query := next(outermost(_QUERY_AFTER_AS, mask, start, end), None):
+                self.add_query(query.end(), end, tree.expression if isinstance(tree, exp.Create) else None)
+        elif code := _QUOTED_CODE.match(mask, start, end):
+            self.add_quoted(self.sql[code.start(1) : code.end(1)])
+        elif word in ("COPY", "UNLOAD", *_WITH_EXPRESSIONS) or _TEMPORARY_FUNCTION.match(mask, start, end):
+            if word in _WITH_EXPRESSIONS and next(outermost(_ACTS, mask, start, end), None):
+                self.complete = False
+                return None
+            for inner in subqueries(mask, start, end):
+                self.add_query(*inner)
+                named = named or None  # it names no table, as it copies the rows of a query
+        elif named is None:
+            typo = None if self.is_script else syntax.misspelt_start(mask, statement)
+            self.problems += [typo] if typo else []
+            self.complete &= not typo and word in _USE_NO_ROWS.split()
+        self.complete &= named != []
+        for each in named or ():
+            self.add_named(each)
+        return tree
+
+    def parse(self, start: int, end: int) -> exp.Expr | int | None:
+        if end - start > self.characters_left:
+            return None
+        self.characters_left -= end - start
+        return trees.parse(self.sql, start, end, self.dialect)
+
+    def add_query(self, start: int, end: int, known: exp.Expr | None = None) -> exp.Expr | None:
+        """Note the tables and the problems of a query or a change, and return its tree."""
+        problems = list(syntax.mistakes(self.mask, start, end, self.dialect))
+        self.problems += problems
+        tree = known or self.parse(start, end)
+        if not isinstance(tree, exp.Expr):
+            self.complete = False
+            if tree is not None and not problems and not self.is_script:
+                problem = syntax.failure(self.sql, self.mask, range(start, end), tree, self.dialect, self.parses)
+                self.problems += [problem] if problem else []
+            return None
+        tables, are_all = trees.tables_in(tree, self.dialect)
+        self.complete &= are_all
+        for table, access in tables:
+            name, partition = trees.name_of(table, self.dialect)
+            if isinstance(table.parent, exp.Into):
+                if self.is_script or self.dialect in ("mysql", "snowflake", "oracle"):
+                    continue  # a variable
+                self.temporary |= {name} if table.parent.args.get("temporary") else set()
+            if name:
+                self.add(name, access, partition)
+        return tree
+
+    def parses(self, query: str) -> bool:
+        self.characters_left -= len(query)
+        return self.characters_left > 0 and isinstance(trees.parse(query, 0, len(query), self.dialect), exp.Expr)
+
+    def add_quoted(self, quoted: str) -> None:
+        """Note the tables in the string after UNLOAD or DO."""
+        delimiter = _DELIMITER.findall(quoted)[0]
+        code = quoted[len(delimiter) : -len(delimiter)]
+        code = code.replace("\\'", "'").replace("''", "'") if delimiter == "'" else code
+        inner = _Reader(code, next(masks(code, self.dialect)), self.dialect)
+        inner.temporary, inner.is_script = self.temporary, True
+        if not _QUOTED_CODE.search(inner.mask):
+            self.mentions += inner.read().mentions
+        self.complete &= inner.complete and bool(inner.mentions)
+
+    def add_named(self, named: Named) -> None:
+        name, partition = table_name(written_parts(self.sql[slice(*named.span)]), self.dialect)
+        if named.renames:
+            old, _ = table_name(written_parts(self.sql[slice(*named.renames)]), self.dialect)
+            if len(name) == 1 and self.dialect not in ("snowflake", "mysql"):  # there it moves to the default schema
+                name = (*old[:-1], *name)
+            self.temporary |= {name} if old in self.temporary else set()
+        if named.is_temporary:
+            self.temporary.add(name)
+        self.add(name, named.access, partition)
+
+    def add(self, name: Name, access: Access, partition: str) -> None:
+        if name in self.temporary or is_system(name, self.dialect):
+            return
+        is_path = any("/" in part or not part for part in name)  # as in delta.`/data/orders`
+        if is_path or name[-1] == ANY_TEXT:
+            self.complete = False
+        if not is_path and set(name) != {ANY_TEXT}:
+            self.mentions.append(Mention(name, access, partition))

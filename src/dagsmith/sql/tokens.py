@@ -1,9 +1,13 @@
 """Recognise SQL in any argument, and find its comments and quoted parts without parsing it."""
 
 import re
+from collections.abc import Iterator
 from functools import cache
 
 from dagsmith.regex import regex
+
+UNKNOWN_PART = "__dagsmith_unknown__"
+"""Stands in rendered SQL for what only a run knows. It may be a whole word, or a part of a name or a string."""
 
 _SQL_FIELD = regex(r"(?:^|_)(?:[shc]ql|ddl|clause|statements?)(?:_|$)|^(?:pre|post)operator$|^where$")
 _QUERY_FIELD = regex(r"(?i)quer(?:y|ies)")  # which may also be a search, or part of a URL
@@ -49,3 +53,60 @@ def comments_and_strings(sql: str, dialect: str) -> list[re.Match[str]]:
 def _sql_tokens(opening: str, strings: str) -> re.Pattern[str]:
     skipped = rf"{strings}|/\*.*?(?:\*/|\Z)|{_DOLLAR_QUOTES}|{_TEMPORARY_TABLE}"
     return re.compile(rf"""(?is){skipped}|(?P<comment>(?:{opening})[^\n]*)|(?P<unclosed>['"`].*)""")
+
+
+OPEN = "\0"
+"""Ends a mask at a quote or comment that is never closed."""
+
+_PLAIN, _ESCAPED = r"'[^']*+(?:''[^']*+)*+'", r"'(?:[^'\\]++|\\.|'')*+'"
+_DOUBLE, _BACKTICKS = r'"[^"]*+(?:""[^"]*+)*+"', "`[^`]*+`"
+_ESCAPED_DOUBLE = _ESCAPED.replace("'", '"')
+_DASHES, _HASH, _BLOCK = r"--[^\n\r]*+", r"#[^\n]*+", r"/\*.*?\*/"
+_NESTED = r"/\*(?:[^*/]++|\*(?!/)|/(?!\*)|" * 6 + "(?!)" + r")*+\*/" * 6
+_DOLLARS = r"\$(?<![\w$]\$)(?P<tag>(?:[^\W\d]\w*+)?)\$(?:.*?\$(?P=tag)\$|(?P<body>.*))"
+_STANDARD = f"{_DASHES}|{_NESTED}|{_BLOCK}|{_DOUBLE}|{_BACKTICKS}"
+_POSTGRES = rf"{_STANDARD}|{_DOLLARS}|(?<=\b[eE]){_ESCAPED}|{_PLAIN}"
+_MYSQL = rf"--(?!\S)[^\n]*+|{_HASH}|{_BLOCK}|{_BACKTICKS}"
+_SPARK = rf"{_DASHES}|{_NESTED}|{_BLOCK}|{_BACKTICKS}|(?<=\b[rR])(?:{_PLAIN}|{_DOUBLE})|{_ESCAPED}|{_ESCAPED_DOUBLE}"
+_GOOGLE = r"""'{3}(?:[^\\]|\\.)*?'{3}|'(?!'')(?:[^'\\\n]++|\\.)*+'"""
+_STAGE = r"""@(?:"[^"]*+"|[^\s,;()'"])++|://[^\s,;()']*+"""  # a path, in which `/*` opens no comment
+# What is not code in each dialect. Where there are several ways, a setting or the kind of statement decides.
+_NOT_CODE = {
+    "postgres": [_POSTGRES],
+    "redshift": [f"{_STANDARD}|{_DOLLARS}|{_ESCAPED}", _POSTGRES],
+    "snowflake": [rf"{_DASHES}|//[^\n]*+|{_BLOCK}|{_DOUBLE}|{_DOLLARS}|{_ESCAPED}|{_STAGE}"],
+    "mysql": [f"{_MYSQL}|{_ESCAPED}|{_ESCAPED_DOUBLE}", f"{_MYSQL}|{_PLAIN}|{_DOUBLE}"],
+    "bigquery": [f"{_DASHES}|{_HASH}|{_BLOCK}|{_BACKTICKS}|{_GOOGLE}|" + _GOOGLE.replace("'", '"')],
+    "databricks": [f"{_SPARK}|{_DOLLARS}"],
+    "athena": [f"{_STANDARD}|{_PLAIN}", _SPARK],
+    "mssql": [rf"{_STANDARD}|{_PLAIN}|\[(?:[^\[\]]++|\]\])*+\]"],
+    "oracle": [rf"{_STANDARD}|(?<=[qQ])'(?:[\[({{<].*?[\])}}>]|(?P<mark>\S).*?(?P=mark))'|{_PLAIN}"],
+}
+
+
+def masks(sql: str, dialect: str) -> Iterator[str]:
+    """Yield the text with its comments as spaces and its quoted parts as `'___'` or `"___"`, keeping all offsets.
+
+    There is one mask for each way in which the dialect may read the text, the likeliest first.
+    """
+    seen = set()
+    for not_code in _NOT_CODE.get(dialect) or (each for ways in _NOT_CODE.values() for each in ways):
+        mask = _masker(not_code).sub(_masked, sql)
+        if mask not in seen:
+            seen.add(mask)
+            yield mask
+
+
+@cache
+def _masker(not_code: str) -> re.Pattern[str]:
+    return re.compile(rf"""(?s)(?=[-/#'"`$@:\[])(?:{not_code}|(?P<open>(?:['"`]|/\*).*))""")
+
+
+def _masked(found: re.Match[str]) -> str:
+    text = found[0]
+    if found.lastgroup in ("open", "body"):
+        return OPEN
+    if text[0] in "-/#":
+        return " " * len(text)
+    quote = '"' if text[0] in '"`[' else "'"
+    return quote + "_" * (len(text) - 2) + quote

@@ -1,0 +1,169 @@
+"""Split SQL into its statements, also inside a script, and read the names that follow their first words.
+
+All of this works on a mask from `tokens.masks`. sqlglot knows only some forms of statements such as CREATE, COPY and
+LOAD, but their first words are enough to tell what they write.
+"""
+
+import re
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from dagsmith.model.tables import Access
+from dagsmith.regex import regex
+
+
+def words(pattern: str) -> re.Pattern[str]:
+    """A pattern that ignores case, and in which a space stands for any space between words."""
+    return regex(pattern.replace(" ", r"\s++"), re.IGNORECASE)
+
+
+_SEMICOLON = regex(";")
+_FIRST_WORD = regex(r"\s*+(\w+|\S)")
+_OPENS_BLOCK = words(
+    r"\w+\s*:(?![:=])|<<\w+>>|(?:ELSE|LOOP|REPEAT|EXCEPTION)\b|(?:BEGIN|END) (?:TRY|CATCH)\b|"
+    r"BEGIN(?: (?:NOT )?ATOMIC)? (?!(?:TRAN|TRANSACTION|WORK|ISOLATION|READ|NAME)\b)(?=\S)"
+)
+CONDITIONS = ("IF", "ELSEIF", "ELSIF", "WHEN", "CASE", "WHILE", "FOR")
+_ENDS_CONDITION = words(r"\b(?:THEN|DO|LOOP)\b")
+# A routine whose body is not quoted. Nothing tells where that body ends, and it does not run now.
+_ROUTINE = words(r"(?:CREATE|ALTER|REPLACE) (?:[^\s(]++ ){0,6}?(PROC|PROCEDURE|PACKAGE|FUNCTION|TRIGGER|EVENT|TASK) ")
+_BODY = words(r"\b(?:BEGIN|DECLARE|ROW IF|RETURN \S+ [AI]S)\b")
+_PROCEDURE_BODY = words(r"\b(?:BEGIN|DECLARE|(?<!EXECUTE\s)[AI]S(?= \w))\b")
+
+
+class Statement(Struct, frozen=True, gc=False):
+    word: str  # its first word, in upper case
+    start: int
+    end: int
+
+
+def statements_in(mask: str, dialect: str) -> tuple[list[Statement], bool]:
+    """Return the statements, and whether they make a script. A condition such as `IF ... THEN` counts as one."""
+    found: list[Statement] = []
+    is_script, start = False, 0
+    for end in (*(each.start() for each in outermost(_SEMICOLON, mask, 0, len(mask))), len(mask)):
+        while first := _FIRST_WORD.match(mask, start, end):
+            word, start = first[1].upper(), first.start(1)
+            if word not in QUERIES and (opening := _OPENS_BLOCK.match(mask, start, end)):
+                is_script, start = True, opening.end()
+            elif word in CONDITIONS and (then := next(outermost(_ENDS_CONDITION, mask, start, end), None)):
+                found.append(Statement(word, start, then.start()))
+                is_script, start = True, then.end()
+            elif word == "DELIMITER" or _has_open_body(mask, start, end):
+                return [*found, Statement("ROUTINE", start, len(mask))], True
+            else:
+                found.append(Statement(word, start, end))
+                is_script |= word in CONDITIONS or (word == "DECLARE" and dialect != "bigquery")
+                break
+        start = end + 1
+    return found, is_script
+
+
+def _has_open_body(mask: str, start: int, end: int) -> bool:
+    routine = _ROUTINE.match(mask, start, end)
+    return bool(routine and any(outermost(_PROCEDURE_BODY if routine[1][0] in "pP" else _BODY, mask, start, end)))
+
+
+def outermost(pattern: re.Pattern[str], mask: str, start: int, end: int) -> Iterator[re.Match[str]]:
+    """Yield the matches that are in no round bracket."""
+    depth = 0
+    for found in pattern.finditer(mask, start, end):
+        depth += mask.count("(", start, found.start()) - mask.count(")", start, found.start())
+        start = found.start()
+        if depth <= 0:
+            yield found
+
+
+_SUBQUERY = words(r"\(\s*(?:SELECT|WITH|FROM|INSERT|UPDATE|DELETE)\b")
+_ROUND_BRACKET = regex(r"[()]")
+
+
+def subqueries(mask: str, start: int, end: int) -> Iterator[tuple[int, int]]:
+    """Yield where each query in brackets starts and ends, without those inside another."""
+    while opening := _SUBQUERY.search(mask, start, end):
+        depth, start = 0, end
+        for bracket in _ROUND_BRACKET.finditer(mask, opening.start(), end):
+            depth += 1 if bracket[0] == "(" else -1
+            if not depth:
+                start = bracket.start()
+                break
+        yield opening.start() + 1, start
+
+
+QUERIES = frozenset({"SELECT", "WITH", "(", "FROM", "VALUES", "INSERT", "REPLACE", "UPDATE", "DELETE", "MERGE"})
+"""The first words of the statements that sqlglot reads for us."""
+
+_PART = r'(?:"_*+"|[\w#][\w$#]*+(?:-\w++)*+)'
+_NAME = words(
+    r"\s*+(?:ONLY )?+(?!IDENTIFIER\s*\(|(?:ALL|FIRST|LOCAL|DIRECTORY|TOP|AS|SELECT|INTO|FROM)\s)"
+    rf"({_PART}(?:\s*\.+\s*{_PART})*+)(?![{{%.:])(?:\s*\*)?(?P<comma>\s*,)?"
+)
+_TABLE = r"(?:(?:EXTERNAL|FOREIGN|DYNAMIC|SNAPSHOT|ICEBERG|MATERIALIZED) )?(?:TABLE|VIEW)\b(?! FUNCTION\b)"
+_CREATE = r"CREATE (?:(?:(?!(?:AS|ON|FOR|FUNCTION|PROCEDURE|TRIGGER|STREAM|PUBLICATION)\b)[^\s(]++) ){0,12}?"
+_WRITES = [
+    (words(rf"{_CREATE}{_TABLE} IF NOT EXISTS\b"), Access.CREATE),
+    (words(rf"{_CREATE}{_TABLE}|(?:REPLACE|UNDROP|RESTORE) TABLE\b"), Access.REPLACE),
+    (
+        words(r"(?:TRUNCATE(?: TABLE\b)?|REFRESH MATERIALIZED VIEW(?: CONCURRENTLY\b)?)(?: IF EXISTS\b)?"),
+        Access.REPLACE,
+    ),
+    (words(r"(?:LOAD DATA|INSERT) OVERWRITE(?: INTO\b)?(?: TEMP\w*)?(?: TABLE\b)?"), Access.REPLACE),
+    (words(r"LOAD DATA\b[^(]*?\bOVERWRITE INTO TABLE\b"), Access.REPLACE),
+    (words(rf"DROP (?:TEMPORARY )?{_TABLE}(?: IF EXISTS\b)?"), Access.DROP),
+    (words(rf"ALTER {_TABLE}(?: IF EXISTS\b)?|(?:MSCK )?REPAIR TABLE\b|RENAME TABLE\b"), Access.CHANGE),
+    (words(r"LOAD (?:DATA|XML)\b[^(]*?\bINTO(?: TEMP\w*)?(?: TABLE\b)?|COPY(?: INTO\b| BINARY\b)?"), Access.CHANGE),
+    (words(r"(?:INSERT|REPLACE|MERGE)(?: \w+){0,2}? INTO(?: TABLE\b)?|DELETE FROM\b"), Access.CHANGE),
+]
+_TEMPORARY = words(r"\b(?:TEMP|TEMPORARY|VOLATILE)\b")
+_SOURCE = words(r" (?:(?:DEEP|SHALLOW) )?(?:CLONE|COPY(?! GRANTS)|LIKE|APPEND FROM|AS TABLE)\b|\s*\(\s*LIKE\b")
+_EXPORT = words(r"\s*(?:\([^()]*\)\s*)?TO\b")
+_LOCATION = words(r"\s*'_*'\s*FROM\b")
+_RENAME = words(r" (?:RENAME (?:TO|AS)|TO)\b")
+_SWAP = words(r" SWAP WITH\b")
+_SOME_ROWS = words(r" (?:OVERWRITE )?PARTITIONS?\s*\(")
+
+
+class Named(Struct, frozen=True, gc=False):
+    """A table's name among a statement's first words."""
+
+    span: tuple[int, int]
+    access: Access
+    is_temporary: bool = False
+    renames: tuple[int, int] | None = None  # the old name
+
+
+def named_by(statement: Statement, mask: str) -> list[Named] | None:
+    """Return the tables after a statement's first words, or None if it is of a kind that names none there."""
+    word, start, end = statement.word, statement.start, statement.end
+    heads = ((pattern.match(mask, start, end), access) for pattern, access in _WRITES)
+    head, access = next((each for each in heads if each[0]), (None, Access.READ))
+    if not head:
+        return None
+
+    def name_after(pattern: re.Pattern[str], at: int) -> re.Match[str] | None:
+        found = pattern.match(mask, at, end)
+        return found and _NAME.match(mask, found.end(), end)
+
+    named: list[Named] = []
+    if word == "COPY" and (source := name_after(_LOCATION, head.end())):
+        return [Named(source.span(1), Access.READ)]
+    name = _NAME.match(mask, head.end(), end)
+    while name:
+        this, after = name.span(1), name.end(1)
+        if word == "COPY" and _EXPORT.match(mask, after, end):
+            return [Named(this, Access.READ)]
+        if word in ("ALTER", "RENAME") and (new := name_after(_RENAME, after)):
+            named += [Named(this, Access.READ), Named(new.span(1), Access.REPLACE, renames=this)]
+            named.append(Named(this, Access.DROP))
+            name = new
+        elif other := name_after(_SWAP, after):
+            named += [Named(each, how) for how in (Access.READ, Access.REPLACE) for each in (this, other.span(1))]
+        else:
+            if source := name_after(_SOURCE, after):
+                named.append(Named(source.span(1), Access.READ))
+            is_partial = access is Access.REPLACE and word != "CREATE" and _SOME_ROWS.match(mask, after, end)
+            named.append(Named(this, Access.CHANGE if is_partial else access, bool(_TEMPORARY.search(head[0]))))
+        is_list = name["comma"] and word in ("DROP", "TRUNCATE", "RENAME")
+        name = _NAME.match(mask, name.end(), end) if is_list else None
+    return named

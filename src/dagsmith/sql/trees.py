@@ -1,0 +1,237 @@
+"""Parse one statement with sqlglot, and find the tables in its syntax tree."""
+
+import logging
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+from sqlglot import Dialect, ParseError, Token, exp
+from sqlglot.parser import Parser
+
+from dagsmith.model.tables import Access
+from dagsmith.sql.names import Name, table_name
+
+# sqlglot's dialects to try, in order. It often knows a construct only in a relative of the dialect that has it.
+_GRAMMARS = {
+    "bigquery": ["bigquery"],
+    "postgres": ["postgres"],
+    "redshift": ["redshift", "postgres"],
+    "snowflake": ["snowflake"],
+    "mysql": ["mysql"],
+    "databricks": ["databricks"],
+    "athena": ["trino"],
+    "trino": ["trino"],
+    "mssql": ["tsql"],
+    "oracle": ["oracle"],
+    "sqlite": ["sqlite"],
+    "duckdb": ["duckdb"],
+}
+_ANY_GRAMMAR = ["postgres", "mysql", "snowflake", "bigquery", "databricks", "tsql"]
+_LOG = logging.getLogger("sqlglot")
+_NEEDS_OPERANDS = (exp.Binary, exp.Unary, exp.Where, exp.Having, exp.Between, exp.If)
+
+
+def parse(sql: str, start: int, end: int, dialect: str) -> exp.Expr | int | None:
+    """Return the tree of `sql[start:end]`, or else the offset at which its syntax fails, if that is the cause.
+
+    The offsets in the tree count from the start of `sql`.
+    """
+    failures: list[int] = []
+    was_disabled, _LOG.disabled = _LOG.disabled, True
+    try:
+        for grammar in _GRAMMARS.get(dialect, _ANY_GRAMMAR):
+            rules, parser_class = _parser_of(grammar)
+            parser = parser_class(dialect=rules)
+            try:
+                tokens = rules.tokenize(sql[start:end])
+                for token in tokens if start else ():
+                    token.start += start
+                    token.end += start
+                parser.steps_left = 1000 + 30 * len(tokens)
+                tree: exp.Expr
+                [tree] = parser.parse(tokens, sql)
+            except ParseError as error:
+                if not error.__cause__:
+                    failures.append(parser.failed_at)
+            except Exception:  # such as too deep a nesting. None of them shows a mistake in the SQL.
+                continue
+            else:
+                if not isinstance(tree, exp.Command):
+                    return tree
+    finally:
+        _LOG.disabled = was_disabled
+    return max(failures, default=None)
+
+
+@cache
+def _parser_of(grammar: str) -> tuple[Dialect, Any]:
+    rules = Dialect.get_or_raise(grammar)
+    base: type[Parser] = rules.parser_class
+
+    class Bounded(base):  # type: ignore[valid-type, misc]
+        steps_left = failed_at = 0
+
+        def _retreat(self, index: int) -> None:
+            """Give up on the few constructs whose nesting makes sqlglot go back exponentially often."""
+            if index != self._index:
+                self.steps_left -= abs(self._index - index)
+                if self.steps_left < 0:
+                    raise TimeoutError
+                self._advance(index - self._index)
+
+        def raise_error(self, message: str, token: Token | None = None) -> None:
+            self.failed_at = self._curr.start if self._curr else self._prev.end + 1
+            raise ParseError(message)
+
+        def validate_expression(self, expression: exp.Expr, args: object = None) -> exp.Expr:
+            """Check only the operators. sqlglot's idea of a function's arguments is too narrow."""
+            if isinstance(expression, _NEEDS_OPERANDS) and expression.error_messages():
+                self.raise_error("an operand is missing")
+            return expression
+
+    return rules, Bounded
+
+
+def name_of(table: exp.Table, dialect: str) -> tuple[Name, str]:
+    """Return a table's name and partition. The name is empty for a function, a stage or a placeholder."""
+    parts = table.parts
+    if not all(isinstance(part, exp.Identifier) for part in parts):
+        return (), ""
+    return table_name([(part.this, bool(part.args.get("quoted"))) for part in parts], dialect)
+
+
+def cte_of(table: exp.Table, dialect: str) -> exp.CTE | None:
+    """Return the query of a WITH clause that this name stands for."""
+    if table.args.get("db"):
+        return None
+    name, inside = table.name.lower(), None
+    child: exp.Expr = table
+    while node := child.parent:
+        if isinstance(node, exp.With):
+            inside = child
+        elif clause := node.args.get("with_"):
+            ctes = clause.expressions
+            if child is clause and inside and inside.index is not None and not clause.args.get("recursive"):
+                # A query sees those before it. Some dialects let it see itself without the word RECURSIVE.
+                sees_itself = dialect not in ("bigquery", "postgres") and isinstance(inside.this, exp.Union)
+                ctes = ctes[: inside.index + sees_itself]
+            if found := next((cte for cte in ctes if cte.alias.lower() == name), None):
+                return found  # type: ignore[no-any-return]
+        child = node
+    return None
+
+
+def is_array(table: exp.Table, dialect: str) -> bool:
+    """Whether the name is a path from an earlier source, as `o.items` is in `FROM mart.orders AS o, o.items`."""
+    if dialect not in ("bigquery", "redshift", "") or not table.args.get("db") or table.meta_get("quoted_table"):
+        return False
+    first = table.parts[0].name.lower()
+    child: exp.Expr = table
+    while node := child.parent:
+        for source in () if isinstance(child, exp.With) else _sources(node):
+            if source is child or source.parent is child:
+                break
+            alias = source.args.get("alias")
+            names = [source.alias_or_name, *(each.name for each in alias.columns)] if alias else [source.name]
+            if first in map(str.lower, names) and (alias or dialect == "bigquery"):
+                return True
+        child = node
+    return False
+
+
+def _sources(node: exp.Expr) -> Iterator[exp.Expr]:
+    """Yield the sources that a query or a change has in its own clauses, in their order."""
+    args = node.args
+    own = [node] if isinstance(node, exp.Table | exp.Subquery) and args.get("joins") else []
+    changed = [args.get("this"), args.get("using")] if isinstance(node, _CHANGES) else []
+    for each in (*own, *changed, args.get("from_"), *(args.get("joins") or ())):
+        for one in each if isinstance(each, list) else [each] if each else ():
+            yield one.this if isinstance(one, exp.From | exp.Join) else one
+
+
+_CHANGES = (exp.Insert, exp.Update, exp.Delete, exp.Merge)
+_NO_TABLE = (exp.Lock, exp.JoinHint, exp.Hint, exp.Reference)
+
+
+def tables_in(tree: exp.Expr, dialect: str) -> tuple[list[tuple[exp.Table, Access]], bool]:
+    """Return the tables of a query or a change, those that it reads first, and whether they are all."""
+    tables: list[exp.Table] = []
+    writers: list[exp.Expr] = []
+    has_ctes, are_all = False, True
+    nodes: list[Any] = [tree]
+    for node in nodes:  # several times quicker than `tree.walk()`
+        kind = type(node)
+        if kind is exp.Table:
+            tables.append(node)
+        elif kind is exp.With:
+            has_ctes = True
+        elif kind in _CHANGES or kind is exp.Into:
+            writers.append(node)
+        elif kind is exp.Column or kind is exp.Literal or kind in _NO_TABLE:
+            continue
+        elif kind is exp.Command:
+            return [], False
+        elif kind is exp.TableFromRows:
+            are_all &= isinstance(node.this, exp.Func)  # and not a name in a string or a variable
+        for value in node.args.values():
+            if type(value) is list:
+                nodes += [each for each in value if isinstance(each, exp.Expr)]
+            elif value and isinstance(value, exp.Expr):
+                nodes.append(value)
+    written = [pair for writer in writers for pair in _written_by(writer)]
+    written.sort(key=lambda each: _start_of(each[0]))
+    skipped = {id(table) for table, _ in written}
+    are_all &= not any(map(_is_dynamic, tables))
+    read = [
+        (table, Access.READ)
+        for table in sorted(tables, key=_start_of)
+        if id(table) not in skipped
+        and not _is_other(table)
+        and not (has_ctes and cte_of(table, dialect))
+        and not is_array(table, dialect)
+    ]
+    return read + written, are_all
+
+
+def _start_of(table: exp.Table) -> int:
+    first = table.args.get("catalog") or table.args.get("db") or table.this
+    return int(first.meta_get("start") or 0) if isinstance(first, exp.Expr) else 0
+
+
+def _is_dynamic(table: exp.Table) -> bool:
+    """Whether a placeholder, a variable or a string tells what is read."""
+    this = table.this
+    is_remote = isinstance(this, exp.Anonymous) and this.name.upper() in ("EXTERNAL_QUERY", "DBLINK", "OPENQUERY")
+    is_known = isinstance(this, exp.Identifier | exp.Func | exp.Var | exp.Literal) or isinstance(table.parent, exp.Into)
+    return is_remote or isinstance(this, exp.DynamicIdentifier) or not is_known
+
+
+def _is_other(table: exp.Table) -> bool:
+    """Whether the name is of a model, or points at a source as `o` does in `DELETE o FROM mart.orders AS o`."""
+    parent = table.parent
+    is_target = table.arg_key == "tables" or (isinstance(parent, exp.Update) and not table.args.get("joins"))
+    return is_target or (isinstance(parent, exp.Func) and not isinstance(parent, exp.TableArgument))
+
+
+def _written_by(writer: exp.Expr) -> Iterator[tuple[exp.Table, Access]]:
+    this = writer.this.this if isinstance(writer.this, exp.Schema) else writer.this
+    targets = [each for each in writer.args.get("tables") or [this] if isinstance(each, exp.Table)]
+    if not targets:
+        return
+    is_whole = isinstance(writer, exp.Into) or (
+        writer.args.get("overwrite") and not (this.args.get("partition") or writer.args.get("partition"))
+    )
+    sources = {
+        each.alias_or_name.lower(): each
+        for source in _sources(writer)
+        for each in (source, *(join.this for join in source.args.get("joins") or ()))
+        if isinstance(each, exp.Table) and isinstance(writer, exp.Update | exp.Delete)
+    }
+    if isinstance(writer, exp.Update) and this.args.get("joins"):  # MySQL changes the tables that SET names
+        owners = [each.this.table.lower() for each in writer.expressions if isinstance(each.this, exp.Column)]
+        targets = [sources[each] for each in owners if each in sources] or targets
+    for target in targets:
+        is_alias = not (target.db or target.alias)
+        table = sources.get(target.name.lower(), target) if is_alias else target
+        if isinstance(writer, exp.Insert | exp.Into) or not cte_of(table, ""):
+            yield table, Access.REPLACE if is_whole else Access.CHANGE
