@@ -48,8 +48,7 @@ def parse(sql: str, start: int, end: int, dialect: str) -> exp.Expr | int | None
                     token.start += start
                     token.end += start
                 parser.steps_left = 1000 + 30 * len(tokens)
-                tree: exp.Expr
-                [tree] = parser.parse(tokens, sql)
+                tree: exp.Expr = parser.parse(tokens, sql)[0]
             except ParseError as error:
                 if not error.__cause__:
                     failures.append(parser.failed_at)
