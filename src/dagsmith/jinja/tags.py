@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from jinja2 import nodes
 
 OPENING = regex(r"\{[{%#]")
+_NEXT_PRINT = regex(r"(?:[^{]++|\{(?![{%#]))*+(\{\{[^-].*?[^-]\}\})", re.DOTALL)  # that strips no space beside it
 _REST_OF_LINE = regex(r"\S[^\r\n]*")
 
 
@@ -52,12 +53,30 @@ class Piece(Struct, frozen=True, gc=False):
         """Return `a | b` for `{{- a | b }}`."""
         return text[self.tokens[0].start : self.tokens[-1].end] if self.tokens else ""
 
+    def moved(self, by: int) -> "Piece":
+        tokens = tuple([Token(each.kind, each.text, each.start + by) for each in self.tokens])
+        return Piece(self.kind, self.start + by, self.end + by, tokens)
+
 
 @lru_cache(maxsize=4096)
 def pieces_of(text: str) -> tuple[Piece, ...]:
     """Split a Jinja template. Text that Jinja drops, such as the space before `{%-`, is in no piece."""
     if not has_jinja(text):
         return (Piece("data", 0, len(text)),)
+    # Many templates have the same few tags in different text, so a tag that is whole by itself is lexed by itself.
+    pieces: list[Piece] = []
+    at = 0
+    while (found := _NEXT_PRINT.match(text, at)) and (tag := _lexed(found[1])):
+        start, end = found.span(1)
+        if tag[0].kind != "variable" or tag[0].end != end - start:
+            break
+        pieces += [Piece("data", at, start), tag[0].moved(start)] if start > at else [tag[0].moved(start)]
+        at = end
+    return (*pieces, *[each.moved(at) for each in _lexed(text[at:])])
+
+
+@lru_cache(maxsize=1024)
+def _lexed(text: str) -> tuple[Piece, ...]:
     pieces: list[Piece] = []
     tag: list[Token] = []
     for token in _tokens(text):
