@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -22,6 +22,8 @@ from dagsmith.syntax.files import Files
 
 if TYPE_CHECKING:
     from ctypes import c_byte
+
+    from dagsmith.emit.formatter import Ruff
 
 WORKER_LOST = rule.error(
     "worker-lost", "A process that was compiling part of a large batch was killed, most often for want of memory."
@@ -46,8 +48,8 @@ class Batch(Struct, frozen=True):
         """Return the compiled specs in the order of `paths`, and whether all of them were compiled."""
         cache = Cache.open(self.workspaces) if paths and self.keep is not Keep.MODELS else None
         cached = {path: spec for path in paths if cache and (spec := cache.load(path, self.keep))}
-        specs = []
-        with closing(self._compile_each([path for path in paths if path not in cached], report)) as compiled:
+        specs, stale = [], [path for path in paths if path not in cached]
+        with self._ruff_for(stale) as ruff, closing(self._compile_each(stale, report)) as compiled:
             for path in paths:
                 if (spec := cached.get(path) or next(compiled, None)) is None:
                     return [], False  # a worker was lost; without its specs, a DAG id that is used twice could pass
@@ -56,14 +58,24 @@ class Batch(Struct, frozen=True):
                     self.progress(len(specs), len(paths))
                 if self.fail_fast and not spec.is_valid:
                     break
-        fresh = [spec for spec in specs if spec.path not in cached]
-        if self.keep is Keep.FORMATTED_CODE:
-            with suppress(OSError):  # `generate` then tries again, and reports it
-                format_code([spec for spec in fresh if spec.is_valid])
+            compiled.close()  # so that no worker goes on while ruff runs
+            fresh = [spec for spec in specs if spec.path not in cached]
+            if self.keep is Keep.FORMATTED_CODE:
+                with suppress(OSError):  # `generate` then tries again, and reports it
+                    format_code([spec for spec in fresh if spec.is_valid], ruff)
         if cache:
             for spec in fresh:
                 cache.store(spec)
         return specs, not self.fail_fast or all(spec.is_valid for spec in specs)
+
+    def _ruff_for(self, paths: Sequence[Path]) -> "AbstractContextManager[Ruff | None]":
+        """For a lone spec, start ruff now, so that it gets ready while the spec is compiled."""
+        if self.keep is Keep.FORMATTED_CODE and len(paths) == 1:
+            from dagsmith.emit.formatter import start_ruff
+
+            with suppress(OSError):  # reported when there is code to format
+                return start_ruff()
+        return nullcontext()
 
     def _compile_each(self, paths: Sequence[Path], report: Report) -> Generator[CompiledSpec, None, None]:
         workers_can_read = type(self.workspaces.files) is Files  # they see only the disk

@@ -23,6 +23,7 @@ from dagsmith.syntax.shapes import as_mapping
 
 # The stages are imported where they run, since a run that finds every spec in the cache needs none of them.
 if TYPE_CHECKING:
+    from dagsmith.emit.formatter import Ruff
     from dagsmith.output.folder import DagFiles
 
 
@@ -96,14 +97,15 @@ def build_dag(expanded: Mapping, path: Path, workspace: Workspace, report: Repor
     return run_passes(dag, places, workspace.registry, workspace.code, report)
 
 
-def format_code(specs: list[CompiledSpec]) -> None:
+def format_code(specs: list[CompiledSpec], waiting: "Ruff | None" = None) -> None:
     """Give each spec formatted code, unless it has that already. Raises OSError if ruff fails."""
     made = {spec: spec.generated or spec.emitted() for spec in specs if spec.kept is not Keep.FORMATTED_CODE}
     if not made:
         return
     from dagsmith.emit.formatter import format_all
 
-    code = iter(format_all([each.files[each.module] for generated in made.values() for each in generated]))
+    sources = [each.files[each.module] for generated in made.values() for each in generated]
+    code = iter(format_all(sources, waiting))
     for spec, generated in made.items():
         spec.generated = [replace(each, files={**each.files, each.module: next(code)}) for each in generated]
         spec.kept = Keep.FORMATTED_CODE
