@@ -6,7 +6,6 @@ here, the spec is simply compiled.
 """
 
 import hashlib
-import hmac
 import importlib
 import io
 import os
@@ -79,14 +78,15 @@ class Cache(Struct, frozen=True):
             content = contents(name)
         except OSError:
             return None
-        if content[:_CHECKSUM_SIZE] != hmac.digest(key, data := content[_CHECKSUM_SIZE:], "sha256"):
+        if content[:_CHECKSUM_SIZE] != hashlib.sha256(key + (data := content[_CHECKSUM_SIZE:])).digest():
             return None
         entry, files = _decode_entry(data), self.workspaces.files
+        own = files.read(path, Report())  # first, since `confirms` would have to make this Path again
         if keep not in (Keep[entry.kept], Keep.FINDINGS) or not files.confirms(entry.answers):
             return None
         files.asked.update(entry.answers)
         spec = CompiledSpec(path, self.workspaces.of(path.parent), kept=keep, answers=entry.answers)
-        sources = [files.read(path if each == str(path) else Path(each), spec.report) for each in entry.sources]
+        sources = [own if each == str(path) else files.read(Path(each), spec.report) for each in entry.sources]
         results = _Unpickler(entry.results, [path, *sources]).load()
         spec.report.diagnostics, spec.file, secrets, spec.summaries, generated = results
         spec.secrets = {span.text for span in secrets}
@@ -103,7 +103,7 @@ class Cache(Struct, frozen=True):
             data = msgpack.encode(_Entry(spec.kept.name, spec.answers, sources, results.getvalue()))
             if not (spec.is_registry or _shows_a_secret(data, spec)):
                 # If two runs write at once, or one is killed, the checksum fails and the entry is ignored.
-                Path(name).write_bytes(hmac.digest(key, data, "sha256") + data)
+                Path(name).write_bytes(hashlib.sha256(key + data).digest() + data)
 
     def _locate(self, spec: Path) -> tuple[str, bytes]:
         """Return the entry's file and the key of its checksum, which is different for each version of DagSmith."""

@@ -12,9 +12,9 @@ import sys
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -63,7 +63,7 @@ Manifest = dict[str, Record]
 
 def digest(content: bytes) -> str:
     """Return a digest that stays the same when Git changes the line endings."""
-    return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()[:32]
+    return hashlib.sha256(content.replace(b"\r\n", b"\n") if b"\r" in content else content).hexdigest()[:32]
 
 
 def read_manifest(folder: Path) -> Manifest:
@@ -86,22 +86,23 @@ def _record(spec: object, dag_id: object, digests: list[object], env: object = "
 
 
 def _checked_path(path: str) -> str:
-    parts = PurePosixPath(path).parts
-    if not parts or parts[0].startswith("/") or ".." in parts or any(char in path for char in "\0\\"):
+    parts = set(path.split("/")) - {"", "."}
+    if not parts or path.startswith("/") or ".." in parts or "\0" in path or "\\" in path:
         raise ValueError(f"it lists a path outside the folder, {path!r}")
     return path
 
 
-def _fields(record: Record) -> dict[str, object]:
+@lru_cache(maxsize=8192)  # a write makes two manifests that differ in few lines
+def _line(path: str, record: Record) -> str:
     env = record.envs if len(record.envs) > 1 else record.envs[0]
     optional = {name: value for name, value in (("env", env), ("project", record.project)) if value}
-    return {"spec": record.spec, "dag_id": record.dag_id, "digests": record.digests, **optional}
+    fields = {"spec": record.spec, "dag_id": record.dag_id, "digests": record.digests, **optional}
+    return f"    {json.dumps(path)}: {json.dumps(fields)}"
 
 
 def manifest_bytes(manifest: Manifest) -> bytes:
     """Return the manifest as JSON with one line for each file, so that changes to different DAGs merge."""
-    lines = (f"    {json.dumps(path)}: {json.dumps(_fields(manifest[path]))}" for path in sorted(manifest))
-    files = ",\n".join(lines)
+    files = ",\n".join(_line(path, manifest[path]) for path in sorted(manifest))
     return f'{{\n  "version": {MANIFEST_VERSION},\n  "files": {{\n{files}\n  }}\n}}\n'.encode()
 
 
@@ -144,7 +145,7 @@ class Plan(Struct):
     kept: dict[str, str] = field(default_factory=dict)  # DAG files that only look left over, each with the reason
 
 
-class Leftover(NamedTuple):
+class Leftover(Struct, frozen=True):
     """A DAG in the manifest that this run was expected to generate, and did not."""
 
     reason_to_keep: str = ""  # empty if it can be pruned
@@ -161,7 +162,7 @@ class Run(Protocol):
     def leftover(self, spec: Path, record: Record) -> Leftover | None: ...
 
 
-class _Obstacle(NamedTuple):
+class _Obstacle(Struct, frozen=True):
     """The reason why a DAG cannot be written."""
 
     path: str

@@ -5,6 +5,7 @@ of the answer. To learn whether an earlier result is still right, the cache, `--
 that result's questions again.
 """
 
+import codecs
 import errno
 import hashlib
 import math
@@ -234,7 +235,7 @@ class Files:
             report.add(UNREADABLE_FILE, named_at, f"{shown_path(path)} is over 10 MiB", "split the file")
             return None
         try:
-            return SourceFile(path, data.decode("utf-8-sig"))
+            return SourceFile(path, data.removeprefix(codecs.BOM_UTF8).decode())
         except UnicodeDecodeError as problem:
             at = len(problem.object[: problem.start].decode())
             span = Span(SourceFile(path, problem.object.decode(errors="replace")), at, at + 1)
