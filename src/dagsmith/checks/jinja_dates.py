@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from dagsmith.checks import dag_check
-from dagsmith.checks.jinja_uses import locate, rendered, uses_of
+from dagsmith.checks.jinja_uses import holding, locate, rendered, uses_of
 from dagsmith.diagnostics import Note, Report, Severity, Span, rule
 from dagsmith.model.calendar import changes_day_in_utc
 from dagsmith.model.dag import Dag, JinjaTemplate
@@ -92,10 +92,9 @@ _PRINTS = regex(r"\{\{-?\s*([\w.]+)\s*(?:\|\s*(?:ds|ts)\w*\s*)?-?\}\}")
 
 def _printed(dag: Dag, *names: str) -> Iterator[tuple[str, Span]]:
     """Yield each place where a tag prints one of these names, at most through a date filter."""
-    for each in rendered(dag):
-        text = each.template.text
-        if any(name in text for name in names) and not each.facts.has_statements:
-            printed = {*_PRINTS.findall(text)}.intersection(names)
+    for each in holding(dag, *names):
+        if not each.facts.has_statements:
+            printed = {*_PRINTS.findall(each.template.text)}.intersection(names)
             for use in each.free:
                 if (name := ".".join(use.path)) in printed and dag.target.context.has(name):
                     printed.remove(name)

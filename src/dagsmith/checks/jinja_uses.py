@@ -84,6 +84,13 @@ def rendered(dag: Dag) -> list[Rendered]:
     return found
 
 
+def holding(dag: Dag, *words: str) -> list[Rendered]:
+    """Return the Jinja templates that hold one of these words."""
+    together = "\n".join([each.template.text for each in rendered(dag)])
+    present = [word for word in words if word in together]
+    return [each for each in rendered(dag) if any(word in each.template.text for word in present)] if present else []
+
+
 def uses_of(dag: Dag, *names: str) -> "list[tuple[Rendered, Use]]":
     """Return each use of these names from Airflow's context."""
     return [(each, use) for each in rendered(dag) for use in each.free if use.path[0] in names]
@@ -113,9 +120,8 @@ class Expression(Struct, frozen=True):
 
 def expressions(dag: Dag, *words: str) -> Iterator[Expression]:
     """Yield every node of the templates that hold one of these words. The words only save time."""
-    for each in rendered(dag):
-        text = each.template.text
-        if any(word in text for word in words) and not each.facts.error and (tree := tree_of(text)):
+    for each in holding(dag, *words):
+        if not each.facts.error and (tree := tree_of(each.template.text)):
             parents: list[nodes.Node] = [tree]
             for parent in parents:
                 children = list(parent.iter_child_nodes())

@@ -11,7 +11,7 @@ from dagsmith.diagnostics import Note, Report, Severity, SourceFile, Span, rule
 from dagsmith.diagnostics.suggest import quoted
 from dagsmith.syntax import mistakes
 from dagsmith.syntax.files import Files
-from dagsmith.syntax.limits import MOST_CHARACTERS, MOST_NODES, TooLarge, check_depth, within_limits
+from dagsmith.syntax.limits import DEEPEST_NESTING, MOST_CHARACTERS, MOST_NODES, TooLarge, check_depth, within_limits
 from dagsmith.syntax.mistakes import QUOTE_IT, YAML_SYNTAX
 from dagsmith.syntax.nodes import Broken, Entry, Mapping, Node, Scalar, Sequence, items_of
 from dagsmith.syntax.shapes import as_mapping, mismatch
@@ -104,7 +104,6 @@ class _Builder:
         self.anchors: dict[str, tuple[Node, int, int]] = {}  # the node, its size and its height
         comments = mistakes.COMMENT_AFTER_VALUE.finditer(file.text) if "#" in file.text else ()
         self.comments = {each.start(): each for each in comments}
-        self.is_ascii = file.text.isascii()
         self.has_odd_character = False
         self.read_to = 0
 
@@ -133,15 +132,14 @@ class _Builder:
         self.nodes += 1
         if self.nodes > MOST_NODES:
             self._check_size(event, 0)
-        self.read_to = event.end_mark.index
-        if not event.style and (self.read_to in self.comments or not (self.is_ascii or event.value.isascii())):
-            self._check_unquoted(Scalar(event.value, self._span(event), plain=True))
+        self.read_to = end = event.end_mark.index
+        text, plain, span = event.value, not event.style, Span(self.file, event.start_mark.index, end)
+        if plain and (end in self.comments or not text.isascii()):
+            self._check_unquoted(Scalar(text, span, plain))
         if event.tag is None and event.anchor is None:
-            span = Span(self.file, event.start_mark.index, event.end_mark.index)
-            self.stack[-1].children.append(Scalar(event.value, span, not event.style))
+            self.stack[-1].children.append(Scalar(text, span, plain))
         else:
-            plain = not event.style if event.tag is None else event.tag in _TYPED_TAGS
-            self._finish(Scalar(event.value, self._span(event), plain), event, 1, 0)
+            self._finish(Scalar(text, span, plain if event.tag is None else event.tag in _TYPED_TAGS), event, 1, 0)
 
     def _check_unquoted(self, scalar: Scalar) -> None:
         """Report the mistakes that YAML accepts, but reads as something other than what was meant."""
@@ -212,10 +210,10 @@ class _Builder:
         self._append(node, height)
 
     def _check_size(self, event: Any, height: int) -> None:
-        span = self._span(event)
-        check_depth(span, len(self.stack) - 1 + height)
+        if (depth := len(self.stack) - 1 + height) > DEEPEST_NESTING:
+            check_depth(self._span(event), depth)
         if self.nodes > MOST_NODES:
-            raise TooLarge(span, f"this file holds more than {MOST_NODES:,} values")
+            raise TooLarge(self._span(event), f"this file holds more than {MOST_NODES:,} values")
 
     def _mapping(self, children: list[Node], span: Span) -> Node:
         entries: dict[str, Entry] = {}
