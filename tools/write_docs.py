@@ -198,7 +198,7 @@ def rules() -> Iterator[str]:
         yield f"## {severity.capitalize()}s"
         for rule in found:
             yield f"### {rule.name}"
-            yield " ".join(rule.why.split())
+            yield rule.why
             if rule.bad:
                 yield f"{_NOT_RUN}\n```yaml\n# Bad\n{rule.bad}\n\n# Fixed\n{rule.good}\n```"
 

@@ -89,7 +89,7 @@ def _sarif_rule(rule: Rule) -> Json:
     return {
         "id": rule.name,
         "shortDescription": {"text": rule.name.replace("-", " ").capitalize()},
-        "fullDescription": _sarif_text(" ".join(rule.why.split())),
+        "fullDescription": _sarif_text(rule.why),
         "defaultConfiguration": {"level": _sarif_level(rule.severity)},
     }
 

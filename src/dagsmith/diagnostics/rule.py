@@ -23,10 +23,17 @@ class Rule(Struct, frozen=True):
     name: str
     severity: Severity
     why: str
-    bad: str = ""
-    good: str = ""
+    examples: tuple[str, str] = ("", "")  # `bad` and `good`, still indented: few runs need them
     strict_only: bool = False  # a house rule, which only `validate --strict` reports
     fixable: bool = False  # its words are Airflow's or ours, not the user's, so `--fix` may correct a typo in one
+
+    @property
+    def bad(self) -> str:
+        return cleandoc(self.examples[0])
+
+    @property
+    def good(self) -> str:
+        return cleandoc(self.examples[1])
 
     def __reduce__(self) -> tuple[object, ...]:
         return _same_rule, astuple(self)
@@ -44,7 +51,7 @@ DECLARED: dict[str, Rule] = {}
 def _declare(name: str, severity: Severity, why: str, bad: str, good: str, **flags: bool) -> Rule:
     if name in DECLARED:
         raise ValueError(f"two rules are named {name}")
-    DECLARED[name] = Rule(name, severity, cleandoc(why), cleandoc(bad), cleandoc(good), **flags)
+    DECLARED[name] = Rule(name, severity, " ".join(why.split()), (bad, good), **flags)
     return DECLARED[name]
 
 
@@ -55,8 +62,8 @@ def error(name: str, why: str, *, bad: str = "", good: str = "", fixable: bool =
 def warning(
     name: str, why: str, *, bad: str = "", good: str = "", strict_only: bool = False, fixable: bool = False
 ) -> Rule:
-    note = "\nOnly `validate --strict` reports this, unless the project makes it an error." if strict_only else ""
-    return _declare(name, Severity.WARNING, cleandoc(why) + note, bad, good, strict_only=strict_only, fixable=fixable)
+    note = " Only `validate --strict` reports this, unless the project makes it an error." if strict_only else ""
+    return _declare(name, Severity.WARNING, why + note, bad, good, strict_only=strict_only, fixable=fixable)
 
 
 def hint(name: str, why: str, *, bad: str = "", good: str = "") -> Rule:

@@ -10,7 +10,6 @@ from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from functools import lru_cache
 from itertools import dropwhile, islice, pairwise
-from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from msgspec import Struct
@@ -258,7 +257,7 @@ def changes_day_in_utc(cron: str, zone: ZoneInfo) -> bool:
     return any(_wall(each, zone) // _DAY != each // _DAY for each in ends)
 
 
-class _Clock(NamedTuple):
+class _Clock(Struct, frozen=True):
     """A cron expression in a time zone, over some days. Its steps are those of Airflow's cron timetables."""
 
     seconds: tuple[int, ...]  # the times of day, in seconds since midnight

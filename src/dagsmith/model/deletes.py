@@ -4,19 +4,20 @@ An argument's name may go on into a map, as in `transfer_options.deleteObjectsUn
 """
 
 from functools import cache
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from dagsmith.model.dag import Task
 
 
-class Switch(NamedTuple):
+class Switch(Struct, frozen=True):
     """An argument that makes a class delete when it is true, or when it is this word."""
 
     argument: str
     word: str = ""
 
 
-class Deleter(NamedTuple):
+class Deleter(Struct, frozen=True):
     selectors: tuple[str, ...]  # choose what is deleted; an empty one chooses everything
     switches: tuple[Switch, ...] = ()  # any one is enough; with none, the class always deletes
     others: tuple[str, ...] = ()  # filters and destinations: may be written empty, but must not come out empty

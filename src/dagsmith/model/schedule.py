@@ -3,8 +3,10 @@
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from functools import cache
-from typing import Literal, NamedTuple
+from typing import Literal
 from urllib.parse import parse_qsl, urlencode, urlsplit
+
+from msgspec import Struct
 
 from dagsmith.diagnostics import Span
 from dagsmith.model.values import Call, Entries, Import, Value, entries_of, items_of, parts, seconds_of, text_of
@@ -131,7 +133,7 @@ def _has_empty_intervals(timetable: Value | None) -> bool:
     return name in ("EventsTimetable", "OnceTimetable")
 
 
-class Asset(NamedTuple):
+class Asset(Struct, frozen=True):
     """An asset, an alias, or a reference to an asset by its name or its URI."""
 
     uri: str

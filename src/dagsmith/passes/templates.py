@@ -5,7 +5,6 @@ A file's name becomes the name of its copy, a `$literal` is escaped, and a resul
 
 from collections.abc import Iterator
 from functools import partial
-from typing import NamedTuple
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -70,7 +69,7 @@ VALUE_BECOMES_FILE = rule.warning(
 )
 
 
-class _PreparedMap(NamedTuple):
+class _PreparedMap(Struct, frozen=True):
     original: Entries  # held so that its id is not used again
     result: Entries
     templates: list[JinjaTemplate]

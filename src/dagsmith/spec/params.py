@@ -6,8 +6,9 @@ import re
 import signal
 from contextlib import suppress
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from dagsmith.diagnostics import Note, Report, Span, rule
@@ -44,7 +45,7 @@ class SlowPattern(Exception):
     """A regular expression of the schema backtracks on the value."""
 
 
-class Misfit(NamedTuple):
+class Misfit(Struct, frozen=True):
     message: str
     keyword: str
     is_inside: bool  # it is an item of the value that does not fit

@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from functools import cache
-from typing import NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from dagsmith.diagnostics import Report, Severity, Span, rule
@@ -65,7 +65,7 @@ _LONGEST = 1000
 _MINUTE, _HOUR, _DAY, _MONTH, _WEEKDAY = range(5)
 
 
-class _CronField(NamedTuple):
+class _CronField(Struct, frozen=True):
     name: str
     size: int
     cycle: str  # in which its steps start again
@@ -81,7 +81,7 @@ _FIELDS = (
 )
 
 
-class _Finding(NamedTuple):
+class _Finding(Struct, frozen=True):
     rule: Rule
     message: str  # follows the expression
     advice: str

@@ -30,6 +30,6 @@ def command(rule: str | None) -> None:
         meant = closest(rule, rules, 0.6)
         advice = f"did you mean {meant}?" if meant else "`dagsmith explain` lists the rules"
         raise click.ClickException(f"no rule is named {rule!r}; {advice}")
-    console.result(f"{found.severity}[{found.name}]\n\n{fill(' '.join(found.why.split()), 100)}")
+    console.result(f"{found.severity}[{found.name}]\n\n{fill(found.why, 100)}")
     if found.bad:
         console.result(f"\nBad:\n\n{indent(found.bad, '    ')}\n\nFixed:\n\n{indent(found.good, '    ')}")
