@@ -1,6 +1,6 @@
 """Measures DagSmith against its speed goals, each as a ratio of two things measured in this one run.
 
-python benchmarks/run.py [generate] [cache] [start] [growth] [airflow] [editor]
+python benchmarks/run.py [generate] [sql] [cache] [start] [growth] [airflow] [editor]
 """
 
 import os
@@ -34,6 +34,11 @@ for path in pathlib.Path(sys.argv[1]).iterdir():
     for task in yaml.load(path.read_bytes(), yaml.CSafeLoader)["tasks"]:
         if "sql" in task:
             sqlglot.parse_one(task["sql"], dialect="bigquery")
+"""
+PARSE_SQL_FILES = """
+import pathlib, sys, sqlglot
+for path in pathlib.Path(sys.argv[1]).iterdir():
+    sqlglot.parse(path.read_text(), dialect="bigquery")
 """
 IMPORT_THE_LIBRARIES = """
 import click, croniter, jinja2, pydantic, yaml
@@ -73,6 +78,13 @@ def generate(scratch):
     yield Figure("1,000 specs, --no-cache / reading YAML and parsing SQL", ours.seconds, theirs.seconds, "s", 1.5)
     yield Figure("its largest process / 300 MB", ours.megabytes, 300, "MB", 1)
     yield Figure("the same, filling an empty cache / --no-cache", first.seconds, ours.seconds, "s", None)
+
+
+def sql(scratch):
+    spec = workload.write_warehouse(scratch, 1000)
+    baseline = (sys.executable, "-c", PARSE_SQL_FILES, str(scratch / "rendered"))
+    ours, theirs = medians(5, (DAGSMITH, "-q", "validate", str(spec), "--no-cache"), baseline)
+    yield Figure("validate 1,000 query files of 2 KB / sqlglot parsing them", ours.seconds, theirs.seconds, "s", 1.5)
 
 
 def cache(scratch):
@@ -141,7 +153,15 @@ def edit(scratch):
     yield Figure("an edit among 1,000 specs / validate of that one", *editor.measure(specs.parent, lone), "s", 1 / 3)
 
 
-PARTS = {"generate": generate, "cache": cache, "start": start, "growth": growth, "airflow": airflow, "editor": edit}
+PARTS = {
+    "generate": generate,
+    "sql": sql,
+    "cache": cache,
+    "start": start,
+    "growth": growth,
+    "airflow": airflow,
+    "editor": edit,
+}
 
 if __name__ == "__main__":
     if not set(sys.argv[1:]) <= PARTS.keys():
