@@ -29,3 +29,33 @@ def test_tables(dialect, line):
     ]
     assert found + ([] if reading.complete else ["..."]) == expected.split()
     assert not reading.problems
+
+
+@pytest.mark.parametrize(("dialect", "sql"), list(cases("valid.txt")))
+def test_valid_sql_draws_nothing(dialect, sql, caplog):
+    assert read_sql(sql, dialect).problems == read_sql(sql, "").problems == ()
+    assert not caplog.records
+
+
+@pytest.mark.parametrize(("dialect", "line"), list(cases("mistakes.txt")))
+def test_a_mistake_is_one_problem_at_its_place(dialect, line):
+    marked, _, expected = line.rpartition(" => ")
+    kind, _, text = expected.partition(": ")
+    [problem] = read_sql(marked.replace("»", ""), dialect).problems
+    assert (problem.start, problem.is_certain) == (marked.index("»"), kind == "error")
+    assert text in f"{problem.message}; {problem.advice}"
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT " + "(" * 5000 + "1" + ")" * 5000,
+        "SELECT " + "ARRAY[" * 40 + "1" + "]" * 40 + " FROM a" + " JOIN b" * 40 + " ON",
+        "SELECT 1" + ", 1" * 200_000,
+        "DROP TABLE a;" * 100_000,
+    ],
+    ids=["deep", "ambiguous", "long", "many"],
+)
+def test_what_would_take_too_long_is_left_unread(sql):
+    reading = read_sql(f"DELETE FROM first; {sql}", "postgres")
+    assert (reading.mentions[0].parts, reading.complete, reading.problems) == (("first",), False, ())

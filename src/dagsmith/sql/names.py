@@ -8,7 +8,7 @@ from dagsmith.sql.tokens import UNKNOWN_PART
 
 Name = tuple[str, ...]
 
-_PART = regex(r'"([^"]*)"|`([^`]*)`|\[([^\]]*)\]|([^.\s]+)')
+_PART = regex(r'"([^"]*)"|`([^`]*)`|\[([^\]]*)\]|([^.\s]+|(?<=\.)(?=\.))')
 _KEEPS_CASE = ("bigquery", "mysql")
 _IGNORES_CASE = ("redshift", "athena", "trino", "databricks", "mssql", "sqlite", "duckdb")  # even in quotes
 _SYSTEM = regex(
@@ -34,7 +34,7 @@ def table_name(parts: Iterable[tuple[str, bool]], dialect: str) -> tuple[Name, s
     """Return a table's name and its partition. A part in which the dialect ignores case is in lower case."""
     texts = [_in_one_case(text, is_quoted, dialect).replace(UNKNOWN_PART, ANY_TEXT) for text, is_quoted in parts]
     if dialect != "bigquery":
-        return tuple(texts), ""
+        return tuple(text or ANY_TEXT for text in texts), ""  # `shop..orders` is in the default schema
     whole, _, partition = ".".join(texts).partition("$")
     domain, colon, rest = whole.rpartition(":")
     name = rest.split(".")

@@ -13,6 +13,7 @@ from dagsmith.sql.names import Name, is_system, table_name, written_parts
 from dagsmith.sql.statements import (
     CONDITIONS,
     QUERIES,
+    UNREAD,
     Named,
     Statement,
     named_by,
@@ -24,8 +25,6 @@ from dagsmith.sql.statements import (
 from dagsmith.sql.syntax import SyntaxProblem as SyntaxProblem
 from dagsmith.sql.tokens import OPEN, masks
 from dagsmith.sql.tokens import UNKNOWN_PART as UNKNOWN_PART
-
-MOST_PARSED = 500_000  # characters of one text, which take sqlglot a second or two
 
 
 class Mention(Struct, frozen=True, gc=False):
@@ -57,14 +56,15 @@ def read_sql(sql: str, dialect: str) -> Reading:
 
 _LEGACY = words(r"\A\s*#legacySQL|\b(?:FROM|JOIN)(?: EACH)?[\s(]*(?:\w+\s*\(\s*)?\[[\w-]+[.:]")
 _LEGACY_NAME = regex(r"\[([\w-]+[.:][\w.:$@-]+)\]")
-_PERCENT = regex(r"%(?:\(\w+\))?s\b|%%")  # a driver's placeholder, and how `%` is written beside one
-_QUERY_AFTER_AS = words(r"\bAS(?=[\s(]*(?:SELECT|WITH|FROM)\b)|(?=\b(?:SELECT|WITH \S+ AS\s*\())")
+_QUERY_AFTER_AS = words(r"\bAS(?=[\s(]*(?:SELECT|WITH|FROM)\b)|(?=\b(?:SELECT|WITH \S+ AS\s*\()|\(\s*SELECT\b)")
+_HIDDEN_QUERY = words(r"\b(?:SELECT|EXECUTE)\b")
 _QUOTED_CODE = words(r"(?:UNLOAD\s*\(|DO(?: LANGUAGE plpgsql)?)\s*('_*')")
+_NO_NAME = regex(r"[/{%]")  # a path, as in delta.`/data/orders`, or a placeholder
 _DELIMITER = regex(r"\$\w*\$|'")
 _UNKNOWN_VALUE = words(rf"(?:[=<>]|\b(?:LIMIT|OFFSET|INTERVAL|BETWEEN|LIKE))\s*{UNKNOWN_PART}(?![\w.-])")
 _ACTS = words(r"\b(?:SELECT|WITH|INSERT|UPDATE|DELETE|MERGE|CREATE|DROP|TRUNCATE|EXEC|EXECUTE|CALL)\b")
-_TEMPORARY_FUNCTION = words(r"CREATE (?:OR REPLACE )?TEMP\w* (?:\w+ )?FUNCTION\b")
-_QUERIES_TABLES = words(r"EXPORT DATA\b|CREATE (?:OR REPLACE )?MODEL\b")
+_RUNS_SUBQUERIES = words(r"CREATE (?:OR REPLACE )?TEMP\w* (?:\w+ )?FUNCTION\b|CREATE MODEL \S+ FROM\s*\(")
+_QUERIES_TABLES = words(r"EXPORT DATA\b|CREATE (?:OR REPLACE )?MODEL (?!\S+ FROM\s*\()")
 _WITH_EXPRESSIONS = (*CONDITIONS, "DECLARE", "SET", "LET", "ASSERT", "RETURN", "UNTIL", "RAISE")
 _USE_NO_ROWS = (
     "CREATE ALTER DROP BEGIN START COMMIT ROLLBACK END SAVEPOINT RELEASE USE RESET UNSET GRANT REVOKE COMMENT ANALYZE "
@@ -80,7 +80,6 @@ class _Reader:
         self.complete = True
         self.is_script = False
         self.temporary: set[Name] = set()
-        self.characters_left = MOST_PARSED
 
     def read(self) -> Reading:
         sql, mask = self.sql, self.mask
@@ -92,11 +91,7 @@ class _Reader:
             self.mask = next(masks(self.sql, self.dialect))
         elif problem := syntax.unclosed(sql, mask):
             return Reading(problems=() if syntax.ANY_SQL.search(sql) else (problem,), complete=False)
-        if "%" in mask:
-            letters = list(self.sql)
-            for found in _PERCENT.finditer(mask):
-                letters[found.start() : found.end()] = ("%" if found[0] == "%%" else "?").ljust(len(found[0]))
-            self.sql = "".join(letters)
+        self.sql = trees.parsable(self.sql, self.mask, self.dialect)
         statements, is_script = statements_in(self.mask, self.dialect)
         self.is_script |= is_script
         for statement in statements:
@@ -118,22 +113,27 @@ class _Reader:
         """Note what a statement reads and writes. Return its tree, if sqlglot can read it."""
         word, start, end, mask = statement.word, statement.start, statement.end, self.mask
         tree = None
-        if word == "REPLACE" and not mask[start + 7 : end].lstrip().upper().startswith("TABLE"):
-            self.sql = f"{self.sql[:start]}INSERT {self.sql[start + 7 :]}"  # the same grammar
         if word in QUERIES and (tree := self.add_query(start, end)):
             return tree
+        if word not in QUERIES and not self.is_script and (typo := syntax.misspelt_start(mask, statement)):
+            self.problems.append(typo)
+            self.complete = False
+            return None
         named = named_by(statement, mask)
         if named and word in ("CREATE", "ALTER"):
-            parsed = self.parse(start, end)
+            parsed = trees.parse(self.sql, start, end, self.dialect)
             tree = parsed if isinstance(parsed, exp.Expr) else None
         if word in QUERIES:
             pass
-        elif (named is not None and word == "CREATE") or _QUERIES_TABLES.match(mask, start, end):
+        elif (named is not None and word in ("CREATE", "ALTER")) or _QUERIES_TABLES.match(mask, start, end):
             if query := next(outermost(_QUERY_AFTER_AS, mask, start, end), None):
                 self.add_query(query.end(), end, tree.expression if isinstance(tree, exp.Create) else None)
+            else:
+                self.problems += [] if word == "ALTER" else syntax.mistakes(mask, start, end, self.dialect)
+                self.complete &= not _HIDDEN_QUERY.search(mask, start, end)
         elif code := _QUOTED_CODE.match(mask, start, end):
             self.add_quoted(self.sql[code.start(1) : code.end(1)])
-        elif word in ("COPY", "UNLOAD", *_WITH_EXPRESSIONS) or _TEMPORARY_FUNCTION.match(mask, start, end):
+        elif word in ("COPY", "UNLOAD", *_WITH_EXPRESSIONS) or _RUNS_SUBQUERIES.match(mask, start, end):
             if word in _WITH_EXPRESSIONS and next(outermost(_ACTS, mask, start, end), None):
                 self.complete = False
                 return None
@@ -141,29 +141,24 @@ class _Reader:
                 self.add_query(*inner)
                 named = named or None  # it names no table, as it copies the rows of a query
         elif named is None:
-            typo = None if self.is_script else syntax.misspelt_start(mask, statement)
-            self.problems += [typo] if typo else []
-            self.complete &= not typo and word in _USE_NO_ROWS.split()
-        self.complete &= named != []
+            self.complete &= word in _USE_NO_ROWS.split()
+        self.complete &= named != [] and word != UNREAD
         for each in named or ():
             self.add_named(each)
         return tree
-
-    def parse(self, start: int, end: int) -> exp.Expr | int | None:
-        if end - start > self.characters_left:
-            return None
-        self.characters_left -= end - start
-        return trees.parse(self.sql, start, end, self.dialect)
 
     def add_query(self, start: int, end: int, known: exp.Expr | None = None) -> exp.Expr | None:
         """Note the tables and the problems of a query or a change, and return its tree."""
         problems = list(syntax.mistakes(self.mask, start, end, self.dialect))
         self.problems += problems
-        tree = known or self.parse(start, end)
+        tree = known or trees.parse(self.sql, start, end, self.dialect)
+        if isinstance(tree, int) and syntax.ANY_SQL.match(self.mask, tree):  # it may be a clause, or nothing
+            others = self.sql[tree:end].replace(UNKNOWN_PART, " " * len(UNKNOWN_PART), 1)
+            tree = trees.parse(self.sql[:tree] + others, start, end, self.dialect)
         if not isinstance(tree, exp.Expr):
             self.complete = False
             if tree is not None and not problems and not self.is_script:
-                problem = syntax.failure(self.sql, self.mask, range(start, end), tree, self.dialect, self.parses)
+                problem = syntax.failure(self.sql, self.mask, range(start, end), tree, self.dialect)
                 self.problems += [problem] if problem else []
             return None
         tables, are_all = trees.tables_in(tree, self.dialect)
@@ -177,10 +172,6 @@ class _Reader:
             if name:
                 self.add(name, access, partition)
         return tree
-
-    def parses(self, query: str) -> bool:
-        self.characters_left -= len(query)
-        return self.characters_left > 0 and isinstance(trees.parse(query, 0, len(query), self.dialect), exp.Expr)
 
     def add_quoted(self, quoted: str) -> None:
         """Note the tables in the string after UNLOAD or DO."""
@@ -207,8 +198,8 @@ class _Reader:
     def add(self, name: Name, access: Access, partition: str) -> None:
         if name in self.temporary or is_system(name, self.dialect):
             return
-        is_path = any("/" in part or not part for part in name)  # as in delta.`/data/orders`
-        if is_path or name[-1] == ANY_TEXT:
+        is_other = "" in name or _NO_NAME.search("".join(name) + partition)
+        if is_other or name[-1] == ANY_TEXT:
             self.complete = False
-        if not is_path and set(name) != {ANY_TEXT}:
+        if not is_other and set(name) != {ANY_TEXT}:
             self.mentions.append(Mention(name, access, partition))

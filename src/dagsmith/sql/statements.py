@@ -18,6 +18,11 @@ def words(pattern: str) -> re.Pattern[str]:
     return regex(pattern.replace(" ", r"\s++"), re.IGNORECASE)
 
 
+# The rest of a longer text is not read, since sqlglot would take more than a few seconds.
+MOST_CHARACTERS, MOST_STATEMENTS = 400_000, 2_000
+
+UNREAD = ""  # in place of the first word, for the rest of a text that is not read
+
 _SEMICOLON = regex(";")
 _FIRST_WORD = regex(r"\s*+(\w+|\S)")
 _OPENS_BLOCK = words(
@@ -45,13 +50,15 @@ def statements_in(mask: str, dialect: str) -> tuple[list[Statement], bool]:
     for end in (*(each.start() for each in outermost(_SEMICOLON, mask, 0, len(mask))), len(mask)):
         while first := _FIRST_WORD.match(mask, start, end):
             word, start = first[1].upper(), first.start(1)
+            if end > MOST_CHARACTERS or len(found) > MOST_STATEMENTS:
+                return [*found, Statement(UNREAD, start, end if word in QUERIES else start)], is_script
             if word not in QUERIES and (opening := _OPENS_BLOCK.match(mask, start, end)):
                 is_script, start = True, opening.end()
             elif word in CONDITIONS and (then := next(outermost(_ENDS_CONDITION, mask, start, end), None)):
                 found.append(Statement(word, start, then.start()))
                 is_script, start = True, then.end()
             elif word == "DELIMITER" or _has_open_body(mask, start, end):
-                return [*found, Statement("ROUTINE", start, len(mask))], True
+                return [*found, Statement(UNREAD, start, start)], True
             else:
                 found.append(Statement(word, start, end))
                 is_script |= word in CONDITIONS or (word == "DECLARE" and dialect != "bigquery")
@@ -99,7 +106,7 @@ _NAME = words(
     r"\s*+(?:ONLY )?+(?!IDENTIFIER\s*\(|(?:ALL|FIRST|LOCAL|DIRECTORY|TOP|AS|SELECT|INTO|FROM)\s)"
     rf"({_PART}(?:\s*\.+\s*{_PART})*+)(?![{{%.:])(?:\s*\*)?(?P<comma>\s*,)?"
 )
-_TABLE = r"(?:(?:EXTERNAL|FOREIGN|DYNAMIC|SNAPSHOT|ICEBERG|MATERIALIZED) )?(?:TABLE|VIEW)\b(?! FUNCTION\b)"
+_TABLE = r"(?:(?:EXTERNAL|FOREIGN|DYNAMIC|SNAPSHOT|ICEBERG|MATERIALIZED) )?(?:TABLE|VIEW)\b(?! (?:FUNCTION|LOG ON)\b)"
 _CREATE = r"CREATE (?:(?:(?!(?:AS|ON|FOR|FUNCTION|PROCEDURE|TRIGGER|STREAM|PUBLICATION)\b)[^\s(]++) ){0,12}?"
 _WRITES = [
     (words(rf"{_CREATE}{_TABLE} IF NOT EXISTS\b"), Access.CREATE),

@@ -4,12 +4,14 @@ sqlglot accepts some mistakes and refuses some valid SQL. So only the rules here
 warning only where the words around it are everyday ones.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Container, Iterator
+from itertools import islice
 
 from msgspec import Struct
 
 from dagsmith.diagnostics.suggest import obvious_match, quoted
 from dagsmith.regex import regex
+from dagsmith.sql import trees
 from dagsmith.sql.statements import Statement, words
 from dagsmith.sql.tokens import OPEN, UNKNOWN_PART
 
@@ -52,62 +54,70 @@ def unclosed(sql: str, mask: str) -> SyntaxProblem | None:
     return SyntaxProblem(*last.span(), f"this `{last[0]}` is never closed", f"add its `{_CLOSING[last[0]]}`", True)
 
 
-_STRICT = ("postgres", "redshift", "mysql", "athena", "trino")
-_KNOWN = (*_STRICT, "bigquery", "snowflake", "databricks")
-_NO_NAME = r"(?!\s*(?:[,.=)]|(?:AS|FROM)\b))"  # some dialects let a column be named `where`
+_STRICT = ("postgres", "mysql", "athena", "trino")
+_KNOWN = (*_STRICT, "redshift", "bigquery", "snowflake", "databricks")
+_NO_NAME = r"\b(?!\s*(?:[,.=)]|(?:AS|FROM)\b))"  # some dialects let a column be named `where`
 _SUSPECT = words(
-    r"(?=[,(=awos])(?:(?P<doubled>,\s*,)|(?P<leading>\(\s*,)|(?P<equals>(?<![-+*/<>=~!@#%^&|?])==(?![=>]))"
-    rf"|(?P<clause>,(?=\s*(?:WHERE|HAVING|GROUP BY|ORDER BY)\b{_NO_NAME}))"
-    rf"|(?P<from>,(?=\s*FROM\b{_NO_NAME}))|(?P<bracket>,(?=\s*\)))|(?P<empty>\bSELECT(?= FROM\b{_NO_NAME}))"
-    r"|(?P<dangling>(?<![\w.:@$])(?:WHERE|AND|OR)(?=\s*(?:\)|\Z)| (?:AND\s|OR\s|GROUP BY|ORDER BY))))"
+    r"(?P<doubled>,(?:\s*+,)+)|(?P<leading>\(\s*+,)|(?P<equals>=(?<![-+*/<>=~!@#%^&|?]=)=(?![=>]))"
+    rf"|(?P<clause>,(?=\s*+(?:WHERE|HAVING|GROUP BY|ORDER BY){_NO_NAME}))"
+    rf"|(?P<from>,(?=\s*+FROM{_NO_NAME}))|(?P<bracket>,(?=\s*+\)))|(?P<empty>\bSELECT(?= FROM{_NO_NAME}))"
+    r"|(?P<dangling>(?<![\w.:@$&#(])(?:WHERE|AND|OR)(?=\s*+(?:\)|\Z)| (?:AND\s|OR\s|GROUP BY|ORDER BY)))"
 )
-_REMOVE_COMMA = "remove the comma, or add what is missing"
-# For each suspect: its message, its advice, and the dialects in which it is surely wrong (None for all).
-_MISTAKES: dict[str | None, tuple[str, str, tuple[str, ...] | None]] = {
-    "doubled": ("there are two commas in a row", "remove one, or add what is missing between them", None),
-    "leading": ("this list starts with a comma", _REMOVE_COMMA, _KNOWN),
-    "clause": ("nothing follows this comma before the next clause", _REMOVE_COMMA, (*_KNOWN, "", "mssql", "oracle")),
-    "from": ("nothing follows this comma before FROM", _REMOVE_COMMA, ("postgres", "mysql", "athena", "trino")),
-    "bracket": ("nothing follows this comma before the `)`", _REMOVE_COMMA, ("postgres", "mysql")),
-    "equals": ("this database has no `==`", "compare with `=`", ("bigquery", "mysql", "athena", "trino")),
-    "empty": ("this SELECT has no columns", "list them, or write `*`", ("bigquery", "mysql", "athena", "snowflake")),
-    "dangling": ("no condition follows {}", "add the condition, or remove the word", None),
+_COMMA = "remove the comma, or add what is missing"
+# For each suspect: its message and advice, the dialects that surely refuse it, and those that nearly always do.
+_MISTAKES: dict[str | None, tuple[str, str, Container[str] | None, Container[str]]] = {
+    "doubled": ("there are two commas in a row", "remove one, or add what is missing between them", None, ()),
+    "leading": ("this list starts with a comma", _COMMA, _KNOWN, ()),
+    "clause": ("nothing follows this comma before the next clause", _COMMA, (*_KNOWN, "mssql", "oracle"), ("",)),
+    "from": ("nothing follows this comma before FROM", _COMMA, _STRICT, ()),
+    "bracket": ("nothing follows this comma before the `)`", _COMMA, ("postgres", "mysql"), ()),
+    "equals": ("this database has no `==`", "compare with `=`", ("bigquery", "mysql", "athena"), ("postgres",)),
+    "empty": ("this SELECT has no columns", "list them, or write `*`", ("bigquery", "mysql", "snowflake"), ()),
+    "dangling": ("no condition follows {}", "add the condition, or remove the word", None, ()),
 }
-_LANDMARK = words(r"\b(?:SELECT|FROM|VALUES|SET|AS(?=\s*\Z))\b|\[")
+# What may make a suspect valid, if it is the last such thing before it.
+_LANDMARK = words(r"\b(?:SELECT|FROM|VALUES|SET|(?:AS|GROUP)(?= (?:AND|OR|WHERE)\Z))\b|\|>|\[(?=[^\[\]]*\Z)")
+_VALID_AFTER = {
+    "dangling": ("AS", "GROUP"),  # an alias, and BigQuery's `GROUP AND ORDER BY`
+    "clause": ("SELECT", "|>"),  # `SELECT 1, ORDER BY 1`
+}
 
 
 def mistakes(mask: str, start: int, end: int, dialect: str) -> Iterator[SyntaxProblem]:
-    """Yield the mistakes that show in a few neighbouring words of a query."""
+    """Yield the mistakes that show in a few neighbouring words."""
+    before = ""
     for found in _SUSPECT.finditer(mask, start, end):
-        kind = found.lastgroup
-        message, advice, dialects = _MISTAKES[kind]
-        if dialects is not None and dialect not in dialects:
-            continue
-        before = ["", *_LANDMARK.findall(mask, max(start, found.start() - 2000), found.start())][-1].upper()
-        is_valid = (
-            before == "AS"  # the word is an alias
-            or (kind == "clause" and before == "SELECT" and dialect not in _STRICT)  # `SELECT 1, ORDER BY 1`
-            # Snowflake's `[1,,2]` and Teradata's `VALUES (1,,2)`
-            or (kind == "doubled" and (before == "[" if dialect in _KNOWN else before in ("[", "VALUES", "")))
-        )
-        if not is_valid:
-            is_certain = kind != "clause" or bool(dialect)  # DuckDB takes that comma
-            yield SyntaxProblem(*found.span(), message.format(found[0].upper()), advice, is_certain)
+        message, advice, surely, nearly = _MISTAKES[found.lastgroup]
+        before = [before, *_LANDMARK.findall(mask, start, found.end())][-1].upper()
+        start = found.end()
+        # Snowflake takes `[1,,2]`, and Teradata `VALUES (1,,2)`.
+        gaps = ("[",) if dialect == "snowflake" else () if dialect in _KNOWN else ("[", "VALUES", "")
+        is_valid = before in (gaps if found["doubled"] else _VALID_AFTER.get(found.lastgroup or "", ()))
+        if not is_valid and (surely is None or dialect in surely or dialect in nearly):
+            yield SyntaxProblem(*found.span(), message.format(found[0].upper()), advice, dialect not in nearly)
 
 
-_VERBS = ("SELECT", "INSERT", "UPDATE", "DELETE", "MERGE", "CREATE", "TRUNCATE", "ALTER", "DROP", "WITH", "DECLARE")
-_TWO_WORDS = words(r"(?:(CREATE(?: OR REPLACE)?|DROP|ALTER) )?([a-z]+) (?![:=])(\w*)")
-_OBJECTS = ("TABLE", "VIEW", "SCHEMA", "FUNCTION", "PROCEDURE", "TEMPORARY", "MATERIALIZED", "EXTERNAL")
-_REAL_WORDS = ("TABLES", "VIEWS", "SCHEMAS", "FUNCTIONS", "PROCEDURES", "STABLE", "LTABLE", "VTABLE", "AFTER")
+_VERBS = "SELECT INSERT UPDATE DELETE MERGE CREATE TRUNCATE ALTER DROP WITH DECLARE"
+_OBJECTS = "TABLE VIEW SCHEMA FUNCTION PROCEDURE TEMPORARY MATERIALIZED EXTERNAL REPLACE"
+_KEYWORDS = (
+    "SELECT FROM WHERE GROUP ORDER HAVING LIMIT JOIN LEFT RIGHT INNER OUTER CROSS UNION DISTINCT CASE WHEN THEN ELSE "
+    "BETWEEN PARTITION OVER USING INTO VALUES MATCHED QUALIFY INTERVAL EXISTS LIKE NULL DESC UPDATE INSERT"
+)
+_NO_TYPOS = "TABLES VIEWS SCHEMAS FUNCTIONS STABLE AFTER VALUE NULLS ILIKE RLIKE LIKEC GROUPS PARTITIONS"
+_FIRST_WORDS = words(r"((?:CREATE(?: OR(?: REPLACE)?)?|DROP|ALTER) )?([a-z]++)\b\s*+[^\s:=]")
 
 
 def misspelt_start(mask: str, statement: Statement) -> SyntaxProblem | None:
     """Return the problem of a statement that starts like `SELEC` or `CREATE TABEL`."""
-    found = _TWO_WORDS.match(mask, statement.start, statement.end)
-    if not found or found[2].upper() in _REAL_WORDS:
-        return None
-    meant = obvious_match(found[2], _OBJECTS if found[1] else _VERBS)
-    return _typo(found.span(2), found[2], meant, True) if meant and meant != found[2].upper() else None
+    found = _FIRST_WORDS.match(mask, statement.start, statement.end)
+    if found and (meant := _meant_by(found[2], _OBJECTS if found[1] else _VERBS)):
+        return _typo(found.span(2), found[2], meant[0], is_certain=True)
+    return None
+
+
+def _meant_by(word: str, keywords: str) -> list[str]:
+    is_a_keyword = word.upper() in f"{keywords} {_NO_TYPOS}".split()
+    return [] if is_a_keyword else [each for each in keywords.split() if obvious_match(word, [each])]
 
 
 def _typo(span: tuple[int, int], typed: str, meant: str, is_certain: bool) -> SyntaxProblem:
@@ -115,38 +125,43 @@ def _typo(span: tuple[int, int], typed: str, meant: str, is_certain: bool) -> Sy
 
 
 _TOKEN = regex(r"""\w+|'_*'|"_*"|\S""")
-_KEYWORDS = (
-    "SELECT FROM WHERE GROUP ORDER HAVING LIMIT JOIN LEFT RIGHT INNER OUTER CROSS UNION DISTINCT CASE WHEN THEN ELSE "
-    "BETWEEN PARTITION OVER USING INTO VALUES MATCHED QUALIFY INTERVAL EXISTS LIKE NULL DESC UPDATE INSERT"
+# Syntax that sqlglot lacks or knows only in part. Anywhere in a query, it may be why sqlglot fails.
+_RARE = words(
+    r"\|>|->>\s*[A-Z]{4}|\b(?:XML\w+|SQL_(?:CALC|CACHE|NO|BIG|SMALL|BUFFER)\w*|JSON_TABLE|TABLESAMPLE|RESAMPLE|AGAINST|"
+    r"MATCH_RECOGNIZE|MEASURES|GRAPH_TABLE|SEMANTIC_VIEW|SELECT TRANSFORM|LATERAL VIEW|CONNECT BY|ON CONFLICT|"
+    r"(?:WITH|AS) (?:FUNCTION|PROCEDURE|MODEL|SESSION)|(?:DEPTH|BREADTH) FIRST|OUTFILE|DUMPFILE|DIRECTORY|VARIADIC|"
+    r"OVERRIDING)\b"
 )
-# Signs of syntax that sqlglot may lack, or of a driver's placeholder.
-_UNUSUAL = words(r"[?@$%{}\\~^&#!]|:(?<!::)(?!:)|\b(?:XML\w*|JSON\w*|WITH (?:NO|DATA|CHECK|LOCAL|CASCADED))\b")
+# The same, and the placeholders of drivers, where they count only beside the failure.
+_UNUSUAL = words(
+    r"[?@$%{}\[\\~^&#]|!(?!=)|:(?<!::)(?!:)|\.\*|\*\*|->|\b(?:JSON\w*|WITH\b(?! \S+ AS)|\d+[a-z]\w*|ARRAY|AT|"
+    "BINARY|CHARACTER|COLLATE|COLLATION|CURRENT|CYCLE|DEFAULT|DIRECTED|DUPLICATE|ESCAPE|EXCLUDE|FETCH|FOR|FORMAT|GROUPS|"
+    "IGNORE|INTERVAL|LATERAL|LOCAL|MATCH|MEMBER|MODEL|NATIONAL|NORMALIZED|OF|OFFSET|OPERATOR|OPTIONS|OVERFLOW|OVERWRITE|"
+    "PARTITION(?! BY)|PIVOT|UNPIVOT|REMOVE|RENAME|REPLACE|RETURNING|ROW|ROWS|SAMPLE|SIMILAR|SOUNDS|STREAM|"
+    r"SYMMETRIC|TABLE|TEMP|TEMPORARY|TOP|USING|VALUES|VARYING|WEIGHT_STRING|WITHIN|ZONE)\b"
+)
+# A literal after its type, an operator, or a clause that some functions and dialects take in more places.
+_UNUSUAL_START = words(r"""['<>=*|/+-]|(?<=\w)"|(?:GROUP|HAVING|WHERE|ASC|DESC|IF)\b""")
 
 
-def failure(
-    sql: str, mask: str, query: range, at: int, dialect: str, parses: Callable[[str], bool]
-) -> SyntaxProblem | None:
+def failure(sql: str, mask: str, query: range, at: int, dialect: str) -> SyntaxProblem | None:
     """Explain why sqlglot stopped at an offset, or return None if the query may well be valid."""
-    if ANY_SQL.search(mask, query.start, query.stop):
-        return None
-    before = list(_TOKEN.finditer(mask, query.start, at))[-6:]
-    after = [found for found, _ in zip(_TOKEN.finditer(mask, at, query.stop), range(4), strict=False)]
-    for word in (*after[:1], *before[::-1]):
-        meant = obvious_match(word[0], _KEYWORDS.split())
-        if (
-            meant
-            and meant != word[0].upper()
-            and parses(sql[query.start : word.start()] + meant + sql[word.end() : query.stop])
-        ):
-            return _typo(word.span(), word[0], meant, False)
+    start, end = query.start, query.stop
+    before = list(_TOKEN.finditer(mask, start, at))[-6:]
+    after = list(islice(_TOKEN.finditer(mask, at, end), 2))
     near = [*before, *after]
-    if dialect not in _KNOWN or not near or _UNUSUAL.search(mask, near[0].start(), near[-1].end()):
+    if not near or ANY_SQL.search(mask, start, end):
+        return None
+    for word in (*after[:1], *before[::-1]):
+        for meant in _meant_by(word[0], _KEYWORDS):
+            mended = sql[start : word.start()] + meant + sql[word.end() : end]
+            if not isinstance(trees.parse(mended, 0, len(mended), dialect), int | None):
+                return _typo(word.span(), word[0], meant, is_certain=False)
+    if dialect not in _KNOWN or _RARE.search(mask, start, end) or _UNUSUAL_START.match(mask, at, end):
+        return None
+    if _UNUSUAL.search(mask, near[0].start(), near[-1].end()):
         return None
     if not after:
         return SyntaxProblem(*before[-1].span(), "the statement seems to end too early", "add what is missing", False)
-    return SyntaxProblem(
-        *after[0].span(),
-        f"the query stops making sense at {quoted(sql[after[0].start() : after[0].end()])}",
-        "look just before it for a missing comma, operator, keyword or `;`",
-        False,
-    )
+    message = f"the query stops making sense at {quoted(sql[slice(*after[0].span())])}"
+    return SyntaxProblem(*after[0].span(), message, "look just before it for a missing comma, keyword or `;`", False)

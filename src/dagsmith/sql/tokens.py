@@ -80,7 +80,7 @@ _NOT_CODE = {
     "databricks": [f"{_SPARK}|{_DOLLARS}"],
     "athena": [f"{_STANDARD}|{_PLAIN}", _SPARK],
     "mssql": [rf"{_STANDARD}|{_PLAIN}|\[(?:[^\[\]]++|\]\])*+\]"],
-    "oracle": [rf"{_STANDARD}|(?<=[qQ])'(?:[\[({{<].*?[\])}}>]|(?P<mark>\S).*?(?P=mark))'|{_PLAIN}"],
+    "oracle": [rf"{_STANDARD}|(?<=\b[qQ])'(?:[\[({{<].*?[\])}}>]'|(?P<mark>\S).*?(?P=mark)'|.*)|{_PLAIN}"],
 }
 
 

@@ -9,6 +9,7 @@ from sqlglot import Dialect, ParseError, Token, exp
 from sqlglot.parser import Parser
 
 from dagsmith.model.tables import Access
+from dagsmith.regex import regex
 from dagsmith.sql.names import Name, table_name
 
 # sqlglot's dialects to try, in order. It often knows a construct only in a relative of the dialect that has it.
@@ -29,6 +30,25 @@ _GRAMMARS = {
 _ANY_GRAMMAR = ["postgres", "mysql", "snowflake", "bigquery", "databricks", "tsql"]
 _LOG = logging.getLogger("sqlglot")
 _NEEDS_OPERANDS = (exp.Binary, exp.Unary, exp.Where, exp.Having, exp.Between, exp.If)
+_PERCENT = regex(r"%(?:\(\w+\))?s\b|%%")  # a driver's placeholder, and how `%` is written beside one
+_MODIFIER = regex(
+    r"(?i)\b(?:(?:LOW|HIGH)_PRIORITY|(?:(?<=DELETE\s)|(?<=UPDATE\s)|(?<=PRIORITY\s))(?:IGNORE|QUICK|TOP\s*\(\d+\))"
+    r"|DELAYED(?=\s+INTO)|(?<!OR\s)(?P<replace>REPLACE)(?=\s+(?:\w+\s+)?INTO))(?!\w)"
+)
+
+
+def parsable(sql: str, mask: str, dialect: str) -> str:
+    """Respell what sqlglot would refuse, or take for a table's name. Every offset stays."""
+    edits = []
+    for each in _PERCENT.finditer(mask):
+        is_in_a_name = mask[each.start() - 1].isalnum() or mask[each.start() - 1] == "_"  # half a name must not parse
+        edits.append((each, "%" if each[0] == "%%" else ")" if is_in_a_name else "?"))
+    if dialect in ("mysql", "mssql", "sqlite", ""):
+        edits += [(each, "INSERT" if each["replace"] else "") for each in _MODIFIER.finditer(mask)]
+    letters = list(sql) if edits else []
+    for found, text in edits:
+        letters[found.start() : found.end()] = text.ljust(len(found[0]))
+    return "".join(letters) or sql
 
 
 def parse(sql: str, start: int, end: int, dialect: str) -> exp.Expr | int | None:
@@ -49,17 +69,14 @@ def parse(sql: str, start: int, end: int, dialect: str) -> exp.Expr | int | None
                     token.end += start
                 parser.steps_left = 1000 + 30 * len(tokens)
                 tree: exp.Expr = parser.parse(tokens, sql)[0]
-            except ParseError as error:
-                if not error.__cause__:
-                    failures.append(parser.failed_at)
-            except Exception:  # such as too deep a nesting. None of them shows a mistake in the SQL.
-                continue
+            except Exception as error:  # any other, such as too deep a nesting, shows no mistake in the SQL
+                failures.append(parser.failed_at if isinstance(error, ParseError) and not error.__cause__ else -1)
             else:
                 if not isinstance(tree, exp.Command):
                     return tree
     finally:
         _LOG.disabled = was_disabled
-    return max(failures, default=None)
+    return max(failures) if failures and failures[0] >= 0 else None
 
 
 @cache
@@ -94,9 +111,12 @@ def _parser_of(grammar: str) -> tuple[Dialect, Any]:
 def name_of(table: exp.Table, dialect: str) -> tuple[Name, str]:
     """Return a table's name and partition. The name is empty for a function, a stage or a placeholder."""
     parts = table.parts
-    if not all(isinstance(part, exp.Identifier) for part in parts):
+    if not all(isinstance(part, exp.Identifier) and not part.args.get("temporary") for part in parts):
         return (), ""
-    return table_name([(part.this, bool(part.args.get("quoted"))) for part in parts], dialect)
+    written = [(part.this, bool(part.args.get("quoted"))) for part in parts]
+    if table.args.get("catalog") and not table.args.get("db") and dialect != "bigquery":
+        written.insert(1, ("", False))
+    return table_name(written, dialect)
 
 
 def cte_of(table: exp.Table, dialect: str) -> exp.CTE | None:
@@ -149,6 +169,7 @@ def _sources(node: exp.Expr) -> Iterator[exp.Expr]:
 
 
 _CHANGES = (exp.Insert, exp.Update, exp.Delete, exp.Merge)
+_VARIABLES = (exp.DynamicIdentifier, exp.Parameter, exp.Placeholder)
 _NO_TABLE = (exp.Lock, exp.JoinHint, exp.Hint, exp.Reference)
 
 
@@ -201,8 +222,8 @@ def _is_dynamic(table: exp.Table) -> bool:
     """Whether a placeholder, a variable or a string tells what is read."""
     this = table.this
     is_remote = isinstance(this, exp.Anonymous) and this.name.upper() in ("EXTERNAL_QUERY", "DBLINK", "OPENQUERY")
-    is_known = isinstance(this, exp.Identifier | exp.Func | exp.Var | exp.Literal) or isinstance(table.parent, exp.Into)
-    return is_remote or isinstance(this, exp.DynamicIdentifier) or not is_known
+    has_variable = any(isinstance(part, _VARIABLES) for part in table.parts)
+    return is_remote or (has_variable and not isinstance(table.parent, exp.Into))
 
 
 def _is_other(table: exp.Table) -> bool:
