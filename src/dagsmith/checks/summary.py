@@ -1,9 +1,10 @@
 """What the checks across DAGs, `graph` and `diff` need to know of each DAG, such as its waits and triggers."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
+from typing import Generic, TypeVar
 from zoneinfo import ZoneInfo
 
 from msgspec import Struct
@@ -33,6 +34,18 @@ from dagsmith.registry.targets import Target
 
 # The classes that link two DAGs, each with the argument that names the other DAG.
 DAG_ID_ARGUMENTS = {"TriggerDagRunOperator": "trigger_dag_id", "ExternalTaskSensor": "external_dag_id"}
+_NO_TABLES = Tables()
+T = TypeVar("T")
+
+
+class Deferred(Struct, Generic[T]):
+    """A value that the cache unpacks only when it is asked for."""
+
+    held: T | Callable[[], T]
+
+    def get(self) -> T:
+        self.held = value = self.held() if callable(self.held) else self.held
+        return value
 
 
 class DagLink(Struct, frozen=True, eq=False):
@@ -82,11 +95,16 @@ class Summary(Struct, frozen=True, eq=False):
     conf_keys: tuple[str, ...] = ()  # those that its Jinja cannot do without
     runs_every_task: bool = False  # nothing in it skips a task or waits
     has_finops_labels: bool = False
-    tables: Mapping[str, Tables] = {}  # by task
+    # The short names of its tables. They tell cheaply whether a check has any need of `tables`.
+    read_names: tuple[str, ...] = ()
+    written_names: tuple[str, ...] = ()
+    deferred_tables: Deferred[Mapping[str, Tables]] | None = None
 
     @classmethod
     def of(cls, dag: Dag) -> "Summary":
         links = tuple(filter(None, (_link_of(task, dag) for task in dag.tasks.values())))
+        tables = {id: task.tables for id, task in dag.tasks.items() if task.tables != _NO_TABLES}
+        uses = [use for each in tables.values() for use in each.uses]
         return cls(
             id=dag.id,
             span=dag.span,
@@ -108,7 +126,9 @@ class Summary(Struct, frozen=True, eq=False):
             tasks=dict.fromkeys(dag.tasks),
             groups={id: tuple(task.id for task in group.tasks()) for id, group in dag.groups.items()},
             complete=dag.graph.complete and not dag.has_unseen_tasks,
-            tables={id: task.tables for id, task in dag.tasks.items() if task.tables != Tables()},
+            read_names=tuple({use.table.short_name: 0 for use in uses if not use.access.is_write}),
+            written_names=tuple({use.table.short_name: 0 for use in uses if use.access.is_write}),
+            deferred_tables=Deferred(tables) if tables else None,
             links=links,
             upstream={id: dag.graph.above.get(id, []) for id in dag.graph.order} if links else {},
             trigger_rules={id: task.trigger_rule for id, task in dag.tasks.items()} if links else {},
@@ -117,6 +137,11 @@ class Summary(Struct, frozen=True, eq=False):
     def id_only(self) -> "Summary":
         """Return a summary that tells only the DAG's id, for a spec with errors."""
         return Summary(self.id, self.span, self.spec, self.target, self.timezone, Schedule(custom=Invalid()))
+
+    @property
+    def tables(self) -> Mapping[str, Tables]:
+        """By task. Unpacking these from the cache is slow, so look at `read_names` and `written_names` first."""
+        return self.deferred_tables.get() if self.deferred_tables else {}
 
     @property
     def awaited_assets(self) -> list[Asset]:

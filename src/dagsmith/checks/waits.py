@@ -70,6 +70,15 @@ def links_fit_the_other_dag(summaries: Sequence[Summary], reports: Reports) -> N
                 _check_conf_keys(link, other, report)
 
 
+@project_check
+def tables_of_other_dags_are_awaited(summaries: Sequence[Summary], reports: Reports) -> None:
+    written = {name for each in summaries for name in each.written_names}
+    if any(written.intersection(each.read_names).difference(each.written_names) for each in summaries):
+        from dagsmith.checks.on_demand.table_waits import check_table_waits
+
+        check_table_waits(summaries, reports)
+
+
 def _has_no_dates(dag: Summary) -> bool:
     return dag.schedule.is_never_dated and bool(dag.target.context.need_a_date)
 
@@ -175,6 +184,33 @@ def _compare_runs(
     one_zone = "give both DAGs one time zone, or " if in_one_zone and _best_delta(mine, in_one_zone)[1] else ""
     nearest = f"no single `execution_delta` fits all year (`{duration_in_words(60 * gap)}` comes nearest)"
     return Problem(message, f"{nearest}; {one_zone}use `execution_date_fn`")
+
+
+def delta_of_latest_run(own: Summary, other: Summary, timeout: float) -> int | None:
+    """Return the `execution_delta`, in seconds, that always finds the other DAG's latest run, if there is one."""
+    if not all(each.schedule.has_cron_times and not each.schedule.undated_runs for each in (own, other)):
+        return None
+    first = min(_LAST_DAY, max([date.today(), *(each.start.date() for each in (own, other) if each.start)]))
+    crons = (_Cron(each.schedule.cron, each.timezone, each.schedule.data_interval) for each in (own, other))
+    delta = _latest_delta(*crons, first)
+    if delta is None:
+        return None
+    sensor = DagLink("", own.span, Text(other.id), triggers=False, waits=True, delta=delta, timeout=timeout)
+    return None if _date_problem(sensor, own, other) else delta
+
+
+@lru_cache(maxsize=1024)
+def _latest_delta(own: _Cron, other: _Cron, first: date) -> int | None:
+    origin = int(datetime.combine(first - YEAR - timedelta(days=1), time(), UTC).timestamp())
+    mine, theirs = own.minutes(first, first + YEAR, origin), other.minutes(first - YEAR, first + YEAR, origin)
+    if not mine or not theirs:
+        return None
+    gap, fits = _best_delta(mine, theirs)
+    # With a data interval a run is dated an interval before its start, so unequal intervals shift the dates.
+    delays = [_by_start_delay(each.minutes(first, first + YEAR, origin), each).keys() for each in (own, other)]
+    if not fits or not all(delays) or (delays[0] != delays[1] and max(map(len, delays)) > 1):
+        return None
+    return 60 * (gap + min(delays[1]) - min(delays[0]))
 
 
 def _shifted(runs: int, minutes: int) -> int:

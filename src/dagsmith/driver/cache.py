@@ -16,7 +16,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta, timezone
 from enum import Enum
-from functools import cache
+from functools import cache, partial
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
@@ -26,6 +26,7 @@ from msgspec import Struct, msgpack
 from msgspec.structs import replace
 
 from dagsmith import __version__
+from dagsmith.checks.summary import Deferred
 from dagsmith.diagnostics import Report, SourceFile, Span
 from dagsmith.diagnostics.secrets import masked
 from dagsmith.driver.options import Options
@@ -87,7 +88,7 @@ class Cache(Struct, frozen=True):
         files.asked.update(entry.answers)
         spec = CompiledSpec(path, self.workspaces.of(path.parent), kept=keep, answers=entry.answers)
         sources = [own if each == str(path) else files.read(Path(each), spec.report) for each in entry.sources]
-        results = _Unpickler(entry.results, [path, *sources]).load()
+        results = _unpickle(entry.results, [path, *sources])
         spec.report.diagnostics, spec.file, secrets, spec.summaries, generated = results
         spec.secrets = {span.text for span in secrets}
         spec.generated = [] if keep is Keep.FINDINGS else generated
@@ -189,7 +190,12 @@ class _Pickler(pickle.Pickler):
         self.spec = spec
         self.sources: dict[SourceFile, int] = {}  # numbered from 1; 0 stands for the spec's path
 
-    def persistent_id(self, obj: object) -> int | None:
+    def persistent_id(self, obj: object) -> int | bytes | None:
+        if type(obj) is Deferred:
+            inner = _Pickler(packed := io.BytesIO(), self.spec)
+            inner.sources = self.sources
+            inner.dump(obj.get())
+            return packed.getvalue()
         if not (isinstance(obj, SourceFile) and obj.text):
             return 0 if isinstance(obj, Path) and obj == self.spec.path else None
         if obj not in self.sources:
@@ -228,5 +234,9 @@ class _Unpickler(pickle.Unpickler):
         super().__init__(io.BytesIO(data))
         self.numbered = numbered
 
-    def persistent_load(self, pid: int) -> object:
-        return self.numbered[pid]
+    def persistent_load(self, pid: int | bytes) -> object:
+        return self.numbered[pid] if isinstance(pid, int) else Deferred(partial(_unpickle, pid, self.numbered))
+
+
+def _unpickle(data: bytes, numbered: list[object]) -> Any:
+    return _Unpickler(data, numbered).load()

@@ -26,6 +26,7 @@ class Resolved(NamedTuple):
     path: Path
     texts: Any  # its keys and values, as plain maps, lists and texts
     layout: Mapping  # the same tree, which says how each text is quoted and where it came from
+    inferred: list[str]  # a line for each edge that `infer_dependencies` adds, with its tables
 
 
 def resolve(compilation: Compilation, home: Path | None = None) -> Iterator[Resolved]:
@@ -34,16 +35,22 @@ def resolve(compilation: Compilation, home: Path | None = None) -> Iterator[Reso
         for expanded, dag in zip(spec.expanded, spec.dags, strict=True):
             kept = _without_left_out(expanded, dag)
             flat = _relocated(kept, dag, spec.workspace.project.root, home or spec.path.parent)
-            yield Resolved(spec.path, texts_of(flat), flat)
+            inferred = [f"{up} >> {down}  ({tables})" for (up, down), tables in dag.graph.inferred.items()]
+            yield Resolved(spec.path, texts_of(flat), flat, inferred)
 
 
 def as_yaml(specs: list[Resolved], *, origins: bool) -> str:
     """Return a YAML document for each spec. `origins` adds a comment that says where each value came from."""
     write = _with_origins if origins else dump
     return "---\n".join(
-        f"# Resolved from {printable(shown_path(path))}\n{write(_filled(layout, texts))}"
-        for path, texts, layout in specs
+        f"# Resolved from {printable(shown_path(path))}\n{write(_filled(layout, texts))}{_comments(inferred)}"
+        for path, texts, layout, inferred in specs
     )
+
+
+def _comments(inferred: list[str]) -> str:
+    lines = "".join(f"#   {printable(line)}\n" for line in inferred)
+    return lines and f"# infer_dependencies adds these edges, for these tables:\n{lines}"
 
 
 def _filled(node: Node, texts: Any) -> Node:
@@ -126,7 +133,7 @@ def _dependency_lines(dag: Dag) -> Iterator[Node]:
         names = ", ".join(paths[each] for each in ids)
         return names if len(ids) == 1 else f"[{names}]"
 
-    for link in (link for chains in dag.graph.chains.values() for chain in chains for link in chain):
+    for link in (link for link in dag.graph.links() if dag.graph.inferred.keys().isdisjoint(link.pairs())):
         arrow, quote = "<<" if link.backwards else ">>", "'" if '"' in link.label else '"'
         label = f" {quote}{link.label}{quote} {arrow}" if link.label else ""
         yield Scalar(f"{operand(link.left)} {arrow}{label} {operand(link.right)}", link.span, plain=True)

@@ -86,7 +86,7 @@ def _one_dag(spec: Mapping, layers: tuple[Layer, ...], shared: SharedSettings, s
 
 
 def _check_order(spec: Mapping, report: Report) -> None:
-    order, names = list(SECTIONS), [name for name in spec.entries if name != "for_each"]
+    order, names = list(SECTIONS), [name for name in spec.entries if name not in ("for_each", "infer_dependencies")]
     for at, name in enumerate(names):
         if later := next((each for each in names[:at] if order.index(each) > order.index(name)), None):
             span = spec.entries[name].key.span

@@ -1,5 +1,6 @@
 """Read an expanded spec as a `Dag`: its sections, its groups and tasks, and its graph."""
 
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from zoneinfo import ZoneInfo
@@ -39,7 +40,7 @@ from dagsmith.spec.builtins import task_form
 from dagsmith.spec.calls import start_reading
 from dagsmith.spec.form import class_form, section_form
 from dagsmith.spec.grammar import DEPENDENCY_KEYS, GROUP_KEYS
-from dagsmith.spec.readers import CALLABLE, DATA_MAP, UTC, Reading, special_key
+from dagsmith.spec.readers import BOOLEAN, CALLABLE, DATA_MAP, UTC, Reading, special_key
 from dagsmith.spec.sections import LONGEST_TAG, DagSection, GcpSection, GroupFields
 from dagsmith.spec.task import DEFAULT_ARGS
 from dagsmith.syntax.nodes import Broken, Entry, Mapping, Node, Scalar, Sequence, is_null
@@ -172,7 +173,21 @@ def _graph(root: Group, inheritance: Inheritance, dependencies: Dependencies, re
     # An empty group, which is an error, is wired as if it were a task.
     groups = {id for id, member in names.members.items() if member.is_group and not member.fills_itself}
     edges = {edge: span for edge, span in edges.items() if groups.isdisjoint(edge)}
-    return Graph(place_chains(lines, names), edges, complete, frozenset(dependencies.standalone))
+    inferring = frozenset(_inferring(names.members[""], reading, is_on=False))
+    return Graph(place_chains(lines, names), edges, complete, frozenset(dependencies.standalone), inferring)
+
+
+def _inferring(group: Member, reading: Reading, *, is_on: bool) -> Iterator[str]:
+    """Yield the ids of the tasks for which the nearest `infer_dependencies` is true."""
+    if written := group.written.get("infer_dependencies"):
+        if not isinstance(flag := BOOLEAN.read(written, reading), Literal | Invalid):
+            reading.refuse(flag, "edges must be known at compile time", "write `true` or `false`")
+        is_on = is_true(flag)
+    for child in group.children:
+        if child.is_group and not child.left_out:
+            yield from _inferring(child, reading, is_on=is_on)
+        elif is_on:
+            yield child.id
 
 
 def _read_dag_section(spec: Mapping, reading: Reading) -> tuple[Reading, dict[str, Value]]:

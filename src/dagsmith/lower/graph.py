@@ -125,7 +125,7 @@ def report_cycles(edges: Mapping[Edge, Span], report: Report) -> None:
     """Report the first few cycles, each at the last of its edges."""
     remaining = dict(edges)
     for _ in range(_MOST_CYCLES):
-        cycle = _some_cycle(remaining)
+        cycle = some_cycle(remaining)
         if not cycle:
             return
         by_place = {edges[edge].place: edges[edge] for edge in pairwise(cycle)}
@@ -136,7 +136,7 @@ def report_cycles(edges: Mapping[Edge, Span], report: Report) -> None:
         remaining = {edge: span for edge, span in remaining.items() if span != spans[-1]}
 
 
-def _some_cycle(edges: Iterable[Edge]) -> list[str]:
+def some_cycle(edges: Iterable[Edge]) -> list[str]:
     sorter: TopologicalSorter[str] = TopologicalSorter()
     for up, down in edges:
         sorter.add(down, up)

@@ -61,6 +61,8 @@ class Graph(Struct, frozen=True, dict=True):
     edges: Mapping[Edge, Span]  # between tasks
     complete: bool  # false if a dependency could not be read
     standalone: frozenset[str] = frozenset()  # tasks that a dependency line names with no arrow
+    inferring: frozenset[str] = frozenset()  # the tasks for which `infer_dependencies` is on
+    inferred: Mapping[Edge, str] = {}  # the edges that it added, each with the names of its tables
 
     def with_edges(self, edges: Mapping[Edge, Span]) -> "Graph":
         """Return the graph with more edges between tasks. Each span says what caused its edge.
@@ -68,7 +70,7 @@ class Graph(Struct, frozen=True, dict=True):
         They are wired at the very end of the file, so they do not change which tasks an arrow to a group reaches.
         """
         new = {edge: span for edge, span in edges.items() if edge not in self.edges}
-        chains = (*self.chains.get("", ()), *((Link((up,), (down,), span),) for (up, down), span in new.items()))
+        chains = (*self.chains.get("", ()), *_as_chains(new))
         return replace(self, chains={**self.chains, "": chains}, edges={**self.edges, **new})
 
     def links(self) -> Iterator[Link]:
@@ -113,6 +115,22 @@ class Graph(Struct, frozen=True, dict=True):
             for up in self.above.get(id, ()):
                 lineage[id] |= lineage[up] | 1 << self.order[up]
         return lineage
+
+
+def _as_chains(edges: Mapping[Edge, Span]) -> list[Chain]:
+    """Join edges into lines such as `a >> [b, c] >> d`. Tasks that follow the same tasks share a list."""
+    above = _neighbours((down, up) for up, down in edges)
+    sharing = defaultdict(list)
+    for down, ups in above.items():
+        sharing[tuple(ups)].append(down)
+    chains: list[list[Link]] = []
+    by_end: dict[frozenset[str], list[Link]] = {}
+    for left, right in sharing.items():
+        chain = by_end[frozenset(right)] = by_end.pop(frozenset(left), [])
+        if not chain:
+            chains.append(chain)
+        chain.append(Link(chain[-1].right if chain else left, tuple(right), edges[left[0], right[0]]))
+    return list(map(tuple, chains))
 
 
 def _neighbours(edges: Iterable[Edge]) -> dict[str, list[str]]:

@@ -1,9 +1,11 @@
 """The tables that a task reads and writes."""
 
+import re
 from enum import Enum
 from fnmatch import fnmatchcase
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from dagsmith.diagnostics import Span
 
@@ -22,6 +24,11 @@ class Table(Struct, frozen=True, order=True, gc=False):
     def is_named(self) -> bool:
         """False if only a run knows the table's own name, as in `raw.*`. Such a table matches none."""
         return bool(self.parts) and any(map(str.isalnum, self.parts[-1]))
+
+    @property
+    def short_name(self) -> str:
+        """Its last two parts in lower case. Names that are surely one table have the same."""
+        return ".".join(self.parts[-2:]).lower()
 
     def matches(self, other: "Table") -> bool:
         """Whether the two may be one table: their names agree in all that both of them say."""
@@ -96,6 +103,19 @@ class TableUse(Struct, frozen=True, gc=False):
     span: Span  # of the query or the argument that names it
     partition: str = ""  # what follows `$` in its name
     columns: Columns | None = None  # for a write. None if it may give the table any columns.
+
+    @property
+    def place(self) -> Span:
+        """Where its name is written, or else `span`. This searches the text, so use it only for a finding."""
+        text = self.span.text
+        # A name in a comment is matched too, so that it is passed over.
+        for parts in (self.table.parts[-2:], self.table.parts[-1:]):
+            name = r'[`"]?\.[`"]?'.join(re.escape(part.partition(ANY_TEXT)[0]) for part in parts)
+            end = "" if ANY_TEXT in parts[-1] else r"(?!\w)"
+            for found in re.finditer(rf"(?is)--[^\n]*|/\*.*?\*/|(?<!\w)({name}){end}", text):
+                if found[1]:
+                    return replace(self.span, start=self.span.start + found.start(), end=self.span.start + found.end())
+        return self.span
 
 
 class Tables(Struct, frozen=True):

@@ -37,6 +37,10 @@ def run_passes(written: Dag, places: Places, registry: Registry, code: TeamCode,
 
         dag = declare_item_macro(dag, report)
     dag = find_tables(dag, report)
+    if dag.graph.inferring:
+        from dagsmith.passes.inference import infer_dependencies
+
+        dag = infer_dependencies(dag, report)
     dag = add_guards(dag, report)
     dag = declare_filters(dag)
     if dag.graph is not written.graph and not written.graph.has_cycle:

@@ -95,6 +95,7 @@ GROUP_KEYS: Keys = {
     "operator": Key(OPERATOR_NAME, "`TaskGroup`, or the dotted path of a subclass.", required=True),
     "tasks": Key(TASKS, "Tasks, groups and uses of task templates.", required=True),
     "dependencies": Key(Several(WORDS), "Lines such as `extract >> [clean, check] >> load`."),
+    "infer_dependencies": Key(BOOLEAN, "Put each task after the tasks that write the tables which it reads."),
     "default_args": Key(Depends(default_args), "Defaults for the tasks' fields."),
     **_only(TASK_KEYS, "depends_on", "for_each", "when"),
     "expand": Key(ANY_MAP, "Repeats the group at run time: `{table: [orders, users]}` gives `{$item: table}`."),
@@ -257,6 +258,7 @@ SECTIONS: Keys = {
     "operators": Key(OPERATORS, "Defaults by class."),
     "user_defined_macros": Key(ANY_MAP, "Values for `{{ name }}`."),
     "user_defined_filters": Key(ANY_MAP, "Jinja filters, each as `package.module.function`."),
+    "infer_dependencies": GROUP_KEYS["infer_dependencies"],
     "tasks": replace(GROUP_KEYS["tasks"], required=False),
     "dependencies": GROUP_KEYS["dependencies"],
 }

@@ -167,8 +167,11 @@ def _ends(member: Member, dag: Dag, *, last: bool) -> set[Task]:
 
 
 def _labels(dag: Dag, paths: dict[str, tuple[Member, ...]]) -> dict[Edge, str]:
-    """Return the label of each edge. A label on a line that names a group goes to all the edges that the line made."""
-    labels = {}
+    """Return the label of each edge. A label on a line that names a group goes to all the edges that the line made.
+
+    The label of an inferred edge is its tables.
+    """
+    labels = dict(dag.graph.inferred)
     for (up, down), span in dag.edges.items():
         for one, other in product(paths[up], paths[down]):
             link = dag.graph.labelled.get((one.id, other.id))

@@ -1,0 +1,83 @@
+"""Find two tasks of one DAG that use a table in no fixed order."""
+
+from collections.abc import Iterator
+
+from dagsmith.diagnostics import Note, Report, rule
+from dagsmith.model.dag import Dag
+from dagsmith.model.table_order import Conditions, Stage, Step, Steps, are_surely_the_same_rows, why_no_edge
+
+_EXAMPLE = """
+    tasks:
+      - {task_id: build, operator: SQLExecuteQueryOperator, conn_id: db, sql: TRUNCATE TABLE mart.orders}
+      - {task_id: next, operator: SQLExecuteQueryOperator, conn_id: db, sql: %s}
+    """
+_READS, _WRITES = "SELECT COUNT(*) FROM mart.orders", "INSERT INTO mart.orders SELECT * FROM raw.orders"
+UNORDERED_READ = rule.warning(
+    "unordered-read",
+    """One task reads a table that another writes, and no edge puts either of them first. So the reader gets the old
+    rows in one run and the new rows in the next.""",
+    bad=_EXAMPLE % _READS,
+    good=_EXAMPLE % f"{_READS}, depends_on: build",
+)
+UNORDERED_WRITES = rule.warning(
+    "unordered-writes",
+    """One task replaces or drops a table that another writes, and no edge puts either of them first. So the work of
+    one of them may be lost. Two appends, and writes to different partitions, draw nothing.""",
+    bad=_EXAMPLE % _WRITES,
+    good=_EXAMPLE % f"{_WRITES}, depends_on: build",
+)
+
+_WRITING = (Stage.REPLACE, Stage.CHANGE, Stage.REWRITE, Stage.DROP)
+
+
+def check_table_order(dag: Dag, report: Report) -> None:
+    if not dag.graph.complete or dag.graph.has_cycle:
+        return
+    steps, conditions, is_before = Steps(dag.tasks.values()), Conditions(dag), dag.graph.is_before
+
+    def unordered(step: Step, stages: tuple[Stage, ...]) -> Iterator[Step]:
+        for other in steps.others(step, stages):
+            is_ordered = is_before(other.task.id, step.task.id) or is_before(step.task.id, other.task.id)
+            if not (is_ordered or conditions.keep_apart(step.task, other.task)):
+                yield from [other] if are_surely_the_same_rows(step, other) else []
+
+    def is_another_lane(reader: Step, writer: Step) -> bool:
+        """Whether each has a partner of its own, as when every region appends its rows and then checks them."""
+        return (
+            not writer.overwrites
+            and any(is_before(each.task.id, reader.task.id) for each in steps.others(reader, [writer.stage]))
+            and any(is_before(writer.task.id, each.task.id) for each in steps.others(writer, [Stage.READ]))
+        )
+
+    place = {step: at for at, step in enumerate(steps.all)}
+    for step in steps.all:
+        if step.stage is Stage.READ:
+            rivals = (each for each in unordered(step, (*_WRITING, Stage.CREATE)) if not is_another_lane(step, each))
+        elif step.stage in _WRITING:
+            # Of two writers, the finding is at the one that should come later.
+            rivals = (
+                each
+                for each in unordered(step, tuple(stage for stage in _WRITING if stage <= step.stage))
+                if (step.overwrites or each.overwrites) and (each.stage, place[each]) < (step.stage, place[step])
+            )
+        else:
+            continue
+        if rival := next(rivals, None):
+            _report(step, rival, dag, report)
+
+
+def _report(step: Step, rival: Step, dag: Dag, report: Report) -> None:
+    one, other = step.task.id, rival.task.id
+    message = f"`{one}` {step.verb} `{step.use.table}`, which `{other}` {rival.verb}, and neither waits for the other"
+    first, second = (step, rival) if rival.stage > step.stage else (rival, step)
+    advice = f"give `{second.task.id}` `depends_on: {first.task.id}`"
+    if first.stage == second.stage or second.stage is Stage.DROP:
+        advice += ", or the other way round"
+    elif reason := why_no_edge(first, second, dag):
+        advice += f"; `infer_dependencies` does not add this edge, because {reason}" if dag.graph.inferring else ""
+    elif not dag.graph.inferring:
+        advice += ", or set `infer_dependencies: true`"
+    notes = [Note(f"`{other}` {rival.verb} it here", rival.use.place)]
+    report.add(
+        UNORDERED_READ if step.stage is Stage.READ else UNORDERED_WRITES, step.use.place, message, advice, notes=notes
+    )

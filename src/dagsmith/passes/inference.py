@@ -1,0 +1,102 @@
+"""`infer_dependencies`: put each task after those that write the tables which it reads."""
+
+from collections.abc import Iterable, Iterator
+from functools import reduce
+from itertools import pairwise
+from operator import or_
+
+from msgspec.structs import replace
+
+from dagsmith.diagnostics import Note, Report
+from dagsmith.lower.graph import CYCLE, some_cycle
+from dagsmith.model.dag import Dag, Edge, Graph
+from dagsmith.model.table_order import Conditions, Stage, Step, Steps, why_no_edge
+from dagsmith.syntax.limits import check_edge_count
+
+Causes = dict[Edge, list[tuple[Step, Step]]]
+
+
+def infer_dependencies(dag: Dag, report: Report) -> Dag:
+    # A task whose tables ask for no edge was not forgotten.
+    alone = {id for id, task in dag.tasks.items() if id in dag.graph.inferring and task.tables.uses}
+    written = replace(dag.graph, standalone=dag.graph.standalone | alone)
+    causes = _causes(dag) if dag.graph.complete and not dag.graph.has_cycle else {}
+    graph = _graph(dag, causes)
+    if causes and graph.has_cycle:
+        firm = [edge for edge, pairs in causes.items() if any(_is_firm(*pair) for pair in pairs)]
+        if cycle := some_cycle([*dag.edges, *firm]):
+            _report_cycle(cycle, causes, dag, report)
+            return replace(dag, graph=replace(written, complete=False))
+        graph = _graph(dag, _that_close_no_cycle(causes, _graph(dag, firm), dag))
+    needed = {edge: causes[edge] for edge in _not_implied(graph, dag) if edge in causes}
+    tables = {edge: ", ".join(dict.fromkeys(str(up.use.table) for up, _ in pairs)) for edge, pairs in needed.items()}
+    spans = {edge: pairs[0][1].use.span for edge, pairs in needed.items()}
+    return replace(dag, graph=replace(written.with_edges(spans), inferred=tables))
+
+
+def _causes(dag: Dag) -> Causes:
+    """Return the edges that the tables ask for, between tasks that the author has not put in any order."""
+    steps = Steps(task for task in dag.tasks.values() if task.id in dag.graph.inferring)
+    conditions, is_before = Conditions(dag), dag.graph.is_before
+    causes: Causes = {}
+    for down in steps.all:
+        for up in steps.others(down, [stage for stage in Stage if stage < down.stage]):
+            edge = up.task.id, down.task.id
+            is_settled = is_before(*edge) or is_before(*edge[::-1]) or conditions.keep_apart(up.task, down.task)
+            if not is_settled and not why_no_edge(up, down, dag):
+                causes.setdefault(edge, []).append((up, down))
+        check_edge_count(len(causes), down.use.span)
+    return causes
+
+
+def _is_firm(up: Step, down: Step) -> bool:
+    """Whether one reads just what the other writes. Any other edge is left out if it would close a cycle."""
+    names = {step.use.table.parts[-1].lower() for step in (up, down)}
+    return len(names) == 1 and up.use.access.is_write and down.stage in (Stage.REWRITE, Stage.READ)
+
+
+def _graph(dag: Dag, edges: Iterable[Edge]) -> Graph:
+    return Graph({}, {**dag.edges, **dict.fromkeys(edges, dag.span)}, complete=True)
+
+
+def _bits(dag: Dag) -> dict[str, int]:
+    """Number the tasks in their written order, so that a set of them is one int."""
+    return {id: 1 << at for at, id in enumerate(dag.tasks)}
+
+
+def _not_implied(graph: Graph, dag: Dag) -> Iterator[Edge]:
+    """Yield, in running order, the edges that no longer path makes redundant."""
+    bits, passed_on = _bits(dag), dict[str, int]()
+    for id in graph.order:
+        parents = sorted(graph.above.get(id, ()), key=bits.__getitem__)
+        implied = reduce(or_, (passed_on[up] for up in parents), 0)
+        yield from ((up, id) for up in parents if not implied & bits[up])
+        # A task with a rule such as `all_done` would not stop the reader when the writer has failed.
+        is_strict = dag.tasks[id].trigger_rule == "all_success"
+        passed_on[id] = reduce(or_, (bits[up] for up in parents), implied) if is_strict else 0
+
+
+def _that_close_no_cycle(wanted: Iterable[Edge], firm: Graph, dag: Dag) -> Iterator[Edge]:
+    bits, reach = _bits(dag), _bits(dag)  # each task with all that are upstream of it
+    for id in firm.order:
+        reach[id] = reduce(or_, (reach[up] for up in firm.above.get(id, ())), bits[id])
+    for up, down in wanted:
+        if not reach[up] & bits[down]:
+            yield up, down
+            if not reach[down] & bits[up]:
+                reach |= {id: tasks | reach[up] for id, tasks in reach.items() if tasks & bits[down]}
+
+
+def _report_cycle(cycle: list[str], causes: Causes, dag: Dag, report: Report) -> None:
+    pairs = [next(pair for pair in causes[edge] if _is_firm(*pair)) for edge in pairwise(cycle) if edge in causes]
+    bits = _bits(dag)
+    up, down = min(pairs, key=lambda pair: bits[pair[1].task.id])
+    facts = [f"`{b.task.id}` reads `{a.use.table}` from `{a.task.id}`" for a, b in pairs]
+    message = f"the tables make a cycle: {'; '.join(facts[:8])}" + ("; and so on" if facts[8:] else "")
+    advice = (
+        f"if `{down.task.id}` should read what an earlier run left in `{up.use.table}`, say that it comes first: "
+        f"add `{down.task.id} >> {up.task.id}` to `dependencies`"
+    )
+    notes = [Note("part of the cycle", each.use.place) for _, each in pairs[:8] if each is not down]
+    notes += [Note("part of the cycle", dag.edges[edge]) for edge in pairwise(cycle) if edge not in causes][:8]
+    report.add(CYCLE, down.use.place, message, advice, notes=notes)
