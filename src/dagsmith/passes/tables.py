@@ -12,7 +12,7 @@ from dagsmith.jinja.written_items import with_row, written_rows
 from dagsmith.model.dag import Dag, Task
 from dagsmith.model.tables import BIGQUERY, Tables, TableUse
 from dagsmith.model.values import Items, Key, Text, Value
-from dagsmith.sql.arguments import declared_tables, table_of, tables_in_arguments
+from dagsmith.sql.arguments import Render, declared_tables, table_of, tables_in_arguments
 from dagsmith.sql.queries import (
     connection_of,
     likely_dialect,
@@ -65,18 +65,20 @@ def _of_instance(task: Task, items: Mapping[Key, Value], renderer: Renderer, rep
     named = tables_in_arguments(task, render)
     if not sql_paths(task.signature):
         return named
-    tables = _joined([*_of_queries(task, items, renderer, report), named])
+    tables = _joined([*_of_queries(task, items, renderer, render, report), named])
     return tables if tables.complete or declared_tables(task, render) is None else replace(tables, complete=True)
 
 
-def _of_queries(task: Task, items: Mapping[Key, Value], renderer: Renderer, report: Report) -> Iterator[Tables]:
+def _of_queries(
+    task: Task, items: Mapping[Key, Value], renderer: Renderer, render: Render, report: Report
+) -> Iterator[Tables]:
     for argument, value in sql_values(task, sql_paths(task.signature)):
         query = query_in(value, argument, task, renderer.dag) if isinstance(value, Text) else None
         ways = render_sql(query, task, renderer, items) if query and not may_be_legacy_sql(query, task) else []
-        yield from (_of_sql(each, report) for each in ways) if ways else [Tables(complete=False)]
+        yield from (_of_sql(each, render, report) for each in ways) if ways else [Tables(complete=False)]
 
 
-def _of_sql(sql: RenderedSql, report: Report) -> Tables:
+def _of_sql(sql: RenderedSql, render: Render, report: Report) -> Tables:
     query, task = sql.query, sql.task
     reading = _read(sql.text, query.dialect or likely_dialect(query, task))
     for problem in reading.problems:
@@ -84,7 +86,7 @@ def _of_sql(sql: RenderedSql, report: Report) -> Tables:
     connection = connection_of(query, task)
     uses = []
     for each in reading.mentions:
-        table = table_of(each.parts, task)
+        table = table_of(each.parts, task, render)
         if connection and table.database != BIGQUERY:
             table = replace(table, database=connection)
         uses.append(TableUse(table, each.access, query.span, each.partition))

@@ -93,16 +93,16 @@ def _source_connections(known: Signature | None) -> list[str]:
 
 def dialect_of(task: Task) -> str:
     """Return the first database in the name of the task's class, as in `bigquery`, or else `sql_dialect`, or ""."""
-    return _dialect_in(task.class_name) or text_of(task.get("sql_dialect")) or ""
+    return dialect_in(task.class_name) or text_of(task.get("sql_dialect")) or ""
 
 
 def likely_dialect(query: Query, task: Task) -> str:
     """Return the database that the connection is named after, which is only a guess."""
-    return _dialect_in(connection_of(query, task) or text_of(task.get("conn_id")) or "")
+    return dialect_in(connection_of(query, task) or text_of(task.get("conn_id")) or "")
 
 
 @cache
-def _dialect_in(name: str) -> str:
+def dialect_in(name: str) -> str:
     found = _DIALECT.search(name.lower())
     return found[0] if found else ""
 
