@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator
-from functools import reduce
+from functools import lru_cache, reduce
 from itertools import pairwise
 
 from dagsmith.checks import dag_check
@@ -82,6 +82,7 @@ def values_are_read_as_meant(dag: Dag, report: Report) -> None:
                 _check_entry(str(key), value, entries.span, report)
 
 
+@lru_cache(maxsize=256)  # most texts come from defaults, or are the same in many tasks
 def _may_be_misread(text: str) -> bool:
     """A quick test that most texts fail."""
     if text.endswith(("None", ",", ")", "]")) or text.startswith(("f'", 'f"', "r'", 'r"')) or text[1:2] == ":":

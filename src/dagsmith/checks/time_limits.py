@@ -8,7 +8,7 @@ from dagsmith.checks import dag_check
 from dagsmith.diagnostics import Note, Report, Severity, rule
 from dagsmith.model.dag import Dag, Task
 from dagsmith.model.schedule import DAILY, duration_in_words
-from dagsmith.model.values import Literal, Value, is_true, number_of, seconds_of, text_of
+from dagsmith.model.values import Literal, Text, Value, is_true, number_of, seconds_of, text_of
 
 _SENSOR = "tasks: [{task_id: wait_for_file, operator: FileSensor, filepath: /data/in.csv, %s}]"
 LIMIT_TOO_SHORT = rule.warning(
@@ -55,17 +55,17 @@ def limits_are_long_enough(dag: Dag, report: Report) -> None:
 
 def _needs(task: Task, dag: Dag, run_limit: Value | None) -> Iterator[tuple[str, Value | None, str, Value, float]]:
     """Yield each limit's name and value, with a time that it must hold: in words, as written, and in seconds."""
+    is_sensor = task.is_sensor
     for name, gap in _GAPS.items():
-        applies = task.is_sensor or gap == "retry_delay"
+        applies = is_sensor or gap == "retry_delay"
         if applies and (limit := task.get(name)) and (need := task.get(gap)) and need.span.is_written:
             yield name, limit, f"the `{gap}`", need, seconds_of(need) or 0
-    if not (run_limit or task.is_sensor):
+    if not (run_limit or is_sensor):
         return
     limits = {"dagrun_timeout": run_limit}
-    mode = task.get("mode")
-    if task.is_sensor and (mode is None or text_of(mode) == "poke"):  # a rescheduled sensor starts afresh at each look
+    if is_sensor and text_of(task.get("mode") or Text("poke")) == "poke":  # a rescheduled one starts afresh each time
         limits["execution_timeout"] = task.get("execution_timeout")
-    if wait := _fixed_wait(task, dag):
+    if is_sensor and (wait := _fixed_wait(task, dag)):
         need, seconds = wait
         if task.class_name != "WaitSensor" and task.id in dag.graph.above:  # the tasks before it use up the time
             limits = {"dagrun_timeout": run_limit}
@@ -73,13 +73,14 @@ def _needs(task: Task, dag: Dag, run_limit: Value | None) -> Iterator[tuple[str,
             limits["timeout"] = task.get("timeout")
         yield from ((name, limit, "the wait", need, seconds) for name, limit in limits.items())
         return
-    longest = ["timeout"] if task.is_sensor else ["execution_timeout"]
-    for field in longest + (["retry_delay"] if number_of(task.get("retries")) else []):
+    for field in ("timeout" if is_sensor else "execution_timeout", "retry_delay"):
         need = task.get(field)
+        if not (need and need.span.is_written) or (field == "retry_delay" and not number_of(task.get("retries"))):
+            continue
         for name, limit in limits.items():
             # A short limit that is written nearer to the task is there to override a generous default.
             is_held = name == "dagrun_timeout" or field == "timeout"
-            if is_held and need and limit and _nearness(need, task, dag) >= max(1, _nearness(limit, task, dag)):
+            if is_held and limit and _nearness(need, task, dag) >= max(1, _nearness(limit, task, dag)):
                 yield name, limit, f"the `{field}`", need, seconds_of(need) or 0
 
 

@@ -32,7 +32,7 @@ MAY_HOLD_JINJA = ("map_index_template", "description", "tooltip", "doc", "doc_md
 @dag_check
 def jinja_is_rendered(dag: Dag, report: Report) -> None:
     for name, value in _unrendered(dag):
-        if name in MAY_HOLD_JINJA or isinstance(value, Literal):
+        if isinstance(value, Literal) or (isinstance(value, Text) and "{" not in value.text) or name in MAY_HOLD_JINJA:
             continue
         # A `$call` may render its own texts, but a Param does not.
         for text in parts(value) if name == "params" else _leaves(value):

@@ -183,7 +183,7 @@ class Role(Enum):
     TEARDOWN = "teardown"
     DECISIVE_TEARDOWN = "teardown whose failure fails the run"
 
-    @property
+    @cached_property
     def is_teardown(self) -> bool:
         return self in (Role.TEARDOWN, Role.DECISIVE_TEARDOWN)
 

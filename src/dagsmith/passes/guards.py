@@ -261,7 +261,7 @@ def _state(value: Value, keys: list[str], word: str) -> bool | None:
 
 def _key_like(name: str, within: Entries) -> str | None:
     """Find a key in either spelling, since Google's APIs take `includePrefixes` and `include_prefixes` alike."""
-    return next((each for each in _spellings(name) if each in within.entries), None)
+    return next(filter(within.entries.__contains__, _spellings(name)), None)
 
 
 @cache

@@ -1,13 +1,14 @@
 """What the catalog knows about one class, and the dotted paths that name classes."""
 
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, lru_cache
 from keyword import iskeyword
 from typing import Literal
 
 from msgspec import Struct, field
 
 
+@lru_cache(maxsize=1024)
 def is_identifier(text: str) -> bool:
     return text.isidentifier() and not iskeyword(text) and text != "__debug__"
 

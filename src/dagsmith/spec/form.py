@@ -77,9 +77,9 @@ class Model(ABC):  # noqa: B024  (without a metaclass, mypy takes these classes 
 
     def __init__(self, given: Mapping[str, Node | Value], reading: Reading) -> None:
         """Read each given field. This never raises: a reader reports a mistake, and returns an `Invalid`."""
-        for name, setting in settings_of(type(self)).items():
-            if name in given:
-                setattr(self, name, setting.read(given[name], reading))
+        settings = settings_of(type(self))
+        for name in filter(given.__contains__, settings):
+            setattr(self, name, settings[name].read(given[name], reading))
 
     def written(self, *but: str) -> dict[str, Value]:
         return {name: value for name, value in vars(self).items() if name not in but}

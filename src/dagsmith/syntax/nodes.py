@@ -39,7 +39,10 @@ class Mapping(Struct):
         return None if entry is None or is_null(entry.value) else entry.value
 
     def without(self, *keys: str) -> "Mapping":
-        return Mapping({key: entry for key, entry in self.entries.items() if key not in keys}, self.span)
+        entries = self.entries.copy()
+        for key in entries.keys() & keys:
+            del entries[key]
+        return Mapping(entries, self.span)
 
 
 class Broken(Struct):

@@ -54,6 +54,8 @@ def table_parts(name: Text, reading: Reading) -> tuple[Text | None, Text, Text] 
 
 def has_whole_blocks(text: str) -> bool:
     """Return whether each `if` and `for` of Jinja that starts in this text also ends in it."""
+    if "{%" not in text:
+        return True
     tags = [piece.tokens[0].text for piece in pieces_of(text) if piece.kind == "block" and piece.tokens]
     return all(tags.count(tag) == tags.count(f"end{tag}") for tag in ("if", "for"))
 
