@@ -67,7 +67,7 @@ BOMB = "x-0: &a0 [a, a]\n" + "".join(f"x-{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" fo
     ("content", "rules"),
     [
         pytest.param(b"", {"missing-field"}, id="empty"),
-        pytest.param(b"- a\n", {"invalid-value"}, id="list"),
+        pytest.param(b"- a\n", {"not-a-spec"}, id="list"),
         pytest.param(b"dag: caf\xe9\n", {"unreadable-file"}, id="latin-1"),
         pytest.param("dag: {}".encode("utf-16"), {"unreadable-file"}, id="utf-16"),
         pytest.param(b"dag: a\0b", {"yaml-syntax"}, id="nul"),

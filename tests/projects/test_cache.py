@@ -256,6 +256,9 @@ SPECS = [
     spec("two", more=", params: {size: {default: 1, type: integer}}"),
     spec("eight", "{task_id: a, operator: TriggerDagRunOperator, trigger_dag_id: two, conf: {size: big}}"),
     spec("nine", "{task_id: a, operator: EmptyOperator, outlets: ['gs://acme/orders']}"),
+    spec("ten", "{task_id: '${each.s.name}', operator: EmptyOperator, for_each: {s: {$glob: '**/*.sh'}}}"),
+    spec("eleven", "{task_id: a, operator: EmptyOperator, params: {$file: data.yaml, default: {}}}"),
+    spec("twelve", "{task_id: '${each.r.id}', operator: EmptyOperator, for_each: {r: {$file: rows.csv}}}"),
     "tasks: [",
 ]
 DEFAULTS = [
@@ -271,6 +274,8 @@ CONTENTS = {
     **dict.fromkeys(("specs/_defaults.yaml", "specs/team/_defaults.yaml"), DEFAULTS),
     **dict.fromkeys(("templates/step.yaml", "templates/outer.yaml"), TEMPLATES),
     **dict.fromkeys(("run.sh", "specs/run.sh", "specs/team/run.sh", "part.sh"), SCRIPTS),
+    **dict.fromkeys(("data.yaml", "specs/data.yaml"), ("size: 1", "size: no", "{")),
+    **dict.fromkeys(("rows.csv", "specs/team/rows.csv"), ("id\na", "id;n\nb;1\nc", "id\na b", "id\na,b")),
 }
 PROJECTS = [f"specs: [specs]\nvariables: {{VAR__NAME__VAR: {name}}}" for name in ("one", "ten")]
 

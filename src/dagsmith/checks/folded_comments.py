@@ -147,7 +147,8 @@ def folded_sources(span: Span) -> list[Span]:
         if (each := waiting.pop()).place not in found:
             found[each.place] = each
             waiting += (note.span for note in each.via if note.source)
-    return [each for each in found.values() if "\n" in each.text and not _without_anchor(each.text).startswith("|")]
+    in_yaml = (each for each in found.values() if each.file.path.suffix.lower() not in (".csv", ".tsv"))
+    return [each for each in in_yaml if "\n" in each.text and not _without_anchor(each.text).startswith("|")]
 
 
 def _without_anchor(typed: str) -> str:

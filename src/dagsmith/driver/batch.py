@@ -56,7 +56,7 @@ class Batch(Struct, frozen=True):
                 specs.append(spec)
                 if self.progress:
                     self.progress(len(specs), len(paths))
-                if self.fail_fast and not spec.is_valid:
+                if self.fail_fast and not (spec.is_valid or spec.may_be_data):
                     break
             compiled.close()  # so that no worker goes on while ruff runs
             fresh = [spec for spec in specs if spec.path not in cached]
@@ -66,7 +66,7 @@ class Batch(Struct, frozen=True):
         if cache:
             for spec in fresh:
                 cache.store(spec)
-        return specs, not self.fail_fast or all(spec.is_valid for spec in specs)
+        return specs, not self.fail_fast or all(spec.is_valid or spec.may_be_data for spec in specs)
 
     def _ruff_for(self, paths: Sequence[Path]) -> "AbstractContextManager[Ruff | None]":
         """For a lone spec, start ruff now, so that it gets ready while the spec is compiled."""

@@ -34,7 +34,7 @@ from dagsmith.driver.spec import CompiledSpec, Keep
 from dagsmith.driver.workspace import Workspaces
 from dagsmith.registry.classes import extra_registries
 from dagsmith.registry.targets import AIRFLOW_3
-from dagsmith.syntax.files import UNREADABLE_FILE, FileAnswers, contents, paths_in, was_read
+from dagsmith.syntax.files import UNREADABLE_FILE, FileAnswers, contents, paths_read, was_read
 
 _CHECKSUM_SIZE = hashlib.sha256().digest_size
 _ABOVE_THE_DRIVER = ("cli", "lsp", "local", "importers", "json_schema", "preview")  # these decide no result
@@ -164,8 +164,7 @@ def _spans_of_secrets(spec: CompiledSpec) -> list[Span]:
     """Return where each secret is written, so that an entry can store its place and not its text."""
     if not spec.secrets:
         return []
-    paths = (path for path in paths_in(spec.answers) if was_read(path, spec.answers))
-    texts = [file.whole for path in paths if (file := spec.workspace.files.read(path, Report()))]
+    texts = [file.whole for path in paths_read(spec.answers) if (file := spec.workspace.files.read(path, Report()))]
     spans = [next((each.find(secret) for each in texts if secret in each.text), None) for secret in spec.secrets]
     if None in spans:
         raise pickle.PicklingError("a secret is put together from parts")

@@ -19,7 +19,7 @@ from dagsmith.driver.spec import CompiledSpec, Keep
 from dagsmith.driver.workspace import Workspace, Workspaces
 from dagsmith.expand.variables import REFERENCE
 from dagsmith.model.dag import Dag
-from dagsmith.syntax.files import Files, Recorded, absolute
+from dagsmith.syntax.files import Files, Recorded, absolute, paths_read
 
 
 def compile_paths(
@@ -45,6 +45,10 @@ def compile_paths(
     others = (neighbours or Neighbours()).others(specs, workspaces, report, in_parallel=in_parallel)
     if others is None:
         specs, others, complete = [], [], False
+    if data := _data_files([*specs, *others], stopped_early=not complete):
+        specs, others = ([spec for spec in each if spec not in data] for each in (specs, others))
+    if workspaces.options.fail_fast and (failed := next((spec for spec in specs if not spec.is_valid), None)):
+        specs, complete = specs[: specs.index(failed) + 1], False
     # If a target folder has no spec left, its output folder must still be found, so that it can be pruned.
     used = [spec.workspace for spec in specs] or [
         workspaces.of(path) for path in targets.paths if workspaces.files.is_folder(path)
@@ -124,6 +128,19 @@ def _project_specs(workspaces: Workspaces, report: Report) -> tuple[Path, ...]:
         report.add(NO_SPECS, None, "no target was given, and this folder is in no project", "name a spec or a folder")
         return ()
     return project.specs or (project.root,)
+
+
+def _data_files(specs: list[CompiledSpec], *, stopped_early: bool) -> set[CompiledSpec]:
+    """Return those that are data files, and not specs. Their mistakes are reported by the specs that read them."""
+    failed = [spec for spec in specs if spec.report.failed]
+    if not failed:
+        return set()
+    read = {path for spec in specs for path in paths_read(spec.answers) if path != spec.path}
+    data = {spec for spec in failed if spec.path in read and spec.may_be_data}
+    # No spec reads the data of another environment. Nor does one that stopped at a mistake before its `$file`.
+    folders = {spec.path.parent for spec in data}
+    is_unsure = stopped_early or any("$file" in spec.text and not spec.is_only_data for spec in {*failed} - data)
+    return data | {spec for spec in failed if spec.is_only_data and (is_unsure or spec.path.parent in folders)}
 
 
 def _check_across(specs: list[CompiledSpec], others: list[CompiledSpec]) -> None:

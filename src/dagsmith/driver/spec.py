@@ -9,15 +9,18 @@ from msgspec.structs import replace
 
 from dagsmith.checks import check_dag
 from dagsmith.checks.summary import Summary
-from dagsmith.diagnostics import Report, SourceFile
+from dagsmith.diagnostics import Report, SourceFile, Span, rule
 from dagsmith.diagnostics.diagnostic import CappedReport
+from dagsmith.diagnostics.secrets import secrets_in
+from dagsmith.diagnostics.suggest import obvious_match
 from dagsmith.driver.workspace import Workspace, Workspaces
 from dagsmith.expand.spec import SharedSettings, check_inherited, expand_spec
 from dagsmith.model.dag import Dag
 from dagsmith.registry.file_keys import CLASSES_KEY, LABELS_KEY
+from dagsmith.spec.grammar import SECTIONS
 from dagsmith.syntax.files import FileAnswers
 from dagsmith.syntax.limits import check_edge_count, check_rendered, within_limits
-from dagsmith.syntax.nodes import Mapping
+from dagsmith.syntax.nodes import Mapping, Node, Sequence, map_under, tasks_in, text_at
 from dagsmith.syntax.parse import parse, without_anchors
 from dagsmith.syntax.shapes import as_mapping
 
@@ -25,6 +28,12 @@ from dagsmith.syntax.shapes import as_mapping
 if TYPE_CHECKING:
     from dagsmith.emit.formatter import Ruff
     from dagsmith.output.folder import DagFiles
+
+NOT_A_SPEC = rule.error(
+    "not-a-spec",
+    """A YAML file among the specs is compiled as one, unless its name starts with `_` or it is a data file. It is a
+    data file if a spec reads it, or another data file in its folder, with `$file`.""",
+)
 
 
 class Keep(Enum):
@@ -69,6 +78,18 @@ class CompiledSpec(Struct, eq=False):
     def is_valid(self) -> bool:
         return not (self.report.failed or self.workspace.report.failed)
 
+    @property
+    def may_be_data(self) -> bool:
+        """Whether it failed as a spec, and holds no task. Only the other specs can tell if it is a data file."""
+        if not (self.report.failed and self.file):
+            return False
+        tasks = () if self.is_only_data else tasks_in(parse(self.file, Report()))
+        return not any(task.entries.keys() & {"task_id", "group_id", "use"} for task in tasks)
+
+    @property
+    def is_only_data(self) -> bool:
+        return any(each.rule is NOT_A_SPEC for each in self.report.diagnostics)
+
     def _source_name(self) -> str:
         """Return the spec's path from a root that is the same on every machine and from every working folder."""
         parts, project, output = self.path.parts, self.workspace.project.root, self.workspace.output_dir.parts
@@ -90,11 +111,9 @@ def build_dag(expanded: Mapping, path: Path, workspace: Workspace, report: Repor
     """Lower one expanded DAG of the spec at `path`, and run the passes on it."""
     from dagsmith.lower.dag import lower_dag
     from dagsmith.passes import run_passes
-    from dagsmith.passes.files import Places
 
     dag = lower_dag(expanded, path, workspace.registry, report)
-    places = Places(path, workspace.output_dir, workspace.project.root)
-    return run_passes(dag, places, workspace.registry, workspace.code, report)
+    return run_passes(dag, workspace.places(path), workspace.registry, workspace.code, report)
 
 
 def format_code(specs: list[CompiledSpec], waiting: "Ruff | None" = None) -> None:
@@ -118,10 +137,17 @@ def _run_stages(path: Path, workspace: Workspace, keep: Keep) -> CompiledSpec:
     spec.file = file = None if workspace.report.failed else workspace.files.read(path, spec.report)
     if file is None:
         return spec
-    root = as_mapping(parse(file, spec.report), "a spec", spec.report)
-    if root.entries and root.entries.keys() <= {CLASSES_KEY, LABELS_KEY}:
+    written = parse(file, spec.report)
+    if isinstance(written, Mapping) and written.entries and written.entries.keys() <= {CLASSES_KEY, LABELS_KEY}:
         spec.is_registry = True
         return spec
+    if _is_only_data(written):
+        message = "this file has no `dag` or `tasks`, and no spec reads it with `$file`"
+        advice = "if it is not a spec, start its name with `_`, or keep it out of the project's `specs` folders"
+        spec.report.add(NOT_A_SPEC, Span(file, written.span.start, written.span.start + 1), message, advice)
+        spec.secrets = secrets_in(file.text)
+        return spec
+    root = as_mapping(written, "a spec", spec.report)
     shared = workspace.shared_settings(spec.path, of_defaults := Report())
     spec.report.extend(of_defaults.diagnostics)
     capped = CappedReport(spec.report.diagnostics, is_silenced=workspace.policy.silences)
@@ -135,14 +161,22 @@ def _run_stages(path: Path, workspace: Workspace, keep: Keep) -> CompiledSpec:
         with within_limits(capped) as bounded:
             _build(spec, without_anchors(root), shared, bounded)
     stands_alone = workspace.project.root is None and not shared.weaker[1:]
-    drawn_on = [] if stands_alone and "${" not in file.text else spec.expanded
-    spec.secrets = check_texts(file, drawn_on, spec.dags, capped)
+    drawn_on = [] if stands_alone and "${" not in file.text and not shared.data.read else spec.expanded
+    spec.secrets = check_texts(file, drawn_on, list(shared.data.read.values()), spec.dags, capped)
     spec.summaries += [Summary.of(dag) for dag in spec.dags if dag.id]
     if keep is Keep.CODE and spec.is_valid:
         spec.generated = spec.emitted()
     if keep is not Keep.MODELS:
         spec.expanded, spec.dags = [], []
     return spec
+
+
+def _is_only_data(node: Node) -> bool:
+    """Whether a file has content, but nothing that looks like the start of a spec."""
+    if isinstance(node, Sequence):
+        return bool(node.items) and not any(text_at(item, "task_id") for item in node.items)
+    keys = without_anchors(map_under(node)).entries
+    return bool(keys) and not any(key in SECTIONS or obvious_match(key, ("dag", "dag_id", "tasks")) for key in keys)
 
 
 def _build(spec: CompiledSpec, root: Mapping, shared: SharedSettings, report: Report) -> None:

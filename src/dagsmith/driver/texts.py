@@ -23,8 +23,10 @@ _PARAM_ADVICE = (
 )
 
 
-def check_texts(file: SourceFile, expanded: list[Mapping], dags: list[Dag], report: Report) -> set[str]:
-    """Report each secret and each faulty comment, and return the secrets."""
+def check_texts(
+    file: SourceFile, expanded: list[Mapping], data: list[Node], dags: list[Dag], report: Report
+) -> set[str]:
+    """Report each secret and each faulty comment, and return the secrets. `data` is that of the data files."""
     secrets: set[str] = set()
 
     def warn(span: Span, subject: str = "this") -> None:
@@ -33,7 +35,7 @@ def check_texts(file: SourceFile, expanded: list[Mapping], dags: list[Dag], repo
 
     scalars = [node for each in expanded for node in descendants(each) if isinstance(node, Scalar)]
     included = (source for dag in dags for source in dag.sources.values())
-    files = {id(each): each for each in (file, *included, *(scalar.span.file for scalar in scalars))}.values()
+    files = {id(each): each for each in (file, *included, *(node.span.file for node in (*scalars, *data)))}.values()
     for each in files:
         check_comments(each, report)
         secrets |= secrets_in(each.text)
@@ -42,7 +44,7 @@ def check_texts(file: SourceFile, expanded: list[Mapping], dags: list[Dag], repo
 
     # A secret that no single file shows, because its name is in one place and its value in another.
     names = frozenset[str]().union(*(names_used_as_credentials(each.text) for each in files))
-    placed = (leaf for each in expanded for leaf in credentials_in_tree(_as_tree(each), names))
+    placed = (leaf for each in (*data, *expanded) for leaf in credentials_in_tree(_as_tree(each), names))
     filled_in = (scalar for scalar in scalars if scalar.span.via and "${" in scalar.span.text)
     for text, span in (*placed, *(leaf for scalar in filled_in for leaf in _brought_in(scalar))):
         if text not in secrets:

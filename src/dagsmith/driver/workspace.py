@@ -11,6 +11,7 @@ from dagsmith.expand.layers import EMPTY, Layer
 from dagsmith.expand.project import DEFAULTS_FILES, PROJECT_FILES, Environment, Project, read_defaults, read_project
 from dagsmith.expand.spec import SharedSettings
 from dagsmith.expand.templates import TaskTemplates
+from dagsmith.expand.variables import DataFiles
 from dagsmith.python.team import PLUGINS_FOLDER, TeamCode
 from dagsmith.registry.catalog import Catalog, shipped_catalog
 from dagsmith.registry.classes import KnownClass, Registry, extra_registries
@@ -18,7 +19,7 @@ from dagsmith.registry.signatures import Signature
 from dagsmith.registry.synced import INVALID_CATALOG, load_synced, synced_name
 from dagsmith.registry.targets import TARGETS, Target, target_named
 from dagsmith.spec.operators.labels import check_finops_labels
-from dagsmith.syntax.files import Files, Recorded, absolute
+from dagsmith.syntax.files import Files, Places, Recorded, absolute
 from dagsmith.syntax.limits import within_limits
 from dagsmith.syntax.nodes import Scalar
 
@@ -66,7 +67,11 @@ class Workspace(Struct, eq=False):
         folders = self._folder_layers(spec.parent)
         report.extend(each for _, found in folders for each in found.diagnostics)
         weaker = (self.project.layer, *(layer for layer, _ in folders))
-        return SharedSettings(weaker, self.environment.layer, self.given, self.task_templates, self.registry)
+        data = DataFiles(self.files, self.places(spec), (self.output_dir, *self.project.output_dirs))
+        return SharedSettings(weaker, self.environment.layer, self.given, self.task_templates, self.registry, data)
+
+    def places(self, spec: Path) -> Places:
+        return Places(spec, self.output_dir, self.project.root)
 
     def _folder_layers(self, folder: Path) -> tuple[tuple[Layer, Report], ...]:
         return self.files.once(self._folders, folder, lambda: self._read_layers(folder))

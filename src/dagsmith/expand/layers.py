@@ -14,13 +14,13 @@ from msgspec.structs import replace
 from dagsmith.diagnostics import Note, Report, Severity, rule
 from dagsmith.diagnostics.span import NOWHERE
 from dagsmith.diagnostics.suggest import closest, is_only_a_typo, obvious_match
-from dagsmith.expand.variables import UNDEFINED_REFERENCE, Scope, Variables, bare_name
+from dagsmith.expand.variables import UNDEFINED_REFERENCE, Scope, Variables, bare_name, reads_data
 from dagsmith.registry.classes import Registry
 from dagsmith.spec.builtins import field_spellings
 from dagsmith.spec.grammar import ALSO_IN_DAG, LAYER_SECTIONS
 from dagsmith.spec.readers import special_key
 from dagsmith.syntax.files import relative
-from dagsmith.syntax.nodes import Entry, Mapping, Node, Scalar, Sequence, entry, is_null, items_of
+from dagsmith.syntax.nodes import Entry, Mapping, Node, Scalar, Sequence, entry, is_null, spliced
 from dagsmith.syntax.shapes import CONFLICTING_FIELDS, as_mapping, only_keys
 
 EMPTY = Mapping({}, NOWHERE)
@@ -105,7 +105,7 @@ def _merge(weaker: Node, stronger: Node, path: tuple[str, ...]) -> Node:
     if is_null(stronger):
         return _REMOVED
     if path == _TAGS and isinstance(weaker, Scalar | Sequence) and isinstance(stronger, Scalar | Sequence):
-        tags = (tag for tag in (*items_of(weaker), *items_of(stronger)) if not is_null(tag))
+        tags = (tag for tag in spliced([weaker, stronger]) if not is_null(tag))
         distinct = {tag.text if isinstance(tag, Scalar) else id(tag): tag for tag in tags}
         return Sequence(list(distinct.values()), stronger.span)
     if not isinstance(weaker, Mapping) or not isinstance(stronger, Mapping):
@@ -144,7 +144,7 @@ def _without_overridden(weaker: Mapping, stronger: Mapping, path: tuple[str, ...
     entries = dict(weaker.entries)
     for name in entries.keys() & stronger.entries.keys():
         (key, value), winner, inner = entries[name], stronger.entries[name].value, (*path, name)
-        if isinstance(value, Mapping) and isinstance(winner, Mapping):
+        if isinstance(value, Mapping) and isinstance(winner, Mapping) and not reads_data(value):
             entries[name] = Entry(key, _without_overridden(value, winner, inner))
         elif path and inner != _TAGS and not isinstance(winner, Mapping):
             entries[name] = Entry(key, Scalar("", value.span))

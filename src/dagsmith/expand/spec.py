@@ -11,7 +11,7 @@ from dagsmith.diagnostics.suggest import closest, listed
 from dagsmith.expand.layers import Layer, check_command_line_variables, check_overrides, merge_all, merged_sections
 from dagsmith.expand.tasks import TaskExpander, loop_scopes
 from dagsmith.expand.templates import TaskTemplates
-from dagsmith.expand.variables import Scope, Variables
+from dagsmith.expand.variables import DataFiles, Scope, Variables
 from dagsmith.registry.classes import Registry
 from dagsmith.spec.form import settings_of
 from dagsmith.spec.grammar import MAKERS, SECTIONS, TASK_KEYS
@@ -42,6 +42,7 @@ class SharedSettings(Struct, frozen=True):
     given: Map[str, Scalar]  # the values of --var
     task_templates: TaskTemplates
     registry: Registry
+    data: DataFiles
 
 
 def expand_spec(spec: Mapping, shared: SharedSettings, report: Report) -> list[Mapping]:
@@ -52,10 +53,13 @@ def expand_spec(spec: Mapping, shared: SharedSettings, report: Report) -> list[M
     own = Layer(variables, spec.without("for_each", "variables", "tasks"))
     layers = (*shared.weaker, own, shared.environment)
     written, budget = merge_all(layer.variables for layer in layers).entries, Budget()
-    outermost = Scope(Variables(written, report, budget, shared.given), report)
-    loops = loop_scopes(spec, outermost, MOST_DAGS) or ()
+
+    def variables_with(each: Map[str, Node]) -> Variables:
+        return Variables(written, report, budget, shared.given, each, shared.data)
+
+    loops = loop_scopes(spec, Scope(variables_with({}), report), MOST_DAGS) or ()
     budget.spend(spec.span, len(loops) * len(written))  # each DAG has its own variables
-    scopes = (replace(loop, variables=Variables(written, report, budget, shared.given, loop.each)) for loop in loops)
+    scopes = (replace(loop, variables=variables_with(loop.each)) for loop in loops)
     return [_one_dag(spec, layers, shared, scope) for scope in scopes]
 
 

@@ -12,9 +12,11 @@ from msgspec.structs import replace
 from dagsmith.diagnostics import Note, Report, Span, rule
 from dagsmith.diagnostics.span import NOWHERE
 from dagsmith.diagnostics.suggest import quoted
+from dagsmith.expand.layers import merge_all
 from dagsmith.expand.templates import TaskTemplates, bind_inputs
-from dagsmith.expand.variables import Scope, copy_with_notes
+from dagsmith.expand.variables import Scope, copy_with_notes, reads_data
 from dagsmith.spec.grammar import NOT_BESIDE_USE
+from dagsmith.spec.readers import data_key, special_key
 from dagsmith.syntax.limits import MOST_LOOP_NAMES, MOST_TASKS, TooLarge, check_depth
 from dagsmith.syntax.nodes import (
     BOOLEAN_WORDS,
@@ -67,7 +69,7 @@ class TaskExpander(Struct, frozen=True):
 
     def tasks(self, node: Node) -> Node:
         check_depth(node.span, self.depth)
-        if isinstance(node, Scalar) and not self.substituted:
+        if _stands_for_a_value(node) and not self.substituted:
             return replace(self, substituted=True).tasks(self.scope.substitute(node, self.depth))
         if not isinstance(node, Sequence):
             return node
@@ -75,7 +77,7 @@ class TaskExpander(Struct, frozen=True):
         return Sequence([member for item in node.items for member in self._members(item)], node.span)
 
     def _members(self, item: Node) -> Iterator[Node]:
-        if isinstance(item, Scalar) and not self.substituted:
+        if _stands_for_a_value(item) and not self.substituted:
             value = self.scope.substitute(item, self.depth)
             items = items_of(value)
             self.scope.variables.budget.spend(item.span, members=len(items) - 1)
@@ -87,7 +89,7 @@ class TaskExpander(Struct, frozen=True):
             yield from self._repeated(item)
 
     def _repeated(self, item: Mapping) -> Iterator[Node]:
-        scopes = loop_scopes(item, self.scope)
+        scopes = loop_scopes(item, self.scope, substituted=self.substituted)
         if scopes is None and not self.left_out:
             yield Broken(item.span)
         elif not scopes:
@@ -136,25 +138,29 @@ class TaskExpander(Struct, frozen=True):
         return wanted is not False
 
     def _use(self, item: Mapping, group: Mapping) -> Mapping | None:
-        """Return the group that a `use` stands for, or None after an error."""
-        report = self.scope.report
-        name = as_scalar(self.scope.substitute(item.entries["use"].value), "a template's name", report)
+        """Return the group or the task that a `use` stands for, or None after an error."""
+        report, written = self.scope.report, item.entries["use"].value
+        name = as_scalar(written if self.substituted else self.scope.substitute(written), "a template's name", report)
         if name is None:
             return None
+        is_task = "task_id" in item.entries and "group_id" not in item.entries
         for key in filter(item.entries.__contains__, NOT_BESIDE_USE):
             advice = "remove it; a use of a template is a group that holds the template's tasks"
+            advice = "remove it; the template gives the task" if is_task else advice
             report.add(CONFLICTING_FIELDS, item.entries[key].key.span, f"`{key}` does not go with `use`", advice)
-        group = _as_group(group, name)
+        group = group.without(*NOT_BESIDE_USE) if is_task else _as_group(group, name)
         if name.text in self.using and self.left_out:
             return group
         if name.text in self.using:
             loop = " -> ".join((*self.using[self.using.index(name.text) :], name.text))
             report.add(TEMPLATE_LOOP, name.span, f"this template uses itself: {loop}", "remove this use")
             return None
-        body = self._body(name, item.get("with"))
+        body = self._body(name, item.get("with"), is_task=is_task)
+        if body and is_task:
+            return _as_task(group, body, name, report)
         return body and Mapping(group.entries | body.entries, group.span)
 
-    def _body(self, name: Scalar, given: Node | None) -> Mapping | None:
+    def _body(self, name: Scalar, given: Node | None, *, is_task: bool) -> Mapping | None:
         """Return the expanded tasks and dependencies of a task template. `given` is the `with` of its use."""
         scope = self.scope
         template = self.task_templates.find(name, scope.report)
@@ -174,13 +180,35 @@ class TaskExpander(Struct, frozen=True):
         expander = replace(self, scope=inner, depth=self.depth + 2, using=(*self.using, name.text), substituted=False)
         rest = inner.mapping(body.without("tasks"), self.depth)
         expanded = _with_tasks(rest, Entry(key, expander.tasks(tasks)))
-        return _with_outer_names_kept(expanded, given) if given else expanded
+        return _with_outer_names_kept(expanded, given) if given and not is_task else expanded
+
+
+def _stands_for_a_value(node: Node) -> bool:
+    return isinstance(node, Scalar) or reads_data(node)
+
+
+def _as_task(use: Mapping, body: Mapping, name: Scalar, report: Report) -> Mapping | None:
+    """Return the one task of an expanded task template, with the keys of its use. Return None after an error."""
+    members = items_of(body.get("tasks"))
+    if any(isinstance(each, Broken) for each in members):
+        return None
+    kept = [each for each in members if not (isinstance(each, Mapping) and "when" in each.entries)] or members[:1]
+    task = kept[0] if len(kept) == 1 else None
+    if not isinstance(task, Mapping) or "tasks" in task.entries or "group_id" in task.entries:
+        message = f"only a template of one task can have a `task_id`, and `{name.text}` is not one"
+        report.add(CONFLICTING_FIELDS, use.entries["task_id"].key.span, message, "write `group_id` instead")
+        return None
+    # Maps merge as they do in defaults. A null stays, so that it cancels `default_args` too.
+    nulls = use.without(*filter(use.get, use.entries)).entries
+    entries = merge_all((task, use), ("default_args",)).entries | nulls
+    if (own := task.get("depends_on")) and (added := use.get("depends_on")):
+        entries |= entry("depends_on", Sequence([*items_of(own), *items_of(added)], added.span))
+    return Mapping({"task_id": use.entries["task_id"]} | entries, use.span)
 
 
 def _as_group(use: Mapping, name: Scalar) -> Mapping:
     """Turn a `use` into a TaskGroup. Unless it has an id, it is named after the task template."""
-    default_id = entry("group_id", Scalar(name.text.rpartition("/")[2], name.span))
-    head = {} if "task_id" in use.entries else default_id
+    head = entry("group_id", Scalar(name.text.rpartition("/")[2], name.span))
     head |= entry("operator", Scalar("TaskGroup", name.span, plain=True))
     return Mapping(head | use.without("operator", "dependencies").entries, use.span)
 
@@ -191,13 +219,15 @@ def _with_tasks(group: Mapping, tasks: Entry) -> Mapping:
     return Mapping(group.without("dependencies").entries | {"tasks": tasks} | lines, group.span)
 
 
-def loop_scopes(item: Mapping, scope: Scope, most: int = MOST_TASKS) -> list[Scope] | None:
+def loop_scopes(
+    item: Mapping, scope: Scope, most: int = MOST_TASKS, *, substituted: bool = False
+) -> list[Scope] | None:
     """Return a scope for each combination of a `for_each`, the last name changing fastest, or None after an error."""
     if "for_each" not in item.entries:
         return [scope]
     loop = item.entries["for_each"].value
-    is_substituted = not isinstance(loop, Mapping)
-    loop = scope.substitute(loop) if is_substituted else loop
+    if not substituted and (not isinstance(loop, Mapping) or reads_data(loop)):
+        loop, substituted = scope.substitute(loop), True
     if not isinstance(loop, Mapping) or not 0 < len(loop.entries) <= MOST_LOOP_NAMES:
         mismatch(loop, "a map of names to lists", "write it as in `for_each: {table: [orders, users]}`", scope.report)
         return None
@@ -211,7 +241,7 @@ def loop_scopes(item: Mapping, scope: Scope, most: int = MOST_TASKS) -> list[Sco
             return None
         inner: list[Scope] = []
         for outer in scopes:  # a later list may come from an earlier item
-            items = value if is_substituted else outer.substitute(value)
+            items = loop_items(value if substituted else outer.substitute(value))
             if not isinstance(items, Sequence):
                 mismatch(items, "a list to loop over", "write the items in brackets: `[a, b]`", scope.report)
                 return None
@@ -220,6 +250,14 @@ def loop_scopes(item: Mapping, scope: Scope, most: int = MOST_TASKS) -> list[Sco
         scope.variables.budget.spend(loop.span, len(inner))  # even if a later list is empty
         scopes = inner
     return scopes
+
+
+def loop_items(node: Node) -> Node:
+    """Return the list that a loop goes through. For a map, each item has a `key` and a `value`."""
+    if not isinstance(node, Mapping) or special_key(node):
+        return node
+    pairs = ((replace(key, text=data_key(key.text)), value) for key, value in node.entries.values())
+    return Sequence([Mapping(entry("key", key) | entry("value", value), key.span) for key, value in pairs], node.span)
 
 
 def _check_count(count: int, most: int, loop: Mapping) -> None:

@@ -1,14 +1,17 @@
 """Replaces `${...}` references to variables, loop items and inputs. It works on nodes, never on a file's text."""
 
 import re
+from collections.abc import Collection
 from collections.abc import Mapping as Map
+from pathlib import Path
 
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from dagsmith.diagnostics import Note, Report, Span, rule
-from dagsmith.diagnostics.suggest import listed, quoted
+from dagsmith.diagnostics import Note, Report, Severity, Span, rule
+from dagsmith.diagnostics.suggest import is_only_a_typo, listed, obvious_match, quoted
 from dagsmith.regex import regex
+from dagsmith.syntax.files import Files, Places
 from dagsmith.syntax.limits import DEEPEST_VARIABLES, Budget, TooLarge, check_depth
 from dagsmith.syntax.nodes import BOOLEAN_WORDS, Broken, Entry, Mapping, Node, Scalar, Sequence, is_null
 from dagsmith.syntax.parse import add_entry
@@ -52,14 +55,32 @@ MALFORMED_REFERENCE = rule.warning(
 )
 
 NAME = regex(r"VAR__[A-Z0-9_]+__VAR")
+_STEP = r"\.[\w-]+(?: [\w-]+)*"  # the name of a CSV column may hold spaces
+_DEFAULT = r"(?:[^{}]|\{(?:[^{}]|\{[^{}]*+\})*+\})*+"  # it may hold Jinja, or another reference
 # This matches more than is valid, so that a misspelt reference is reported and not left to the shell.
-REFERENCE = regex(r"\$(\$?)\{( *(?:(?i:VAR_[\w-]*__VAR|VAR__[\w-]*_VAR)|(?:each|inputs?)(?:\.[\w-]+)+) *)\}")
+REFERENCE = regex(
+    rf"\$(\$?)\{{( *(?:(?i:VAR_[\w-]*__VAR|VAR__[\w-]*_VAR)|(?:each|inputs?){_STEP})(?:{_STEP})* *)"
+    rf"(?::-({_DEFAULT}))?\}}"
+)
 # A full name in other brackets or in none, or a short name in the right ones. Few specs need this compiled.
 _NEAR_REFERENCE = (
     r"(?:\$[({]?|\{|(?<![\w.`]))(?P<full>VAR__\w+|(?:each|inputs)\.\w+)(?![=`\w])[)}]?"
     r"|\$\{(?:(?:vars?|variables)\.)?(?P<short>\w+)\}"
 )
 _SHORT_TEXT = 100  # the characters of a text this short do not count towards the limit
+
+
+class DataFiles(Struct):
+    """Where one spec's `$file` and `$glob` look, and what they have read."""
+
+    files: Files
+    places: Places
+    outputs: tuple[Path, ...]  # the output folders of every environment, which a wildcard does not enter
+    read: dict[Path, Node] = field(default_factory=dict)
+
+
+def reads_data(node: Node) -> bool:
+    return isinstance(node, Mapping) and ("$file" in node.entries or "$glob" in node.entries)
 
 
 class Variables(Struct):
@@ -70,6 +91,7 @@ class Variables(Struct):
     budget: Budget
     given: Map[str, Scalar] = field(default_factory=dict)  # from --var; references in these are not replaced
     each: Map[str, Node] = field(default_factory=dict)  # the items of a `for_each` over the whole spec
+    data: DataFiles | None = None
     resolved: dict[str, Node] = field(default_factory=dict)
     resolving: list[str] = field(default_factory=list)
     used: set[str] = field(default_factory=set)
@@ -78,7 +100,10 @@ class Variables(Struct):
         for name, (key, _) in self.written.items():
             if not NAME.fullmatch(name):
                 message = f"{quoted(name)} is not a variable's name"
-                self.report.add(VARIABLE_NAME, key.span, message, f"name it `{proper_name(name)}`")
+                advice = f"name it `{proper_name(name)}`"
+                if name in ("$file", "$glob"):
+                    advice = f"write `VAR__DATA__VAR: {{{name}: ...}}`, and then `${{VAR__DATA__VAR.key}}`"
+                self.report.add(VARIABLE_NAME, key.span, message, advice)
                 self.resolved[name] = self.resolved[proper_name(name)] = Broken(key.span)
         self.resolved |= self.given
 
@@ -131,7 +156,13 @@ class Scope(Struct, frozen=True):
         if isinstance(node, Sequence):
             self.variables.budget.spend(node.span, len(node.items))
             return Sequence([self.substitute(item, depth + 1) for item in node.items], node.span)
-        return self.mapping(node, depth) if isinstance(node, Mapping) else node
+        if not isinstance(node, Mapping):
+            return node
+        if reads_data(node := self.mapping(node, depth)):
+            from dagsmith.expand.data import read_data
+
+            return read_data(node, self, depth)
+        return node
 
     def mapping(self, node: Mapping, depth: int) -> Mapping:
         self.variables.budget.spend(node.span, len(node.entries))
@@ -147,15 +178,13 @@ class Scope(Struct, frozen=True):
     def _scalar(self, scalar: Scalar, depth: int) -> Node:
         whole = REFERENCE.fullmatch(scalar.text)
         if whole and not whole[1]:
-            return self._whole_value(scalar, whole[2], depth)
+            return self._whole_value(scalar, whole[2], whole[3], depth)
         sources: dict[str, Note] = {}
         parts = [self._text_part(scalar, found, depth, sources) for found in REFERENCE.finditer(scalar.text)]
         if not parts:
             return scalar
-        if None in parts:
-            return Broken(scalar.span)
-        texts = iter(parts)
-        return Scalar(REFERENCE.sub(lambda _: next(texts) or "", scalar.text), scalar.span.through(*sources.values()))
+        text = _filled(scalar.text, parts)
+        return Broken(scalar.span) if text is None else Scalar(text, scalar.span.through(*sources.values()))
 
     def _report_near_reference(self, scalar: Scalar) -> None:
         """Report the first text that names something which is defined here, but not in the form that is replaced."""
@@ -181,10 +210,13 @@ class Scope(Struct, frozen=True):
             return variable.key.text
         return None
 
-    def _whole_value(self, scalar: Scalar, name: str, depth: int) -> Node:
+    def _whole_value(self, scalar: Scalar, name: str, default: str | None, depth: int) -> Node:
         """Replace a scalar that is nothing but a reference. The value may be a list or a map."""
-        value = self._look_up(name, scalar.span, depth)
-        if not isinstance(value, Scalar):
+        value, data = self._look_up(name, scalar.span, depth, optional=default is not None), self.variables.data
+        if value is None:
+            return self.substitute(_default(default or "", scalar, keeps_type=scalar.plain or "." in name), depth + 1)
+        # A mistake in a value from a data file is shown in that file.
+        if not isinstance(value, Scalar) or (data and data.read and value.span.file.path in data.read):
             notes = (Note(f"`{name}` is used here", scalar.span), *scalar.span.via)
             return copy_with_notes(value, notes, self.variables.budget, depth)
         self.variables.budget.spend(scalar.span, characters=len(value.text))
@@ -199,7 +231,11 @@ class Scope(Struct, frozen=True):
         """Return the text of a reference inside a longer text, or None after an error."""
         if found[1]:
             return found[0][1:]
-        value = self._look_up(found[2], scalar.span, depth)
+        value = self._look_up(found[2], scalar.span, depth, optional=found[3] is not None)
+        if value is None:
+            check_depth(scalar.span, depth)
+            parts = [self._text_part(scalar, each, depth + 1, sources) for each in REFERENCE.finditer(found[3])]
+            return _filled(found[3], parts)
         is_unset_input = found[2].startswith("inputs.") and found[2].count(".") == 1 and is_null(value)
         if isinstance(value, Scalar) and not is_unset_input:
             self.variables.budget.spend(scalar.span, 1, len(value.text))
@@ -216,24 +252,39 @@ class Scope(Struct, frozen=True):
             self.report.add(INVALID_VALUE, scalar.span.find(found[0]), message, advice)
         return None
 
-    def _look_up(self, name: str, span: Span, depth: int) -> Node:
-        if "." not in name:
-            return self.variables.value(name, span, depth, self.report)
-        path, *steps = name.split(".")
-        known = {"each": self.each or None, "inputs": self.inputs}.get(path)
-        if known is None:
+    def _look_up(self, name: str, span: Span, depth: int, *, optional: bool) -> Node | None:
+        """Return what a reference names. For one that has a default, return None if that is absent or null."""
+        variables, (path, *steps) = self.variables, name.split(".")
+        node: Node | None = None
+        known: Map[str, Node] | None = {"each": self.each or None, "inputs": self.inputs}.get(path)
+        if not steps or path.upper().startswith("VAR_"):
+            if optional and NAME.fullmatch(path) and path not in variables.written and path not in variables.resolved:
+                variables.used.add(path)
+                self._report_misspelt(path, variables.written, span)
+                return None
+            node = variables.value(path, span, depth, self.report)
+        elif known is None:
             self._report_misplaced(name, _span_of_reference(name, span))
             return Broken(span)
-        node: Node | None = None
         for step in steps:
-            if step not in known:
-                self._report_missing(path, step, known, node, _span_of_reference(name, span))
-                return Broken(span)
-            node, path = known[step], f"{path}.{step}"
             if isinstance(node, Broken):
                 break
-            known = {key: each.value for key, each in node.entries.items()} if isinstance(node, Mapping) else {}
-        return node or Broken(span)
+            keys = (known or {}) if node is None else node.entries if isinstance(node, Mapping) else {}
+            if step not in keys:
+                if optional and path != "each":
+                    self._report_misspelt(step, keys, span)
+                    return None
+                self._report_missing(path, step, keys, node, _span_of_reference(name, span))
+                return Broken(span)
+            found = keys[step]
+            node, path = found.value if isinstance(found, Entry) else found, f"{path}.{step}"
+        return None if optional and node and is_null(node) else node
+
+    def _report_misspelt(self, name: str, known: Collection[str], span: Span) -> None:
+        """Warn if a default hides what looks like a misspelling."""
+        if (meant := obvious_match(name, known)) and is_only_a_typo(name, meant):
+            message, advice = f"there is no `{name}`, so the default is used", f"did you mean `{meant}`?"
+            self.report.add(UNDEFINED_REFERENCE, span.find(name), message, advice, severity=Severity.WARNING)
 
     def _report_misplaced(self, name: str, span: Span) -> None:
         if place := {"each": "a `for_each`", "inputs": "a template"}.get(name.partition(".")[0]):
@@ -244,13 +295,31 @@ class Scope(Struct, frozen=True):
         else:
             self.report.add(UNDEFINED_REFERENCE, span, f"`{name}` is not a reference", "write `${inputs.name}`")
 
-    def _report_missing(self, path: str, step: str, known: Map[str, Node], holder: Node | None, span: Span) -> None:
+    def _report_missing(self, path: str, step: str, known: Collection[str], holder: Node | None, span: Span) -> None:
         advice = "declare it"
         if holder:
             span, advice = span.through(Note("this one", holder.span)), f"it is {describe(holder)}"
         if known:
             advice = f"it has {listed(known, 'and')}"
+        if holder and (data := self.variables.data) and holder.span.file.path in data.read:
+            # An empty cell is an absent key, so the row is the likely place of the mistake.
+            advice += f"; fill it in, or give a default, as in `${{{path}.{step}:-text}}`"
+            span = holder.span.through(Note("it is needed here", replace(span, via=())), *span.via[:-1])
         self.report.unknown(UNDEFINED_REFERENCE, span, f"`{path}` has no `{step}`", step, known, advice)
+
+
+def _filled(text: str, parts: list[str | None]) -> str | None:
+    """Put the parts in place of the text's references. Return None if one of them had an error."""
+    texts = iter(parts)
+    return None if None in parts else REFERENCE.sub(lambda _: next(texts) or "", text)
+
+
+def _default(text: str, reference: Scalar, *, keeps_type: bool) -> Node:
+    """Return the default of a whole value, as if it were typed in its place: a scalar, `{}`, or a list of words."""
+    if words := re.fullmatch(r"\[([\w\s,./-]*)\]", text):
+        items = filter(None, map(str.strip, words[1].split(",")))
+        return Sequence([Scalar(item, reference.span, plain=True) for item in items], reference.span)
+    return Mapping({}, reference.span) if text == "{}" else Scalar(text, reference.span, plain=keeps_type)
 
 
 def _is_set_for_a_shell(word: str, file: str) -> bool:
@@ -296,7 +365,8 @@ def bare_name(name: str) -> str:
 
 def _span_of_reference(name: str, within: Span) -> Span:
     """Find a reference in a span. Call this only to report it, because a long text may hold thousands."""
-    return within.find(f"${{{name}}}")
+    whole = f"${{{name}}}"
+    return within.find(whole if whole in within.text else f"${{{name}:-")
 
 
 def _source_note(name: str, value: Scalar, *, origin: bool = False) -> Note:

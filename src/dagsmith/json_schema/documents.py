@@ -17,7 +17,7 @@ from dagsmith.diagnostics.span import NOWHERE
 from dagsmith.driver.workspace import Workspace
 from dagsmith.json_schema.context import context_of
 from dagsmith.json_schema.patterns import REFERENCE, any_case, escaped, exactly
-from dagsmith.json_schema.walk import UNKNOWABLE_KEY, Schema, Walk, a_map, ref, refused, spellings, suggesting
+from dagsmith.json_schema.walk import UNKNOWABLE_KEY, Schema, Walk, a_map, or_data, ref, refused, spellings, suggesting
 from dagsmith.registry.catalog import shipped_catalog
 from dagsmith.registry.classes import KnownClass, Registry
 from dagsmith.registry.targets import TARGETS
@@ -79,8 +79,8 @@ class _Project:
         sections = (*self.arguments.values(), *self.decorated.values())
         concrete = (name for name, known in self.by_name.items() if not (known.signature and known.signature.abstract))
         named = {
-            "tasks": self._tasks(),
-            "operators": self._operators(),
+            "tasks": or_data(self._tasks()),
+            "operators": or_data(self._operators()),
             "special": self._special_value(),
             "operator_name": suggesting(sorted(concrete)),
             "every_field": {"enum": sorted({name for each in sections for name in spellings(each.keys)})},
@@ -93,7 +93,9 @@ class _Project:
 
     def _operators(self) -> Schema:
         by_name = {
-            name: self._keys(self.arguments[known]) for name, known in self.by_name.items() if known.kind != "util"
+            name: or_data(self._keys(self.arguments[known]))
+            for name, known in self.by_name.items()
+            if known.kind != "util"
         }
         return a_map(
             properties=by_name,
@@ -118,7 +120,7 @@ class _Project:
             "if": {"type": "object", "not": _LEFT_OUT},  # the compiler does not read what is left out
             "then": member,
         }
-        return {"items": item, "maxProperties": 0}
+        return {"items": or_data(item), "maxProperties": 0}
 
     def _keys(self, section: Section) -> Schema:
         return self.walk.shared(self.walk.keys_of(section))
@@ -151,8 +153,12 @@ class _Project:
 
     def _by_template(self) -> Schema:
         """A task template that was written after this schema takes any input."""
-        cases = [Case([name], self._keys(use_section(name, self.context))) for name in self.context.templates]
-        return dispatch("use", cases, self._keys(use_section("", self.context)))
+
+        def use(name: str) -> Schema:
+            task, group = (self._keys(use_section(name, self.context, is_task=each)) for each in (True, False))
+            return {"if": {"required": ["task_id"]}, "then": task, "else": group}
+
+        return dispatch("use", [Case([name], use(name)) for name in self.context.templates], use(""))
 
     def _special_value(self) -> Schema:
         """Return the schema of a map that has a key with `$`."""
@@ -192,7 +198,7 @@ class _Project:
             "^operator$": {"pattern": rf"^(?!{exactly(open_names)})\w+$"},
             "^decorator$": {"pattern": exactly(decorators)},
             "^tasks$": ref("known_tasks"),
-            f"^(?:use|factory|when|for_each)$|{UNKNOWABLE_KEY}": False,
+            rf"^(?:use|factory|when|for_each|\$file)$|{UNKNOWABLE_KEY}": False,
         }
         self.walk.definitions["known_tasks"] = {"type": "array", "items": {"type": "object", "patternProperties": task}}
         allowed = {"anyOf": [ref("every_field"), {"pattern": UNKNOWABLE_KEY}]}
@@ -202,7 +208,7 @@ class _Project:
         names = {"if": allowed, "else": {"if": unreported, "then": refusal}}
         return {
             "if": {"required": ["tasks"], "patternProperties": {"^tasks$": ref("known_tasks")}},
-            "then": {"patternProperties": {"^default_args$": {"propertyNames": names}}},
+            "then": {"patternProperties": {"^default_args$": or_data({"propertyNames": names})}},
         }
 
 

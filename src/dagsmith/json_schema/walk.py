@@ -37,6 +37,7 @@ class Walk:
         self._near: dict[tuple[str, bool], Schema] = {}
         self.definitions["plain"] = {"propertyNames": {"not": {"pattern": rf"^\$|{UNKNOWABLE_KEY}"}}}
         special = f"{exactly(SPECIAL_KEYS)}|{UNKNOWABLE_KEY}"
+        self.definitions["data"] = {"type": "object", "anyOf": [{"required": ["$file"]}, {"required": ["$glob"]}]}
         self.definitions["not_special"] = {"propertyNames": {"not": {"pattern": special}}}
 
     def shared(self, schema: Schema) -> Schema:
@@ -63,9 +64,9 @@ class Walk:
             case Reader():
                 return self._reader(takes)
             case Section():
-                return self._section(takes)
+                return self._section(takes) if isinstance(takes, Variables) else or_data(self._section(takes))
             case Several():
-                return self._several(takes.item)
+                return or_data(self._several(takes.item))
             case Word(exact=True):  # YAML reads an unquoted version as a number
                 return {"enum": [*dict.fromkeys(map(json.loads, takes.words)), *takes.words, None]}
             case ApiMap() if takes.reader is not ANYTHING:
@@ -80,7 +81,7 @@ class Walk:
         if not isinstance(item, Word | Depends):
             return {"items": self.of(item), "maxProperties": 0}
         word = self._schema(item.resolved(self.context, {}))
-        return {"items": {"type": list(_SCALARS), **word}, "maxProperties": 0, **word}
+        return {"items": or_data({"type": [*_SCALARS, "array"], **word}), "maxProperties": 0, **word}
 
     # Maps
 
@@ -178,6 +179,8 @@ class Walk:
         # This stands under `then`, since an editor suggests `true`, `false` and `null` wherever it sees their types.
         typed = {"allOf": [{"type": types, "errorMessage": f"Expected {reader.expected}."}]}
         items = {"items": self.of(reader.item or DATA)} if "array" in types else {}  # any item may be a special value
+        if items and isinstance(reader.item, Reader) and reader.item.is_only_text:  # an inner list is spliced
+            items = {"items": {"if": {"type": "array"}, "else": items["items"]}}
         schema = self._scalar(reader) | items | _if_plain(typed | self._mapping(reader)) | {"else": ref("special")}
         if reader.keys and not reader.value:  # a key such as `$cal` may be data elsewhere, but not here
             schema["if"] = ref("not_special")
@@ -239,6 +242,11 @@ def a_map(**keywords: Any) -> Schema:
         "patternErrorMessage": "Expected a map.",
         **keywords,
     }
+
+
+def or_data(schema: Schema) -> Schema:
+    """Allow a `$file` or a `$glob` in place of a value."""
+    return {"if": ref("data"), "then": ref("special"), "else": schema}
 
 
 def refused(message: str) -> Schema:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from dagsmith.diagnostics import SourceFile, Span
+from dagsmith.expand.tasks import loop_items
 from dagsmith.expand.variables import REFERENCE
 from dagsmith.lsp.mentions import members_named, mentions, names_of, pulls_in
 from dagsmith.lsp.open_file import FileKind, OpenFile
@@ -37,7 +38,7 @@ def definitions(open_file: OpenFile, place: Place) -> dict[str, Definition]:
 def _of_loop(open_file: OpenFile, loop: Mapping) -> Iterator[Definition]:
     for name, (key, value) in loop.entries.items():
         yield Definition(f"each.{name}", key.span, value)
-        for item in reversed(items_of(open_file.substitute(value))):
+        for item in reversed(items_of(loop_items(open_file.substitute(value)))):
             for field, entry in map_under(item).entries.items():
                 yield Definition(f"each.{name}.{field}", entry.key.span, value)
 
@@ -52,7 +53,7 @@ def definition_at(open_file: OpenFile, place: Place, offset: int) -> tuple[Defin
         return Definition(place.scalar.text, span, map_under(place.holders[-1]).entries[place.scalar.text].value), span
     for found in REFERENCE.finditer(open_file.file.text, span.start, span.end):
         name = found[2].strip()
-        meant = known.get(name) or known.get(".".join(name.split(".")[:2]))
+        meant = known.get(name) or known.get(".".join(name.split(".")[:2])) or known.get(name.partition(".")[0])
         if meant and not found[1] and found.start() <= offset <= found.end():
             return meant, Span(open_file.file, *found.span())
     return None

@@ -87,7 +87,7 @@ class OpenFile(Struct, dict=True):
         own = Layer(map_under(self.root, "variables"), EMPTY)
         layers = (*self.shared.weaker, own, self.shared.environment)
         written = merge_all(layer.variables for layer in layers).entries
-        return Variables(written, Report(), Budget(), self.shared.given)
+        return Variables(written, Report(), Budget(), self.shared.given, data=self.shared.data)
 
     def substitute(self, node: Node) -> Node:
         try:

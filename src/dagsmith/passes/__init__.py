@@ -7,7 +7,7 @@ Each pass is a function that takes a whole `Dag` and returns a new one. A pass t
 from dagsmith.diagnostics import Report
 from dagsmith.lower.graph import report_cycles
 from dagsmith.model.dag import Dag
-from dagsmith.passes.files import Places, TemplateFiles, attach_files
+from dagsmith.passes.files import TemplateFiles, attach_files
 from dagsmith.passes.guards import add_guards
 from dagsmith.passes.json_text import send_maps_as_json
 from dagsmith.passes.labels import add_finops_labels
@@ -17,6 +17,7 @@ from dagsmith.passes.tables import find_tables
 from dagsmith.passes.templates import declare_filters, prepare_jinja
 from dagsmith.python.team import TeamCode
 from dagsmith.registry.classes import Registry
+from dagsmith.syntax.files import Places
 
 
 def run_passes(written: Dag, places: Places, registry: Registry, code: TeamCode, report: Report) -> Dag:

@@ -15,7 +15,7 @@ from pathlib import Path
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from dagsmith.diagnostics import Report, Severity, SourceFile, Span, rule
+from dagsmith.diagnostics import Report, Severity, SourceFile, Span
 from dagsmith.diagnostics.suggest import closest, listed, quoted
 from dagsmith.diagnostics.text import shown_path
 from dagsmith.jinja import tags
@@ -23,32 +23,8 @@ from dagsmith.lower.dag import COMPOSER_DAGS
 from dagsmith.model.dag import COPIES_FOLDER, Dag, JinjaTemplate
 from dagsmith.model.values import Call, Entries, Items, Text, Value, items_of, map_items
 from dagsmith.regex import regex
-from dagsmith.syntax.files import Files, absolute
+from dagsmith.syntax.files import INVALID_FILE_NAME, MISSING_FILE, Files, Places, absolute
 from dagsmith.syntax.limits import DEEPEST_INCLUDE, TooLarge
-
-MISSING_FILE = rule.error(
-    "missing-file",
-    """Airflow loads a DAG whose SQL or script file is missing, and the task fails when it runs. Files are looked
-    for beside the spec, at the project's root, in the output folder and on the search path. If the spec names a
-    search path that this machine lacks, a missing file is only a warning.""",
-    bad="""
-    tasks: [{task_id: check, operator: BigQueryCheckOperator, sql: sql/chek.sql}]
-    # file: sql/check.sql
-    SELECT true
-    """,
-    good="""
-    tasks: [{task_id: check, operator: BigQueryCheckOperator, sql: sql/check.sql}]
-    # file: sql/check.sql
-    SELECT true
-    """,
-)
-INVALID_FILE_NAME = rule.error(
-    "invalid-file-name",
-    """A template file is named by a fixed, relative path that stays inside the project, so that it can be checked
-    and deployed with the DAG. Airflow does not render a file's name.""",
-    bad='tasks: [{task_id: check, operator: BigQueryCheckOperator, sql: "sql/{{ ds }}.sql"}]',
-    good="""tasks: [{task_id: check, operator: BigQueryCheckOperator, sql: "SELECT '{{ ds }}' > '2026'"}]""",
-)
 
 _HASH_DIGITS = 8
 _PARSED_BY_AIRFLOW = (".py", ".zip", ".airflowignore")
@@ -56,17 +32,6 @@ _NOT_RELATIVE = regex(r"[/~$]|[A-Za-z][\w+.-]*://|[A-Za-z]:[\\/]")
 _SPACED_PATH = regex(r"\w[\w ./-]{,200}")
 USUAL_EXTENSIONS = (".sql", ".hql", ".sh", ".bash")
 NO_FILE = "{# #}"  # Airflow opens any value with a template extension at its very end
-
-
-class Places(Struct, frozen=True):
-    spec: Path
-    output: Path
-    project: Path | None = None
-
-    @property
-    def trusted(self) -> list[Path]:
-        """The folders whose files may be copied into the output folder."""
-        return [self.output, *([self.project] if self.project else [Path.cwd(), self.spec.parent])]
 
 
 class PlacedFile(Struct, frozen=True):
@@ -111,9 +76,8 @@ class TemplateFiles(Struct):
         return next(filter(self.files.is_file, paths), None)
 
     def _folders(self, beside: Path) -> list[Path]:
-        places = self.places
-        near = [beside, places.spec.parent, *([places.project] if places.project else []), places.output]
-        return list(dict.fromkeys([*near, *(absolute(places.spec.parent / each.text) for each in self.search_path)]))
+        searched = (absolute(self.places.spec.parent / each.text) for each in self.search_path)
+        return list(dict.fromkeys([*self.places.near(beside), *searched]))
 
     def _locate(self, name: str, span: Span, beside: Path) -> Path | None:
         path = self.find(name, beside)
@@ -153,7 +117,7 @@ class TemplateFiles(Struct):
     def deploy(self, name: str, span: Span, beside: Path) -> str | None:
         """Place a file that is not Jinja, if the project has it. Return its path from the DAG file's folder."""
         path = self.find(name, beside)
-        file = path and self._is_inside(path, *self.places.trusted) and self.files.read(path, self.report, span)
+        file = path and self.files.is_inside(path, *self.places.trusted) and self.files.read(path, self.report, span)
         if not (path and file):
             return None
         placed = self._place(name, path, file.text)
@@ -197,20 +161,17 @@ class TemplateFiles(Struct):
 
     def _may_read(self, path: Path, name: str) -> bool:
         """Whether the file is in a trusted folder, or is that very name under an absolute folder of the search path."""
-        if self._is_inside(path, *self.places.trusted):
+        if self.files.is_inside(path, *self.places.trusted):
             return True
         named = (self.files.real(Path(entry.text)) / name for entry in self.search_path if _is_absolute(entry))
         return ".." not in name.split("/") and self.files.real(path) in named
-
-    def _is_inside(self, path: Path, *folders: Path) -> bool:
-        return any(self.files.real(path).is_relative_to(self.files.real(folder)) for folder in folders)
 
     def _place(self, name: str, path: Path, text: str) -> str:
         """Copy a file unless Airflow can open it where it is. Return the name for Jinja to use."""
         plain = posixpath.normpath(name)
         if not plain.startswith("../") and self._is_free(plain, path) and self.files.read_bytes(path) == text.encode():
-            in_output = path == self.places.output / plain and self._is_inside(path, self.places.output)
-            if in_output or not self._is_inside(path, *self.places.trusted):
+            in_output = path == self.places.output / plain and self.files.is_inside(path, self.places.output)
+            if in_output or not self.files.is_inside(path, *self.places.trusted):
                 return plain
         ending = re.sub(r"^(\.\./)+", "", plain) + (".txt" if plain.endswith(_PARSED_BY_AIRFLOW) else "")
         hashed = hashlib.sha256(text.replace("\r\n", "\n").encode())

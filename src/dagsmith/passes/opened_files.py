@@ -14,8 +14,9 @@ from dagsmith.diagnostics.suggest import quoted
 from dagsmith.jinja.tags import has_jinja
 from dagsmith.model.dag import Dag, Task
 from dagsmith.model.values import Text, Value, is_given
-from dagsmith.passes.files import MISSING_FILE, TemplateFiles
+from dagsmith.passes.files import TemplateFiles
 from dagsmith.regex import regex
+from dagsmith.syntax.files import MISSING_FILE
 from dagsmith.syntax.shapes import INVALID_VALUE
 
 _SHELLS = ("BashOperator", "BashSensor")

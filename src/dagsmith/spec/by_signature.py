@@ -87,6 +87,7 @@ def _shaped(
 ) -> "Shaped":
     reader = Shaped(shapes or _ANYTHING, templated, in_seconds, exact)
     reader.field_type = FieldType.OPTIONAL_TEXT if is_named_as_text else _field_type(shapes)
+    reader.is_only_text = _kinds(shapes) - {"none"} == {"str"}
     return reader
 
 

@@ -44,7 +44,7 @@ class TaskItem(ValueType):
     def resolved(self, context: Context, written: Mapping[str, str]) -> Section:
         known = class_named(written, context.registry)
         if "use" in written:
-            return use_section(written["use"], context)
+            return use_section(written["use"], context, is_task="task_id" in written)
         if known and is_group_class(known, written):
             return group_class_section(context)
         if "group_id" in written or (known and known.name == "TaskGroup"):
@@ -104,7 +104,7 @@ GROUP_KEYS: Keys = {
 USE_KEYS: Keys = {
     "use": Key(
         Depends(lambda context: Word("a task template", context.templates)),
-        "One of the project's task templates, used as a group.",
+        "One of the project's task templates, used as a group or as a task.",
         required=True,
     ),
     "with": Key(ANY_MAP, "The task template's inputs."),
@@ -180,12 +180,17 @@ def group_class_section(context: Context) -> Section:
     return Section("a group", keys | {"tasks": replace(keys["tasks"], required=False)}, ANYTHING)
 
 
-def use_section(template: str, context: Context) -> Section:
+def use_section(template: str, context: Context, *, is_task: bool = False) -> Section:
     """Return the keys of a use of a task template. If there is no such template, it takes any input."""
     keys = dict(USE_KEYS)
     if template in context.templates:
         keys["with"] = replace(keys["with"], takes=Section(f"`{template}`", context.inputs_of(template)))
+    if is_task:
+        task = task_section(ANY_OPERATOR, "operator", context)
+        keys |= {name: key for name, key in task.keys.items() if name not in NOT_BESIDE_USE}
+        return Section("a use of a task template", keys, ANYTHING)
     keys |= {name: key for name, key in group_section(context).keys.items() if name not in NOT_BESIDE_USE}
+    keys["task_id"] = Key(WORD, "In place of `group_id`, makes a template of one task a plain task.")
     keys["group_id"] = Key(WORD, "The group's name. It is the task template's name if unset.")
     return Section("a use of a task template", keys)
 

@@ -39,7 +39,7 @@ from dagsmith.registry.signatures import SDK, SDK_EXCEPTIONS, Signature, split_p
 from dagsmith.registry.targets import TARGETS, Target
 from dagsmith.registry.versions import upgrade_advice
 from dagsmith.spec.keys import ANYTHING, Depends, Key, Keys, ValueType, Word
-from dagsmith.syntax.nodes import BOOLEAN_WORDS, Broken, Mapping, Node, Scalar, Sequence, is_null, text_at
+from dagsmith.syntax.nodes import BOOLEAN_WORDS, Broken, Mapping, Node, Scalar, Sequence, is_null, spliced, text_at
 from dagsmith.syntax.parse import DUPLICATE_KEY
 from dagsmith.syntax.shapes import INVALID_VALUE, UNKNOWN_FIELD, as_scalar, mismatch, only_keys
 
@@ -64,6 +64,15 @@ SPECIAL_KEYS: dict[str, Keys] = {
         "default": Key(ANYTHING, "The value if that variable is not set."),
     },
     "$literal": {"$literal": Key(ANYTHING, "Text that Airflow neither renders nor opens as a file.")},
+    # Expansion replaces these two, so no reader sees them.
+    "$file": {
+        "$file": Key(ANYTHING, "The data in a YAML, JSON or CSV file, read when you compile."),
+        "default": Key(ANYTHING, "The value if the file is absent."),
+    },
+    "$glob": {
+        "$glob": Key(ANYTHING, "The files that match a pattern, in order. Each has `path`, `name` and `folder`."),
+        "default": Key(ANYTHING, "The value if no file matches."),
+    },
 }
 
 
@@ -86,7 +95,7 @@ def meant_special_key(word: str) -> str | None:
     """
     key = f"${word}"
     meant = key if key in SPECIAL_KEYS else obvious_match(key, SPECIAL_KEYS)
-    is_short = meant in ("$call", "$env", "$item")
+    is_short = meant in ("$call", "$env", "$item", "$file", "$glob")
     return None if is_short and set(key.lower().removesuffix("s")) != set(meant or "") else meant
 
 
@@ -274,6 +283,7 @@ class Reader(ValueType):
     advice = ""
     field_type: FieldType | None = None  # what Jinja must render to, if `OrJinja` allows it in place of the value
     classes: Collection[str] | None = None  # the only classes of the catalog whose objects it takes, if that is known
+    is_only_text = False  # in a list of these, an inner list is spliced
 
     def read(self, node: Node, reading: Reading) -> Value:
         if isinstance(node, Scalar):
@@ -370,6 +380,7 @@ def number_in(text: str) -> int | float | None:
 
 class TextReader(Reader):
     expected = "text"
+    is_only_text = True
     classes = ()
     advice = "write one value; quote it if it is empty, is the word `null`, or holds `: `, `[` or `{`"
 
@@ -428,6 +439,7 @@ class Choice(Reader):
     """Reads one word of a closed set, in any letter case. The set may depend on the Airflow version."""
 
     classes: Collection[str] = ()
+    is_only_text = True
 
     def __init__(
         self,
@@ -565,9 +577,10 @@ class ListOf(Reader):
         return value if self.or_single else Items((value,), span=span)
 
     def sequence(self, node: Sequence, reading: Reading) -> Value:
-        if not node.items and not self.empty:
+        items = spliced(node.items) if self.item.is_only_text else node.items
+        if not items and not self.empty:
             return reading.refuse(node, "this list may not be empty", "add at least one item")
-        return Items(tuple(_as_item(self.item.read(item, reading)) for item in node.items), span=node.span)
+        return Items(tuple(_as_item(self.item.read(item, reading)) for item in items), span=node.span)
 
 
 def _as_item(value: Value) -> Value:

@@ -15,6 +15,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
 
+from msgspec import Struct
+
 from dagsmith.diagnostics import Diagnostic, Note, Report, SourceFile, Span, rule
 from dagsmith.diagnostics.text import shown_path
 from dagsmith.syntax.limits import LARGEST_FILE
@@ -24,6 +26,46 @@ _READ_SIZE = 64 * 1024  # kept small, because a read allocates all that it asks 
 UNREADABLE_FILE = rule.error(
     "unreadable-file", "A file must be readable, saved as UTF-8 (a byte order mark is fine), and at most 10 MiB."
 )
+MISSING_FILE = rule.error(
+    "missing-file",
+    """Airflow loads a DAG whose SQL or script file is missing, and the task fails when it runs. Files are looked
+    for beside the spec, at the project's root, in the output folder and on the search path. If the spec names a
+    search path that this machine lacks, a missing file is only a warning.""",
+    bad="""
+    tasks: [{task_id: check, operator: BigQueryCheckOperator, sql: sql/chek.sql}]
+    # file: sql/check.sql
+    SELECT true
+    """,
+    good="""
+    tasks: [{task_id: check, operator: BigQueryCheckOperator, sql: sql/check.sql}]
+    # file: sql/check.sql
+    SELECT true
+    """,
+)
+INVALID_FILE_NAME = rule.error(
+    "invalid-file-name",
+    """A template file is named by a fixed, relative path that stays inside the project, so that it can be checked
+    and deployed with the DAG. Airflow does not render a file's name.""",
+    bad='tasks: [{task_id: check, operator: BigQueryCheckOperator, sql: "sql/{{ ds }}.sql"}]',
+    good="""tasks: [{task_id: check, operator: BigQueryCheckOperator, sql: "SELECT '{{ ds }}' > '2026'"}]""",
+)
+
+
+class Places(Struct, frozen=True):
+    spec: Path
+    output: Path
+    project: Path | None = None
+
+    @property
+    def trusted(self) -> list[Path]:
+        """The folders whose files may be copied into the output folder."""
+        return [self.output, *([self.project] if self.project else [Path.cwd(), self.spec.parent])]
+
+    def near(self, beside: Path, *, output: bool = True) -> list[Path]:
+        """Return the folders in which a file is looked for, in order. Its name was typed in the folder `beside`."""
+        return list(
+            dict.fromkeys(filter(None, (beside, self.spec.parent, self.project, self.output if output else None)))
+        )
 
 
 def absolute(path: str | Path) -> Path:
@@ -97,6 +139,10 @@ class Recorded(NamedTuple, Generic[V]):
 def paths_in(answers: FileAnswers) -> set[Path]:
     """Return the files that were read or looked for."""
     return {Path(_path_of(question)) for question in answers if question.startswith(("read_bytes:", "is_file:"))}
+
+
+def paths_read(answers: FileAnswers) -> Iterator[Path]:
+    return (Path(_path_of(question)) for question in answers if question.startswith("read_bytes:"))
 
 
 def was_read(path: Path, answers: FileAnswers) -> bool:
@@ -208,6 +254,9 @@ class Files:
     def is_folder(self, path: Path) -> bool:
         return bool(self._ask("is_folder", path))
 
+    def is_inside(self, path: Path, *folders: Path) -> bool:
+        return any(self.real(path).is_relative_to(self.real(folder)) for folder in folders)
+
     def names_in(self, folder: Path) -> list[str]:
         return list(self._ask("names_in", folder))
 
@@ -240,7 +289,8 @@ class Files:
             at = len(problem.object[: problem.start].decode())
             span = Span(SourceFile(path, problem.object.decode(errors="replace")), at, at + 1)
             notes = [Note("named here", named_at)] if named_at else []
-            report.add(UNREADABLE_FILE, span, "this file is not UTF-8", "save it as UTF-8", notes=notes)
+            advice = "save it as CSV UTF-8" if path.suffix.lower() == ".csv" else "save it as UTF-8"
+            report.add(UNREADABLE_FILE, span, "this file is not UTF-8", advice, notes=notes)
             return None
 
     def _real(self, path: Path) -> Path:

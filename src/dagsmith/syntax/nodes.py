@@ -68,6 +68,11 @@ def items_of(node: Node | None) -> list[Node]:
     return node.items if isinstance(node, Sequence) else [node] if node else []
 
 
+def spliced(items: list[Node]) -> list[Node]:
+    """Return the items, with those of each inner list in its place."""
+    return [each for item in items for each in (spliced(item.items) if isinstance(item, Sequence) else (item,))]
+
+
 def text_at(holder: Node | None, key: str) -> str:
     value = holder.get(key) if isinstance(holder, Mapping) else None
     return value.text.strip() if isinstance(value, Scalar) else ""

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from dagsmith.diagnostics import Report, rule
 from dagsmith.diagnostics.span import NOWHERE
 from dagsmith.diagnostics.suggest import listed, quoted
-from dagsmith.syntax.nodes import Broken, Entry, Mapping, Node, Scalar, Sequence, is_null
+from dagsmith.syntax.nodes import Broken, Entry, Mapping, Node, Scalar, Sequence, is_null, spliced
 
 INVALID_VALUE = rule.error(
     "invalid-value",
@@ -79,7 +79,7 @@ def as_scalar(node: Node | None, what: str, report: Report) -> Scalar | None:
 
 
 def as_scalars(node: Node | None, what: str, report: Report) -> list[Scalar]:
-    items = (as_scalar(item, f"text in {what}", report) for item in as_items(node, what, report))
+    items = (as_scalar(item, f"text in {what}", report) for item in spliced(as_items(node, what, report)))
     return [item for item in items if item]
 
 

@@ -1,0 +1,175 @@
+"""Replaces `$file` with the data in a file, and `$glob` with a list of the files that match a pattern."""
+
+import fnmatch
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from pathlib import Path, PurePosixPath
+
+from msgspec.structs import replace
+
+from dagsmith.diagnostics import Note, Report, SourceFile, Span
+from dagsmith.diagnostics.suggest import closest, listed, quoted
+from dagsmith.diagnostics.text import shown_path
+from dagsmith.expand.variables import MALFORMED_REFERENCE, REFERENCE, DataFiles, Scope, copy_with_notes
+from dagsmith.model.dag import COPIES_FOLDER
+from dagsmith.regex import regex
+from dagsmith.spec.readers import SPECIAL_KEYS, data_key
+from dagsmith.syntax.data_formats import INVALID_DATA_FILE, PARSERS
+from dagsmith.syntax.files import INVALID_FILE_NAME, MISSING_FILE, absolute
+from dagsmith.syntax.limits import Budget, within_limits
+from dagsmith.syntax.nodes import Broken, Entry, Mapping, Node, Scalar, Sequence, entry, is_null
+from dagsmith.syntax.shapes import as_scalar, only_keys
+
+_NOT_FIXED = regex(r"^(?:/|~/|[A-Za-z][\w+.-]*:/)|\{[{%]|\$\{|\0")
+_WILDCARD = regex(r"[*?[]")
+_HIDDEN_OR_BACKUP = regex(r"^(?:[.#]|~\$|__pycache__$)|(?:~|\.bak|\.orig|\.sw[op]|\.tmp)$")
+_OTHER_KEYS = "it stands for a whole value; to use parts of a file, pass it to `for_each`, `with` or a variable"
+
+
+def read_data(node: Mapping, scope: Scope, depth: int) -> Node:
+    """Return what a map with the key `$file` or `$glob` stands for. Its references are replaced already."""
+    kind, report, data = "$file" if "$file" in node.entries else "$glob", scope.report, scope.variables.data
+    keys = SPECIAL_KEYS[kind]
+    node = only_keys(node, keys, f"`{kind}`", report, lambda key: "" if closest(key, keys) else _OTHER_KEYS)
+    written = as_scalar(node.entries[kind].value, f"a path after `{kind}`", report)
+    if written is None or data is None:
+        return Broken(node.span)
+    name = replace(written, text=written.text.strip().replace("\\", "/"))
+    default = node.entries["default"].value if "default" in node.entries else None
+    if _NOT_FIXED.search(name.text) or not PurePosixPath(name.text).parts:
+        message = f"`{kind}` is read when you compile, so it cannot take {quoted(name.text)}"
+        report.add(INVALID_FILE_NAME, name.span, message, "write a path relative to the spec, with no Jinja")
+    elif kind == "$glob":
+        return _matches(name, default, data, scope)
+    elif _WILDCARD.search(name.text.replace("[", "")):
+        report.add(INVALID_FILE_NAME, name.span, "`$file` reads one file", "loop over a `$glob`, and read each `path`")
+    elif PurePosixPath(name.text).suffix.lower() not in PARSERS:
+        message = f"`$file` cannot tell the format of {quoted(name.text)}"
+        report.add(INVALID_DATA_FILE, name.span, message, f"name a file that ends in {listed(PARSERS)}")
+    else:
+        return _content(name, default, data, scope, depth)
+    return Broken(node.span)
+
+
+def _leads_out(path: Path, name: Scalar, data: DataFiles, report: Report) -> bool:
+    if data.files.is_inside(path, *data.places.trusted):
+        return False
+    report.add(
+        INVALID_FILE_NAME, name.span, f"{quoted(name.text)} leads out of the project", "move it into the project"
+    )
+    return True
+
+
+# $file
+
+
+def _content(name: Scalar, default: Node | None, data: DataFiles, scope: Scope, depth: int) -> Node:
+    files, report, folders = data.files, scope.report, data.places.near(name.span.folder)
+    path = next(filter(files.is_file, (absolute(folder / name.text) for folder in folders)), None)
+    if _leads_out(path or absolute(folders[0] / name.text), name, data, report):
+        return Broken(name.span)
+    if path is None:
+        return default or _missing(name, folders, data, report)
+    notes = (Note(f"{quoted(name.text)} is read here", name.span), *(each for each in name.span.via if not each.source))
+    file = files.read(path, unreadable := Report(), name.span)
+    report.extend(unreadable.diagnostics)
+    if file is None and (span := unreadable.diagnostics[0].span) and span.file.path == path:
+        file = span.file  # it is not UTF-8, and the line that is shown may hold a secret
+    if file is None:
+        return Broken(name.span)
+    content, found = _parsed(file)
+    data.read[path] = content
+    if not unreadable.failed:
+        report.extend(replace(each, notes=(*each.notes, *notes)) for each in found.diagnostics)
+    if found.failed or unreadable.failed:
+        return Broken(name.span)
+    return default if default and is_null(content) else copy_with_notes(content, notes, scope.variables.budget, depth)
+
+
+def _missing(name: Scalar, folders: list[Path], data: DataFiles, report: Report) -> Broken:
+    parent = PurePosixPath(name.text).parent
+    siblings = (parent / each for folder in folders for each in data.files.names_in(absolute(folder / parent)))
+    meant = closest(name.text, [str(each) for each in siblings if each.suffix in PARSERS], 0.8)
+    advice = f"did you mean `{meant}`?" if meant else f"put it under {listed(map(shown_path, folders))}"
+    advice += f"{' If' if meant else '; if'} it may be absent, add a `default`"
+    report.add(MISSING_FILE, name.span, f"there is no file {quoted(name.text)}", advice, suggestion=meant)
+    return Broken(name.span)
+
+
+@lru_cache(maxsize=16)  # many tasks and specs may read one file
+def _parsed(file: SourceFile) -> tuple[Node, Report]:
+    with within_limits(report := Report()) as bounded:
+        return _inert(PARSERS[file.path.suffix.lower()](file, bounded), bounded), report
+    return Broken(file.start), report
+
+
+def _inert(node: Node, report: Report) -> Node:
+    """Escape each key such as `$import`, so that data stays data. Warn of a reference, which stays text."""
+    if isinstance(node, Sequence):
+        return Sequence([_inert(item, report) for item in node.items], node.span)
+    if isinstance(node, Mapping):
+        entries = {}
+        for name, (key, value) in node.entries.items():
+            spelt = replace(key, text=f"${name}") if name[:1] == "$" and data_key(f"${name}") == name else key
+            entries[spelt.text] = Entry(spelt, _inert(value, report))
+        return Mapping(entries, node.span)
+    if isinstance(node, Scalar) and "${" in node.text and (found := REFERENCE.search(node.text)):
+        message = f"`{found[0]}` is not replaced in a data file"
+        report.add(MALFORMED_REFERENCE, node.span.find(found[0]), message, "put the reference in the spec instead")
+    return node
+
+
+# $glob
+
+
+def _matches(pattern: Scalar, default: Node | None, data: DataFiles, scope: Scope) -> Node:
+    """Return the matches in the first folder that has any.
+
+    SQL files are looked for in the same folders and order, starting from the place of the name. Each `path` has the
+    pattern's place, so it leads to the file that matched.
+    """
+    parts, span = PurePosixPath(pattern.text).parts, pattern.span
+    parts += ("*",) * (parts[-1] == "**")
+    fixed = PurePosixPath(*parts[: next((at for at, part in enumerate(parts) if _WILDCARD.search(part)), -1)])
+    folders = data.places.near(span.folder, output=False)
+    for folder in folders:
+        if not data.files.is_inside(start := absolute(folder / fixed), *data.places.trusted):
+            continue
+        found = set(_search(start, parts[len(fixed.parts) :], data, scope.variables.budget, span))
+        items: list[Node] = []
+        for name, path in sorted(((fixed / path.relative_to(start)).as_posix(), path) for path in found):
+            if _leads_out(path, Scalar(name, span), data, scope.report):
+                return Broken(span)
+            texts = {"path": name, "name": path.stem, "folder": path.parent.name}
+            fields = (entry(key, Scalar(text, span)) for key, text in texts.items())
+            items.append(Mapping({key: value for each in fields for key, value in each.items()}, span))
+        if items:
+            return Sequence(items, span)
+    if _leads_out(absolute(folders[0] / fixed), pattern, data, scope.report):
+        return Broken(span)
+    if default is None:
+        advice = f"it starts from {listed(map(shown_path, folders))}; if there may be no file, add `default: []`"
+        scope.report.add(MISSING_FILE, span, f"no file matches {quoted(pattern.text)}", advice)
+    return default or Broken(span)
+
+
+def _search(start: Path, wanted: tuple[str, ...], data: DataFiles, budget: Budget, span: Span) -> Iterator[Path]:
+    files, waiting, seen = data.files, [(start, wanted)], set()
+    while waiting:
+        path, parts = waiting.pop()
+        budget.spend(span, 1)
+        if not parts:
+            yield from filter(files.is_file, [path])
+        elif files.is_folder(path) and (visit := (files.real(path), len(parts))) not in seen:
+            part, rest = parts[0], parts[1:]
+            if part == "**":  # links may form a loop
+                seen.add(visit)
+            names = list(filter(re.compile(fnmatch.translate(part)).match, files.names_in(path)))
+            if _WILDCARD.search(part) and not _HIDDEN_OR_BACKUP.search(part):
+                kept = (name for name in names if name != COPIES_FOLDER and not _HIDDEN_OR_BACKUP.search(name))
+                names = [name for name in kept if path / name not in data.outputs]
+            if part == "**":
+                waiting += [*((path / name, parts) for name in reversed(names)), (path, rest)]
+            else:
+                waiting += ((path / name, rest) for name in reversed(names))
