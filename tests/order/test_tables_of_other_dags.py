@@ -6,7 +6,7 @@ import yaml
 import dagsmith
 
 from .specs import empty, spec
-from .test_inferred_edges import READER, WRITER
+from .test_inferred_edges import READER, SENSOR, WRITER
 
 TIMED = {"schedule": "0 5 * * *", "start_date": "2026-01-01"}
 
@@ -60,6 +60,7 @@ CASES = {
     "through a third DAG": (OWN, RAW_WITH_OUTLET, spec(trigger("d"), id="mid", dag=ON_ASSET)),
     "a DAG runs both": (OWN, RAW, spec(trigger("raw", wait_for_completion=True), trigger("d"), id="all")),
     "a backfill builds it too": (OWN, spec(WRITER, trigger("d"), id="raw"), spec(WRITER, id="backfill")),
+    "a sensor on the table": (spec(SENSOR, READER), RAW),
     "it writes the table too": (spec(WRITER, READER), RAW),
     "another database": (OWN, spec(WRITER | {"conn_id": "other"}, id="raw")),
     "built only once": (OWN, spec(WRITER, id="raw", dag=TIMED | {"schedule": "@once"})),
@@ -77,3 +78,8 @@ def test_one_hint_for_two_dags_also_from_the_cache(project):
     first, second = (project.cli("validate", "specs", "--hints", "--format", "json").stdout for _ in range(2))
     assert first == second
     assert first.count("the DAG `raw` builds `s.a` and `s.b`") == 1
+
+
+def test_a_project_can_make_it_an_error(project):
+    project.write({"a.yaml": OWN, "b.yaml": RAW, "dagsmith.yaml": "checks: {error: [unawaited-table]}"})
+    assert "error[unawaited-table]" in project.cli("validate").stderr

@@ -72,11 +72,12 @@ def links_fit_the_other_dag(summaries: Sequence[Summary], reports: Reports) -> N
 
 @project_check
 def tables_of_other_dags_are_awaited(summaries: Sequence[Summary], reports: Reports) -> None:
-    written = {name for each in summaries for name in each.written_names}
-    if any(written.intersection(each.read_names).difference(each.written_names) for each in summaries):
+    wanted = [each for each in summaries if each.read_names and reports(each).wants_hints]
+    written = {name for each in summaries for name in each.written_names} if wanted else set()
+    if readers := {each for each in wanted if written.intersection(each.read_names).difference(each.written_names)}:
         from dagsmith.checks.on_demand.table_waits import check_table_waits
 
-        check_table_waits(summaries, reports)
+        check_table_waits(readers, summaries, reports)
 
 
 def _has_no_dates(dag: Summary) -> bool:
@@ -186,31 +187,26 @@ def _compare_runs(
     return Problem(message, f"{nearest}; {one_zone}use `execution_date_fn`")
 
 
-def delta_of_latest_run(own: Summary, other: Summary, timeout: float) -> int | None:
+def delta_of_latest_run(own: Summary, other: Summary) -> int | None:
     """Return the `execution_delta`, in seconds, that always finds the other DAG's latest run, if there is one."""
     if not all(each.schedule.has_cron_times and not each.schedule.undated_runs for each in (own, other)):
         return None
     first = min(_LAST_DAY, max([date.today(), *(each.start.date() for each in (own, other) if each.start)]))
     crons = (_Cron(each.schedule.cron, each.timezone, each.schedule.data_interval) for each in (own, other))
-    delta = _latest_delta(*crons, first)
-    if delta is None:
+    (mine, my_delays), (theirs, their_delays) = (_year_of_runs(each, first) for each in crons)
+    gaps = [gap for gap, _ in islice(_by_gap(mine, theirs), 2)] if my_delays and their_delays else []
+    # With a data interval a run is dated one interval before its start, so unequal intervals shift the dates.
+    if len(gaps) != 1 or (my_delays != their_delays and max(len(my_delays), len(their_delays)) > 1):
         return None
-    sensor = DagLink("", own.span, Text(other.id), triggers=False, waits=True, delta=delta, timeout=timeout)
-    return None if _date_problem(sensor, own, other) else delta
+    return 60 * (gaps[0] + min(their_delays) - min(my_delays))
 
 
-@lru_cache(maxsize=1024)
-def _latest_delta(own: _Cron, other: _Cron, first: date) -> int | None:
-    origin = int(datetime.combine(first - YEAR - timedelta(days=1), time(), UTC).timestamp())
-    mine, theirs = own.minutes(first, first + YEAR, origin), other.minutes(first - YEAR, first + YEAR, origin)
-    if not mine or not theirs:
-        return None
-    gap, fits = _best_delta(mine, theirs)
-    # With a data interval a run is dated an interval before its start, so unequal intervals shift the dates.
-    delays = [_by_start_delay(each.minutes(first, first + YEAR, origin), each).keys() for each in (own, other)]
-    if not fits or not all(delays) or (delays[0] != delays[1] and max(map(len, delays)) > 1):
-        return None
-    return 60 * (gap + min(delays[1]) - min(delays[0]))
+@lru_cache(maxsize=256)
+def _year_of_runs(schedule: _Cron, first: date) -> tuple[int, set[int]]:
+    """Return the runs as `_compare_runs` has them, and the minutes by which a run can start after its date."""
+    origin = int(datetime.combine(first - timedelta(days=1), time(), UTC).timestamp())
+    runs = schedule.minutes(first, first + YEAR, origin)
+    return runs, set(_by_start_delay(runs, schedule) if runs else ())
 
 
 def _shifted(runs: int, minutes: int) -> int:

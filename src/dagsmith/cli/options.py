@@ -120,6 +120,7 @@ def reads_specs(command: Callable[..., None]) -> Callable[..., None]:
     @verbosity
     @functools.wraps(command)
     def with_options(no_cache: bool, **given: Any) -> None:
+        given.setdefault("hints", False)
         chosen = {name: given.pop(name) for name in Options.__struct_fields__ if name in given}
         command(options=Options(**chosen, cache=not no_cache), **given)
 

@@ -59,6 +59,7 @@ class Diagnostic(Struct, frozen=True):
 class Report(Struct, eq=False):
     diagnostics: list[Diagnostic] = field(default_factory=list)
     guesses: Guesses = field(default_factory=Guesses)
+    wants_hints: bool = True  # if not, a check may save itself the work of finding them
 
     def extend(self, diagnostics: Iterable[Diagnostic]) -> None:
         self.diagnostics += diagnostics

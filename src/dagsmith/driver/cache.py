@@ -67,7 +67,7 @@ class Cache(Struct, frozen=True):
             return None
         try:
             folder, identity = _todays_folder()
-            options = replace(options, pattern=None, fail_fast=False)  # these choose specs, and change no result
+            options = replace(options, pattern=None, fail_fast=False, hints=False)  # these change no stored result
             return cls(workspaces, str(folder), ascii((identity, Path.cwd(), options, extra_registries())).encode())
         except (OSError, RuntimeError):  # RuntimeError means that the user has no home folder
             return None

@@ -54,6 +54,8 @@ def compile_paths(
         workspaces.of(path) for path in targets.paths if workspaces.files.is_folder(path)
     ]
     used = list(dict.fromkeys(used)) if targets.paths else [workspaces.of(Path.cwd())]
+    for spec in specs:  # a project can make a hint an error
+        spec.report.wants_hints = workspaces.options.hints or bool(spec.workspace.policy.error)
     _check_across(specs, others)
     for spec in specs:
         spec.report.diagnostics[:] = spec.workspace.policy.apply(spec.report.diagnostics)
@@ -148,7 +150,7 @@ def _check_across(specs: list[CompiledSpec], others: list[CompiledSpec]) -> None
 
     The order is always the same, whichever specs are the targets.
     """
-    reports, ignored = {summary: spec.report for spec in specs for summary in spec.summaries}, Report()
+    reports, ignored = {summary: spec.report for spec in specs for summary in spec.summaries}, Report(wants_hints=False)
     ordered = sorted((*specs, *others), key=lambda spec: str(spec.path))
     for output in dict.fromkeys(spec.workspace.output_dir for spec in specs):
         together = {each for each in {spec.workspace for spec in ordered} if each.output_dir == output}

@@ -15,4 +15,5 @@ class Options(Struct, frozen=True, kw_only=True):
     variables: Mapping[str, str] = field(default_factory=dict)
     pattern: str | None = None  # a regular expression that a spec's file name must contain
     fail_fast: bool = False
+    hints: bool = True  # if false, the hints that are slow to find are left out
     cache: bool = False  # read and write results in the user's cache folder, as the commands do

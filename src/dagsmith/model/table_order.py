@@ -65,7 +65,7 @@ def _step(task: Task, uses: list[TableUse]) -> Step | None:
     if write := first.get(Access.CHANGE):
         return Step(task, Stage.REWRITE if Access.READ in first else Stage.CHANGE, write)
     if read := first.get(Access.WAIT) or first.get(Access.READ):
-        return Step(task, Stage.WAIT if task.is_sensor or Access.WAIT in first else Stage.READ, read)
+        return Step(task, Stage.WAIT if Access.WAIT in first else Stage.READ, read)
     return Step(task, Stage.CREATE, uses[0])
 
 

@@ -10,7 +10,7 @@ from dagsmith.diagnostics import Report, Severity, rule
 from dagsmith.jinja.any_run import Renderer
 from dagsmith.jinja.written_items import with_row, written_rows
 from dagsmith.model.dag import Dag, Task
-from dagsmith.model.tables import BIGQUERY, Tables, TableUse
+from dagsmith.model.tables import BIGQUERY, Access, Tables, TableUse
 from dagsmith.model.values import Items, Key, Text, Value
 from dagsmith.sql.arguments import Render, declared_tables, table_of, tables_in_arguments
 from dagsmith.sql.queries import (
@@ -89,7 +89,8 @@ def _of_sql(sql: RenderedSql, render: Render, report: Report) -> Tables:
         table = table_of(each.parts, task, render)
         if connection and table.database != BIGQUERY:
             table = replace(table, database=connection)
-        uses.append(TableUse(table, each.access, query.span, each.partition))
+        access = Access.WAIT if task.is_sensor and each.access is Access.READ else each.access
+        uses.append(TableUse(table, access, query.span, each.partition))
     return Tables(tuple(uses), reading.complete)
 
 

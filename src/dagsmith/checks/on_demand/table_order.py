@@ -1,6 +1,6 @@
 """Find two tasks of one DAG that use a table in no fixed order."""
 
-from collections.abc import Iterator
+from functools import cache
 
 from dagsmith.diagnostics import Note, Report, rule
 from dagsmith.model.dag import Dag
@@ -27,41 +27,44 @@ UNORDERED_WRITES = rule.warning(
     good=_EXAMPLE % f"{_WRITES}, depends_on: build",
 )
 
-_WRITING = (Stage.REPLACE, Stage.CHANGE, Stage.REWRITE, Stage.DROP)
+_APPENDING = (Stage.CHANGE, Stage.REWRITE)
+_RIVALS = {  # the stages that a step must be in some order with
+    Stage.REPLACE: (Stage.REPLACE,),
+    Stage.CHANGE: (Stage.REPLACE,),
+    Stage.REWRITE: (Stage.REPLACE, *_APPENDING),
+    Stage.READ: (Stage.REPLACE, *_APPENDING, Stage.DROP, Stage.CREATE),
+    Stage.DROP: (Stage.REPLACE, *_APPENDING),
+}
 
 
 def check_table_order(dag: Dag, report: Report) -> None:
     if not dag.graph.complete or dag.graph.has_cycle:
         return
     steps, conditions, is_before = Steps(dag.tasks.values()), Conditions(dag), dag.graph.is_before
+    place = {step: at for at, step in enumerate(steps.all)}
 
-    def unordered(step: Step, stages: tuple[Stage, ...]) -> Iterator[Step]:
-        for other in steps.others(step, stages):
-            is_ordered = is_before(other.task.id, step.task.id) or is_before(step.task.id, other.task.id)
-            if not (is_ordered or conditions.keep_apart(step.task, other.task)):
-                yield from [other] if are_surely_the_same_rows(step, other) else []
+    @cache
+    def has_partner(step: Step) -> bool:
+        """Whether a reader follows some append, or an append comes before some reader."""
+        if step.stage is Stage.READ:
+            return any(is_before(each.task.id, step.task.id) for each in steps.others(step, _APPENDING))
+        return any(is_before(step.task.id, each.task.id) for each in steps.others(step, [Stage.READ]))
 
-    def is_another_lane(reader: Step, writer: Step) -> bool:
-        """Whether each has a partner of its own, as when every region appends its rows and then checks them."""
+    def is_a_race(step: Step, other: Step) -> bool:
+        if step.stage is Stage.READ:
+            # Each region may append its own rows and then check them, beside the others.
+            matters = other.overwrites or not (has_partner(step) and has_partner(other))
+        else:  # the finding is at the writer that should come later
+            matters = (step.overwrites or other.overwrites) and (other.stage, place[other]) < (step.stage, place[step])
         return (
-            not writer.overwrites
-            and any(is_before(each.task.id, reader.task.id) for each in steps.others(reader, [writer.stage]))
-            and any(is_before(writer.task.id, each.task.id) for each in steps.others(writer, [Stage.READ]))
+            matters
+            and not (is_before(other.task.id, step.task.id) or is_before(step.task.id, other.task.id))
+            and not conditions.keep_apart(step.task, other.task)
+            and are_surely_the_same_rows(step, other)
         )
 
-    place = {step: at for at, step in enumerate(steps.all)}
     for step in steps.all:
-        if step.stage is Stage.READ:
-            rivals = (each for each in unordered(step, (*_WRITING, Stage.CREATE)) if not is_another_lane(step, each))
-        elif step.stage in _WRITING:
-            # Of two writers, the finding is at the one that should come later.
-            rivals = (
-                each
-                for each in unordered(step, tuple(stage for stage in _WRITING if stage <= step.stage))
-                if (step.overwrites or each.overwrites) and (each.stage, place[each]) < (step.stage, place[step])
-            )
-        else:
-            continue
+        rivals = (each for each in steps.others(step, _RIVALS.get(step.stage, ())) if is_a_race(step, each))
         if rival := next(rivals, None):
             _report(step, rival, dag, report)
 

@@ -32,8 +32,6 @@ UNAWAITED_TABLE = rule.hint(
     good=_EXAMPLE % (_SENSOR, ", depends_on: wait_raw"),
 )
 
-_TIMEOUT = 3600
-
 
 class _Flow(NamedTuple):
     reader: str
@@ -42,14 +40,14 @@ class _Flow(NamedTuple):
     write: TableUse
 
 
-def check_table_waits(summaries: Sequence[Summary], reports: Reports) -> None:
+def check_table_waits(readers: set[Summary], summaries: Sequence[Summary], reports: Reports) -> None:
     dags = list(by_id(summaries).values())
     before, after = _links(dags)
     writing = defaultdict(list)
     for dag in dags:
         for name in dag.written_names:
             writing[name].append(dag)
-    for own in dags:
+    for own in filter(readers.__contains__, dags):
         builders = {name: writing[name] for name in own.read_names if name in writing and name not in own.written_names}
         is_linked = {
             other: other.id in chain(_reached(own.id, before), _reached(own.id, after))
@@ -106,7 +104,7 @@ def _report(flows: list[_Flow], own: Summary, other: Summary, report: Report) ->
     first, tables = flows[0], listed(dict.fromkeys(str(each.write.table) for each in flows), "and", most=3)
     message = f"the DAG `{other.id}` builds {tables}, and no sensor, asset or trigger makes this DAG wait for it"
     writers = list(dict.fromkeys(each.writer for each in flows))
-    if (delta := delta_of_latest_run(own, other, _TIMEOUT)) is None:
+    if (delta := delta_of_latest_run(own, other)) is None:
         advice = (
             f"no fixed `execution_delta` finds the latest run of `{other.id}`, so give its task `{writers[-1]}` an "
             "asset under `outlets` and schedule this DAG on that, or have it trigger this DAG"
@@ -117,7 +115,7 @@ def _report(flows: list[_Flow], own: Summary, other: Summary, report: Report) ->
             f"external_dag_id: {other.id}",
             f"external_task_ids: [{', '.join(writers)}]",
             *([f"execution_delta: {duration_in_words(delta)}"] if delta else []),
-            f"mode: reschedule, timeout: {duration_in_words(_TIMEOUT)}",
+            "mode: reschedule, timeout: 1h",
         ]
         readers = listed(dict.fromkeys(each.reader for each in flows), "and", most=5)
         advice = f"add this task before {readers}: `{{{', '.join(fields)}}}`"

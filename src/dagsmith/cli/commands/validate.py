@@ -32,11 +32,11 @@ from dagsmith.driver.spec import Keep
 )
 @shared.output_dir
 @shared.reads_specs
-def command(targets: tuple[Path, ...], options: Options, strict: bool, hints: bool, fix: bool, form: str) -> None:
+def command(targets: tuple[Path, ...], options: Options, strict: bool, fix: bool, form: str) -> None:
     """Check specs, and generate nothing."""
     compile = partial(compile_batch, targets, options, Keep.FINDINGS)
-    compilation = compile_and_fix(compile, _save_fixed, hints=hints) if fix else compile()
-    diagnostics = compilation.of_severity(console.severities(hints=hints, strict=strict), strict=strict)
+    compilation = compile_and_fix(compile, _save_fixed, hints=options.hints) if fix else compile()
+    diagnostics = compilation.of_severity(console.severities(hints=options.hints, strict=strict), strict=strict)
     show_checked(compilation)
     summary = f"{counted(len(compilation.specs), 'spec')}: {', '.join(console.tally(diagnostics)) or 'no problems'}"
     if form in FORMATS:
