@@ -6,6 +6,7 @@ import gc
 import io
 import os
 import sys
+from collections.abc import Callable
 from typing import TYPE_CHECKING, TextIO
 
 if TYPE_CHECKING:
@@ -29,12 +30,21 @@ def run() -> None:
     sys.stdout = _guarded(sys.stdout, "standard output")
     sys.stderr = _guarded(sys.stderr, "standard error")
     try:
-        main(prog_name="dagsmith")
+        _on_a_roomy_stack(lambda: main(prog_name="dagsmith"))
     except SystemExit as stop:  # click always ends with one
         sys.stdout.flush()
         sys.stderr.flush()
         status = stop.code if isinstance(stop.code, int) else int(stop.code is not None)
         raise
+
+
+def _on_a_roomy_stack(work: Callable[[], object]) -> None:
+    work()
+
+
+# CPython keeps frames in blocks of 16 KB, and asks the system for a block each time that a call passes the end of one.
+# A recursive parser does that all the time. One frame of just over 256 KB gets a block of twice that, which is enough.
+_on_a_roomy_stack.__code__ = _on_a_roomy_stack.__code__.replace(co_stacksize=33_000)
 
 
 def _guarded(stream: TextIO | None, title: str) -> TextIO:
