@@ -139,7 +139,11 @@ HAVING SUM(ranked.net) > {limit}
 """
 _WAREHOUSE = """\
 metadata: {title: Warehouse, owner: sales, email: sales@example.com, version: "1.0", jira: DATA-1, developer_name: data}
-dag: {dag_id: warehouse, schedule: "0 6 * * *", start_date: 2026-01-01, params: {region: eu, only_web: true}}
+dag:
+  dag_id: warehouse
+  schedule: "0 6 * * *"
+  start_date: 2026-01-01
+  params: {region: {default: eu, enum: [eu, us]}, only_web: true}
 gcp: {project_id: shop-prod, location: US}
 infer_dependencies: true
 tasks:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from dagsmith.checks import dag_check, jinja_names, jinja_values  # noqa: F401  # their checks have to run first
 from dagsmith.checks.jinja_uses import Rendered, follows_a_choice, locate, names_of, rendered
 from dagsmith.diagnostics import Note, Report, Severity, Span, rule
-from dagsmith.jinja.tags import pieces_of
+from dagsmith.jinja.tags import pieces_of, skeleton
 from dagsmith.model.dag import Dag, JinjaTemplate, Task
 from dagsmith.model.values import Text, entries_of, parts
 from dagsmith.regex import regex
@@ -42,6 +42,7 @@ TEMPLATE_NOT_TRIED = rule.warning(
 )
 
 _NOT_A_FILE = "{##}"  # so that a text which ends in `.sql` is not taken for a file's name
+_CAPTURES = regex(r"\bend(?:set|macro|call|filter|block|trans)\b|\brecursive\b")
 _TEXT_AND_DATE = regex(r"""(?=.*['"]str['"]|.*\bstr \(not)(?=.*(?i:delta|duration|date))""")
 _OPERANDS = (
     r"TypeError: (?:unsupported operand type\(s\) for .*?:|'[<>=]+' not supported between instances of)"
@@ -105,7 +106,8 @@ def _trials(dag: Dag) -> "Iterator[tuple[Trial, Rendered, int | None]]":
                     line = text.count("\n", 0, tag.start) + 1
                     yield Trial(Text(f"{{{{ {tag.code(text)} }}}}"), task), each, line
             elif not each.facts.files:
-                yield Trial(Text(text + _NOT_A_FILE), task), each, None
+                # Unless a block captures the fixed text, templates that differ only in that are one trial.
+                yield Trial(Text((text if _CAPTURES.search(text) else skeleton(text)) + _NOT_A_FILE), task), each, None
         # What a file means depends on what includes it, so these are evaluated from the task's own values.
         for value in parts(*task.values(), *dag.arguments.values()) if has_includes else ():
             if not isinstance(value, Text):

@@ -12,7 +12,7 @@ from dagsmith.diagnostics import Severity, Span
 from dagsmith.diagnostics.span import line_starts
 from dagsmith.jinja.environment import settings_of, user_defined
 from dagsmith.jinja.results import merged_params, shared_params
-from dagsmith.jinja.tags import pieces_of, tree_of
+from dagsmith.jinja.tags import pieces_of, skeleton, tree_of
 from dagsmith.model.dag import Dag, JinjaTemplate, Task, is_short_circuit
 from dagsmith.model.values import Call, Value, parts
 
@@ -121,7 +121,8 @@ class Expression(Struct, frozen=True):
 def expressions(dag: Dag, *words: str) -> Iterator[Expression]:
     """Yield every node of the templates that hold one of these words. The words only save time."""
     for each in holding(dag, *words):
-        if not each.facts.error and (tree := tree_of(each.template.text)):
+        tags = skeleton(each.template.text)  # since a word such as `.day` is most often in a query's own text
+        if not each.facts.error and any(word in tags for word in words) and (tree := tree_of(tags)):
             parents: list[nodes.Node] = [tree]
             for parent in parents:
                 children = list(parent.iter_child_nodes())

@@ -16,7 +16,7 @@ from msgspec.structs import replace
 
 from dagsmith.jinja.environment import deployed_text, settings_of
 from dagsmith.jinja.results import shared_params
-from dagsmith.jinja.tags import pieces_of
+from dagsmith.jinja.tags import may_open_files, pieces_of
 from dagsmith.jinja.unknown import CLOSE, OPEN, placeholder
 from dagsmith.model.dag import ITEM_MACRO, Dag, Task
 from dagsmith.model.values import Text, Value
@@ -30,7 +30,6 @@ _MOST_REMEMBERED = 50_000
 _FAILED = placeholder("a template that fails")  # which other checks report
 _PLACEHOLDER = regex(f"{OPEN}([^{CLOSE}]*){CLOSE}")
 _NUMBERED = regex(r"#(\d+)#(.*)")
-_OPENS_A_FILE = regex(r"\{%[-+]?\s*(?:include|import|from|extends)\b")
 _READS_ITS_IDS = regex(r"\b(?:task|dag)_id\b")
 _BLOCKS = ("if", "for", "else", "endif", "endfor", "break", "continue")
 _evaluated: dict[Hashable, str] = {}  # in any DAG, so that the tags that a project repeats cost nothing
@@ -123,8 +122,7 @@ class Renderer(Struct, dict=True):
 
     def _inputs(self, text: str, task: Task, items: Mapping[Any, Value]) -> Hashable:
         """Return all that the result depends on."""
-        opens_files = "{%" in text and _OPENS_A_FILE.search(text)
-        files = tuple(each.text for each in task.templates if each.in_file) if opens_files else ()
+        files = tuple(each.text for each in task.templates if each.in_file) if may_open_files(text) else ()
         read = "".join((text, *files))
         layers = (*shared_params(self.dag), task.defaults.get("params"), task.arguments.get("params"))
         return (

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 OPENING = regex(r"\{[{%#]")
 _NEXT_PRINT = regex(r"(?:[^{]++|\{(?![{%#]))*+(\{\{[^-].*?[^-]\}\})", re.DOTALL)  # that strips no space beside it
+_OPENS_A_FILE = regex(r"\{%[-+]?\s*(?:include|import|from|extends)\b")
 _REST_OF_LINE = regex(r"\S[^\r\n]*")
 
 
@@ -121,6 +122,7 @@ def blank_tags(text: str, filler: str = "x") -> str:
     return "".join(parts) + text[at:]
 
 
+@lru_cache(maxsize=4096)
 def skeleton(text: str) -> str:
     """Return the template with its fixed text cut short, on the same lines: `a/b/{{ c }}.csv` gives `x{{ c }}x`."""
     parts, at = [], 0
@@ -189,9 +191,13 @@ class Include(NamedTuple):
     optional: bool
 
 
+def may_open_files(text: str) -> bool:
+    return "{%" in text and _OPENS_A_FILE.search(text) is not None
+
+
 def includes(text: str) -> list[Include]:
     """Return the tags that name another file. A broken template has none."""
-    if "{%" not in text or (tree := tree_of(text)) is None:
+    if not may_open_files(text) or (tree := tree_of(skeleton(text))) is None:
         return []
     from jinja2 import nodes
 

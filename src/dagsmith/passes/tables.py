@@ -1,5 +1,6 @@
 """Give each task the tables that it reads and writes, from its SQL and its arguments, and report broken SQL."""
 
+import gc
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import TYPE_CHECKING
@@ -26,6 +27,7 @@ from dagsmith.sql.rendering import RenderedSql, render_name, render_sql
 if TYPE_CHECKING:
     from dagsmith.sql.reading import Reading, SyntaxProblem
 
+_LONG_SQL = 1000  # characters
 _CHECK = 'tasks: [{task_id: check, operator: BigQueryCheckOperator, sql: "SELECT COUNT(*)%s FROM raw.orders"}]'
 SQL_SYNTAX = rule.error(
     "sql-syntax",
@@ -98,7 +100,10 @@ def _of_sql(sql: RenderedSql, render: Render, report: Report) -> Tables:
 def _read(sql: str, dialect: str) -> "Reading":
     from dagsmith.sql.reading import read_sql
 
-    return read_sql(sql, dialect)
+    reading = read_sql(sql, dialect)
+    if len(sql) > _LONG_SQL:
+        gc.collect(0)  # its tree has cycles, and freeing it while the processor still caches it saves a tenth
+    return reading
 
 
 def _report(problem: "SyntaxProblem", sql: RenderedSql, report: Report) -> None:

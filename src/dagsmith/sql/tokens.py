@@ -43,16 +43,17 @@ def comments_and_strings(sql: str, dialect: str) -> list[re.Match[str]]:
     opening = _SQL_COMMENTS.get(dialect, "--") if dialect else _ANY_SQL_COMMENT
     # Dialects differ on `\'`. The reading in which every quote is closed is the right one.
     for strings in (_SQL_STRINGS_WITH_ESCAPES, _SQL_STRINGS):
-        tokens = list(_sql_tokens(opening, strings).finditer(sql))
+        tokens = list(_sql_tokens(opening, strings, "$" in sql or "#" in sql).finditer(sql))
         if not any(each["unclosed"] for each in tokens):
             break
     return tokens
 
 
 @cache
-def _sql_tokens(opening: str, strings: str) -> re.Pattern[str]:
+def _sql_tokens(opening: str, strings: str, has_rare_signs: bool) -> re.Pattern[str]:
     skipped = rf"{strings}|/\*.*?(?:\*/|\Z)|{_DOLLAR_QUOTES}|{_TEMPORARY_TABLE}"
-    return re.compile(rf"""(?is){skipped}|(?P<comment>(?:{opening})[^\n]*)|(?P<unclosed>['"`].*)""")
+    start = "" if has_rare_signs else """(?=[-/'"`])"""  # which makes it five times as quick
+    return re.compile(rf"""(?is){start}(?:{skipped}|(?P<comment>(?:{opening})[^\n]*)|(?P<unclosed>['"`].*))""")
 
 
 OPEN = "\0"
