@@ -359,3 +359,26 @@ def test_the_editor_catches_up_with_a_large_project_in_steps(project, monkeypatc
     session.put(Document.of(path.as_uri(), 1, path, spec("d5")))
     assert [session.catch_up(path) for _ in range(3)] == [False, False, True]
     assert "duplicate-dag-id" in {each.rule.name for each in session.analysis(path).diagnostics}
+
+
+@pytest.fixture
+def long_load(monkeypatch):
+    monkeypatch.setattr(batch, "_LONG_LOAD", 2)
+    monkeypatch.setattr(batch, "_cores", lambda: 2)
+
+
+@pytest.mark.parametrize(
+    "change", [{"specs/plain.yaml": spec("script")}, {"specs/plain.yaml": spec("a b")}, {"run.sh": "echo 2"}]
+)
+def test_a_worker_compiles_the_one_edited_spec_among_many(project, three, compiled, long_load, change):
+    assert compiled("generate") == three
+    project.write(change)
+    assert compiled("generate") == []
+    assert outcome(project, "generate") == outcome(project, "generate", "--no-cache")
+
+
+def test_the_edited_spec_is_compiled_even_if_its_worker_fails(project, three, compiled, long_load, monkeypatch):
+    compiled("generate")
+    project.write({"specs/plain.yaml": spec("other")})
+    monkeypatch.setattr(batch, "_compile_into_cache", slice)  # takes the same arguments, and stores nothing
+    assert compiled("generate") == ["plain"]

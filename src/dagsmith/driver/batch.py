@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext, suppress
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -22,6 +22,7 @@ from dagsmith.syntax.files import Files
 
 if TYPE_CHECKING:
     from ctypes import c_byte
+    from multiprocessing import Process
 
     from dagsmith.emit.formatter import Ruff
 
@@ -30,6 +31,7 @@ WORKER_LOST = rule.error(
 )
 
 LARGE_BATCH = 100  # below this, starting workers costs more than it saves
+_LONG_LOAD = 400  # loading so many from the cache takes longer than starting a worker
 _SPECS_PER_JOB = 10
 _MOST_WORKERS = 8
 
@@ -47,7 +49,7 @@ class Batch(Struct, frozen=True):
     def compile(self, paths: Sequence[Path], report: Report) -> tuple[list[CompiledSpec], bool]:
         """Return the compiled specs in the order of `paths`, and whether all of them were compiled."""
         cache = Cache.open(self.workspaces) if paths and self.keep is not Keep.MODELS else None
-        cached = {path: spec for path in paths if cache and (spec := cache.load(path, self.keep))}
+        cached = self._load(paths, cache) if cache else {}
         specs, stale = [], [path for path in paths if path not in cached]
         with self._ruff_for(stale) as ruff, closing(self._compile_each(stale, report)) as compiled:
             for path in paths:
@@ -68,6 +70,33 @@ class Batch(Struct, frozen=True):
                 cache.store(spec)
         return specs, not self.fail_fast or all(spec.is_valid or spec.may_be_data for spec in specs)
 
+    def _load(self, paths: Sequence[Path], cache: Cache) -> dict[Path, CompiledSpec]:
+        """Return the specs that are in the cache.
+
+        One edited spec needs imports that take as long as loading hundreds of others. So the newest are tried first,
+        and a worker compiles the first stale one into the cache while the rest are loaded.
+        """
+        is_long = len(paths) >= _LONG_LOAD and self._can_use_workers
+        cached, stale, worker = {}, list[Path](), None
+        with ExitStack() as cleanup:
+            for path in sorted(paths, key=_age) if is_long else paths:
+                if spec := cache.load(path, self.keep):
+                    cached[path] = spec
+                    continue
+                if is_long and not stale:
+                    worker = _start_caching(path, self.workspaces.options, self.keep, cleanup)
+                stale.append(path)
+            if worker and len(stale) == 1:  # for any more, this process needs the imports anyway
+                worker.join()
+                cached |= {path: spec for path in stale if (spec := cache.load(path, self.keep))}
+        return cached
+
+    @property
+    def _can_use_workers(self) -> bool:
+        return (
+            self.may_start_workers and type(self.workspaces.files) is Files and _cores() > 1
+        )  # they see only the disk
+
     def _ruff_for(self, paths: Sequence[Path]) -> "AbstractContextManager[Ruff | None]":
         """For a lone spec, start ruff now, so that it gets ready while the spec is compiled."""
         if self.keep is Keep.FORMATTED_CODE and len(paths) == 1:
@@ -78,8 +107,7 @@ class Batch(Struct, frozen=True):
         return nullcontext()
 
     def _compile_each(self, paths: Sequence[Path], report: Report) -> Generator[CompiledSpec, None, None]:
-        workers_can_read = type(self.workspaces.files) is Files  # they see only the disk
-        if self.may_start_workers and workers_can_read and len(paths) >= LARGE_BATCH and _cores() > 1:
+        if len(paths) >= LARGE_BATCH and self._can_use_workers:
             return self._in_parallel(paths, report)
         return (compile_spec(path, self.workspaces, self.keep) for path in paths)
 
@@ -104,6 +132,29 @@ class Batch(Struct, frozen=True):
         finally:
             cancelled.value = 1
             pool.shutdown(cancel_futures=True)
+
+
+def _age(path: Path) -> float:
+    with suppress(OSError):
+        return -path.stat().st_mtime
+    return 0
+
+
+def _start_caching(path: Path, options: Options, keep: Keep, cleanup: ExitStack) -> "Process | None":
+    from multiprocessing import Process
+
+    worker = Process(target=_compile_into_cache, args=(path, options, keep))
+    with suppress(OSError), _ctrl_c_blocked():
+        worker.start()
+        cleanup.callback(worker.join)
+        cleanup.callback(worker.kill)
+        return worker
+    return None
+
+
+def _compile_into_cache(path: Path, options: Options, keep: Keep) -> None:
+    with suppress(BaseException):  # the parent then compiles the spec itself, and reports what is wrong
+        Batch(Workspaces(options, Files()), keep, may_start_workers=False).compile([path], Report())
 
 
 @contextmanager

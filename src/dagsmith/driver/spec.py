@@ -103,7 +103,7 @@ def compile_spec(path: Path, workspaces: Workspaces, keep: Keep = Keep.MODELS) -
     """Compile one spec. Its code is left for `format_code`, since ruff is quicker on a whole batch."""
     kept = Keep.CODE if keep is Keep.FORMATTED_CODE else keep
     spec, answers = workspaces.files.recorded(lambda: _run_stages(path, workspaces.of(path.parent), kept))
-    spec.answers = answers
+    spec.answers, spec.kept = answers, kept if spec.is_valid else keep  # an error leaves no code to format
     return spec
 
 
