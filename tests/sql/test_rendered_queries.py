@@ -2,13 +2,18 @@
 
 import json
 import os
+import random
 import subprocess
 import sys
 
+import jinja2
 import pytest
 from support.spec_tables import assert_reported, dag, file, files_of, task
 
 import dagsmith
+from dagsmith.jinja.any_run import Renderer
+from dagsmith.sql.queries import queries_of
+from dagsmith.sql.rendering import render_sql
 
 DAILY = "schedule: '@daily', start_date: 2026-01-01"
 BIGQUERY = "BigQueryInsertJobOperator"
@@ -185,3 +190,28 @@ def test_slow_libraries_wait_until_they_are_needed(project, part, absent):
     code = "import sys, dagsmith; assert dagsmith.compile_paths(['specs']).dags; print(*sys.modules)"
     imported = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert not absent & set(imported.split())
+
+
+PIECES = (
+    *("a", " b,", "\n", "  ", "-- c\n", "{{ params.a }}", "{{- params.a -}}", "{# d #}", "{#- e -#}", "{{ '}}' }}"),
+    *("{% raw %} {{ f }} {% endraw %}", "{% set g %} h {% endset %}{{ g | trim }}", "{% include 'i.sql' %}"),
+)
+BLOCKS = ("%s", "{%% if params.a -%%}%s{%%- endif %%}", "{%% for j in [1, 2] %%}%s{{ j }}{%% endfor %%}")
+
+
+@pytest.mark.parametrize("options", [{}, {"trim_blocks": True, "lstrip_blocks": True}])
+def test_the_text_is_what_jinja_gives(project, options):
+    chance, included = random.Random(1), " k\n {% if true %}\n l {% endif %}\n"
+    jinja = jinja2.Environment(loader=jinja2.DictLoader({"i.sql": included}), **options)
+    texts = [
+        "m " + "".join(chance.choice(BLOCKS) % "".join(chance.choices(PIECES, k=3)) for _ in range(2)) + " n"
+        for _ in range(60)
+    ]
+    tasks = [{"task_id": f"t{at}", "operator": BIGQUERY, "sql": text} for at, text in enumerate(texts)]
+    head = dag(f"params: {{a: x}}, jinja_environment_kwargs: {json.dumps(options)}")
+    [built] = compiled(project, f"{head}tasks: {json.dumps(tasks)}" + file("i.sql", included)).dags
+    renderer = Renderer(built)
+    ours = renderer.each(
+        lambda each: render_sql(*queries_of(each, built), each, renderer)[0].text, built.tasks.values()
+    )
+    assert ours == [jinja.from_string(text).render(params={"a": "x"}) for text in texts]

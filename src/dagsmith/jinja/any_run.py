@@ -58,10 +58,12 @@ class Renderer(Struct, dict=True):
     _given_up: set[Hashable] = field(default_factory=set)
     is_waiting: bool = False  # some part that was asked for in this job is not evaluated yet
 
-    def each(self, work: Callable[[Job], Result], jobs: Iterable[Job]) -> list[Result]:
-        """Do some work that calls `parts`. Most Jinja needs a child process, so one evaluates it for all the jobs."""
+    def __post_init__(self) -> None:
         if len(_evaluated) > _MOST_REMEMBERED:
             _evaluated.clear()
+
+    def each(self, work: Callable[[Job], Result], jobs: Iterable[Job]) -> list[Result]:
+        """Do some work that calls `parts`. Most Jinja needs a child process, so one evaluates it for all the jobs."""
         results, again = [], {}
         for at, job in enumerate(jobs):
             self.is_waiting = False
@@ -114,8 +116,8 @@ class Renderer(Struct, dict=True):
             return result
         from dagsmith.jinja.facts import facts_of
 
-        if facts_of(text, settings_of(self.dag)).is_plain:
-            _evaluated[key] = self._evaluate((text, task, items))
+        if (facts := facts_of(text, settings_of(self.dag))).is_plain:
+            _evaluated[key] = _FAILED if facts.error else self._evaluate((text, task, items))
         elif key not in self._given_up and hasattr(os, "fork"):
             self._waiting[key], self.is_waiting = (text, task, items), True
         return _evaluated.get(key, _FAILED)

@@ -21,7 +21,7 @@ from dagsmith.regex import regex
 from dagsmith.sql.queries import Query
 from dagsmith.sql.tokens import comments_and_strings
 
-_MOST_WAYS = 16  # through the `if` and `else` of one query
+MOST_WAYS = 32  # through the `if` and `else` of one query
 _LONGEST_SQL = 2_000_000
 _FILE_NAME = regex(r"\s*\S+\.[sh]ql\s*", re.IGNORECASE)
 _BEFORE_A_PARTITION = regex(r"[.:][\w-]+\$\w*\Z")
@@ -124,7 +124,7 @@ def render_sql(
         texts = _texts(way, UNKNOWN_PART)
         starts = [0, *accumulate(map(len, texts[:-1]))]
         found.append(RenderedSql("".join(texts), way, starts, template, query, task, dag))
-    return found
+    return [] if found[0].text.lstrip().startswith("[") else found  # native rendering makes that a list of queries
 
 
 def render_name(text: Text, task: Task, renderer: Renderer, items: Mapping[Key, Value]) -> str:
@@ -166,7 +166,7 @@ def _ways(parts: Iterator[Part]) -> tuple[list[list[Part]], str]:
         if word in ("if", "for"):
             inside, ending = _ways(parts)
             inside += _ways(parts)[0] if ending == "else" else []
-            choices = [[part, *each, part] for each in inside[:_MOST_WAYS]]
+            choices = [[part, *each, part] for each in inside[:MOST_WAYS]]
             ways += [ways[-1].copy() for _ in choices[len(ways) :]]
         for at, way in enumerate(ways):
             way += choices[min(at, len(choices) - 1)]
