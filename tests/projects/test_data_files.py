@@ -229,6 +229,7 @@ TWO_TASKS = "tasks: [{task_id: a, operator: EmptyOperator}, {task_id: b, operato
 test_mistakes = refusals(
     (rows("t.csv", 'retries: "${each.t.n}"') + file("t.csv", 'name,n\n"a",1\n"b", §many'), "invalid-value"),
     (rows("t.csv", 'retries: "${each.t.n}"') + file("t.csv", "name,n\na,1\n§b,"), "undefined-reference", ":-"),
+    (rows("t.csv", 'pool: "§${each.t.pol}"') + file("t.csv", "name,pool\na,p\nb,p"), "undefined-reference", "`pool`"),
     (rows("t.csv") + file("t.csv", "name,§name\na,b"), "duplicate-key"),
     (rows("t.csv") + file("t.csv", "name,n\na,1,§2"), "invalid-data-file", "quote"),
     (rows("t.csv") + file("t.csv", "Our tables,\nname,§n\na,1"), "invalid-data-file", "title"),
@@ -278,6 +279,12 @@ def test_a_link_may_not_lead_out_of_the_project(project):
     project.write({"p/dagsmith.yaml": "", "p/s.yaml": spec, "outside.json": "1"})
     (project.path / "p/t.json").symlink_to(project.path / "outside.json")
     assert project.cli("validate", "p").output.count("leads out of the project") == 2
+
+
+def test_a_data_file_may_list_tasks(project):
+    spec = HEAD + "variables: {VAR__P__VAR: {$file: p.yaml}}\ntasks: ${VAR__P__VAR.tasks}"
+    (dag,) = compiled(project, {"s.yaml": spec, "p.yaml": "team: sales\n" + TWO_TASKS}).dags
+    assert list(dag.tasks) == ["a", "b"]
 
 
 def test_a_mistake_in_a_spec_does_not_turn_its_data_files_into_specs(project):

@@ -20,7 +20,7 @@ from dagsmith.registry.file_keys import CLASSES_KEY, LABELS_KEY
 from dagsmith.spec.grammar import SECTIONS
 from dagsmith.syntax.files import FileAnswers
 from dagsmith.syntax.limits import check_edge_count, check_rendered, within_limits
-from dagsmith.syntax.nodes import Mapping, Node, Sequence, map_under, tasks_in, text_at
+from dagsmith.syntax.nodes import Mapping, Node, Sequence, map_under, text_at
 from dagsmith.syntax.parse import parse, without_anchors
 from dagsmith.syntax.shapes import as_mapping
 
@@ -33,6 +33,16 @@ NOT_A_SPEC = rule.error(
     "not-a-spec",
     """A YAML file among the specs is compiled as one, unless its name starts with `_` or it is a data file. It is a
     data file if a spec reads it, or another data file in its folder, with `$file`.""",
+    bad="""
+    default_args: {retries: 2}
+    # file: args.yaml
+    retries: 2
+    """,
+    good="""
+    default_args: {$file: args.yaml}
+    # file: args.yaml
+    retries: 2
+    """,
 )
 
 
@@ -80,11 +90,10 @@ class CompiledSpec(Struct, eq=False):
 
     @property
     def may_be_data(self) -> bool:
-        """Whether it failed as a spec, and holds no task. Only the other specs can tell if it is a data file."""
+        """Whether it failed, and lacks `dag` or `tasks`. Only the other specs can tell if it is a data file."""
         if not (self.report.failed and self.file):
             return False
-        tasks = () if self.is_only_data else tasks_in(parse(self.file, Report()))
-        return not any(task.entries.keys() & {"task_id", "group_id", "use"} for task in tasks)
+        return self.is_only_data or not map_under(parse(self.file, Report())).entries.keys() >= {"dag", "tasks"}
 
     @property
     def is_only_data(self) -> bool:

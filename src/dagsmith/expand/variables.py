@@ -301,8 +301,9 @@ class Scope(Struct, frozen=True):
             span, advice = span.through(Note("this one", holder.span)), f"it is {describe(holder)}"
         if known:
             advice = f"it has {listed(known, 'and')}"
-        if holder and (data := self.variables.data) and holder.span.file.path in data.read:
-            # An empty cell is an absent key, so the row is the likely place of the mistake.
+        data = self.variables.data
+        if holder and data and holder.span.file.path in data.read and step in holder.span.file.text:
+            # The header or another row has this key, so the mistake is likely in this row.
             advice += f"; fill it in, or give a default, as in `${{{path}.{step}:-text}}`"
             span = holder.span.through(Note("it is needed here", replace(span, via=())), *span.via[:-1])
         self.report.unknown(UNDEFINED_REFERENCE, span, f"`{path}` has no `{step}`", step, known, advice)

@@ -187,7 +187,8 @@ class Session:
         others = (self.parse_file(each.file) for path, each in self.documents.open.items() if path != open_file.path)
         specs = (spec for each in others if each.kind is FileKind.SPEC for spec in self.analysis(each.path).specs)
         reading = [spec.path for spec in specs if was_read(open_file.path, spec.answers)]
-        return list(dict.fromkeys([*reading, *specs_reading(open_file, [open_file.path])[:_MOST_CLOSED_USERS]]))
+        closed = [path for path in specs_reading(open_file, [open_file.path]) if path != open_file.path]
+        return list(dict.fromkeys([*reading, *closed[:_MOST_CLOSED_USERS]]))
 
 
 def _is_used(analysis: Analysis) -> bool:

@@ -19,7 +19,7 @@ INVALID_DATA_FILE = rule.error(
     bad="""
     default_args: {$file: args.json}
     # file: args.json
-    {"retries": 2,}
+    {retries: 2}
     """,
     good="""
     default_args: {$file: args.json}
