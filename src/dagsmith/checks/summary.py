@@ -86,6 +86,7 @@ class Summary(Struct, frozen=True, eq=False):
     complete: bool = False  # the DAG has no tasks but these
     links: tuple[DagLink, ...] = ()
     # Only a DAG with links has these two. They tell which of its tasks a wait blocks.
+    # One that `knows_columns` has the first too.
     upstream: Mapping[str, list[str]] = {}  # in running order
     trigger_rules: Mapping[str, str | None] = {}
     outlets: tuple[Asset, ...] = ()
@@ -99,12 +100,14 @@ class Summary(Struct, frozen=True, eq=False):
     read_names: tuple[str, ...] = ()
     written_names: tuple[str, ...] = ()
     deferred_tables: Deferred[Mapping[str, Tables]] | None = None
+    knows_columns: bool = False  # all those of some table, or of a subquery that lacks one
 
     @classmethod
     def of(cls, dag: Dag) -> "Summary":
         links = tuple(filter(None, (_link_of(task, dag) for task in dag.tasks.values())))
         tables = {id: task.tables for id, task in dag.tasks.items() if task.tables != _NO_TABLES}
         uses = [use for each in tables.values() for use in each.uses]
+        knows_columns = any(each.knows_columns for each in tables.values())
         return cls(
             id=dag.id,
             span=dag.span,
@@ -129,8 +132,9 @@ class Summary(Struct, frozen=True, eq=False):
             read_names=tuple({use.table.short_name: 0 for use in uses if not use.access.is_write}),
             written_names=tuple({use.table.short_name: 0 for use in uses if use.access.is_write}),
             deferred_tables=Deferred(tables) if tables else None,
+            knows_columns=knows_columns,
             links=links,
-            upstream={id: dag.graph.above.get(id, []) for id in dag.graph.order} if links else {},
+            upstream={id: dag.graph.above.get(id, []) for id in dag.graph.order} if links or knows_columns else {},
             trigger_rules={id: task.trigger_rule for id, task in dag.tasks.items()} if links else {},
         )
 

@@ -8,7 +8,8 @@ from typing import Generic, TypeVar
 from msgspec import Struct
 
 from dagsmith.diagnostics import Span
-from dagsmith.model.tables import ANY_TEXT, Access, Columns, Needs, Table, Tables, TableUse
+from dagsmith.model.table_index import TableIndex
+from dagsmith.model.tables import Access, Needs, Table, Tables, TableUse
 
 Key = TypeVar("Key", bound=Hashable)  # whatever the caller knows a task by
 _LONGEST_CHAIN = 100  # of tables that each take `*` from the one before
@@ -26,6 +27,7 @@ class Built(Struct, Generic[Key], frozen=True):
 class KnownColumns(Generic[Key]):
     def __init__(self, tasks: Mapping[Key, Tables]) -> None:
         self._tasks = tasks
+        self._writes = TableIndex((task, tables.writes) for task, tables in tasks.items())
         self._built: dict[Table, Built[Key] | None] = {}
 
     def of(self, table: Table, depth: int = 0) -> Built[Key] | None:
@@ -34,77 +36,64 @@ class KnownColumns(Generic[Key]):
         Where several tasks write it, it has the columns of them all.
         """
         if table not in self._built:
-            self._built[table] = None  # for a table that takes `*` from itself
+            self._built[table] = None  # for tables that take `*` from each other
             self._built[table] = self._build(table, depth) if depth < _LONGEST_CHAIN else None
         return self._built[table]
 
     def readers(self, table: Table, column: str) -> Iterator[tuple[Key, Span]]:
-        """Yield each task whose SQL names this column of the table, with the place where it does."""
-        for task, needs in self._needs.get(table.parts[-1], ()):
-            if any(map(table.matches, needs.tables)):
-                yield from (
-                    (task, place_of(needs, *each)) for each in named(needs) if each[0].lower() == column.lower()
-                )
-
-    def writers(self, table: Table) -> dict[Key, list[TableUse]]:
-        found = defaultdict(list)
-        for task, use in self._writes.get(table.parts[-1], ()):
-            if use.table.matches(table):
-                found[task].append(use)
-        return found
+        """Yield each task that names this column of the table, with the place where it does."""
+        for (task, needs), _ in self._needs.uses_of(table):
+            yield from ((task, each.span) for each in needed(needs) if each.name.lower() == column.lower())
 
     def _build(self, table: Table, depth: int) -> Built[Key] | None:
-        names: dict[str, str] = {}
+        names: dict[Key, dict[str, str]] = defaultdict(dict)
         renamed: dict[str, str] = {}
-        built = None
-        for task, uses in self.writers(table).items():
-            own: dict[str, str] = {}
-            for use in uses:
-                if use.access is Access.DROP:
-                    continue
-                if not use.columns or (given := self.names_in(use.columns, depth + 1)) is None:
-                    return None
-                own = {name: text for name, text in own.items() if name not in use.columns.dropped} | given
-                renamed |= {old.lower(): new for old, new in use.columns.renamed}
-                if use.columns.is_whole and not built and ANY_TEXT not in str(use.table):
-                    built = Built(names, renamed, task, use.span)
-            names |= own
-        return built
-
-    def names_in(self, columns: Columns, depth: int = 0) -> dict[str, str] | None:
-        """Return the names with those that each `*` stands for, or None if some are not known."""
-        names = {name.lower(): name for name in columns.names}
-        for star in columns.stars:
-            if not (source := self.of(star.table, depth)):
+        builder = None
+        for task, use in self._writes.uses_of(table):
+            if use.access is Access.DROP:
+                continue
+            if not (columns := use.columns) or not self._tasks[task].complete:
                 return None
-            names |= {name: text for name, text in source.names.items() if name not in star.without}
-        return names
+            if is_sure := use.table.is_surely(table):
+                names[task] = {name: text for name, text in names[task].items() if name not in columns.dropped}
+            names[task] |= {name.lower(): name for name in columns.names}
+            for star in columns.stars:
+                if not (source := self.of(star.table, depth + 1)):
+                    return None
+                names[task] |= {name: text for name, text in source.names.items() if name not in star.without}
+            renamed |= {old.lower(): new for old, new in columns.renamed}
+            # A task that builds a table from itself is not the first to make it.
+            if columns.is_whole and is_sure and not any(table.matches(each.table) for each in self._tasks[task].reads):
+                builder = builder or (task, use.span)
+        return (
+            Built(dict(pair for each in names.values() for pair in each.items()), renamed, *builder)
+            if builder
+            else None
+        )
 
     @cached_property
-    def _writes(self) -> dict[str, list[tuple[Key, TableUse]]]:
-        found = defaultdict(list)
-        for task, tables in self._tasks.items():
-            for use in tables.writes:
-                found[use.table.parts[-1]].append((task, use))
-        return found
-
-    @cached_property
-    def _needs(self) -> dict[str, list[tuple[Key, Needs]]]:
-        found = defaultdict(list)
-        for task, tables in self._tasks.items():
-            for needs in tables.needs:
-                for name in {table.parts[-1] for table in needs.tables}:
-                    found[name].append((task, needs))
-        return found
+    def _needs(self) -> TableIndex[tuple[Key, Needs]]:
+        return TableIndex(
+            ((task, needs), [TableUse(table, Access.READ, needs.span) for table in needs.tables])
+            for task, tables in self._tasks.items()
+            for needs in tables.needs
+        )
 
 
-def named(needs: Needs) -> Iterator[tuple[str, int]]:
-    """Yield each column's name and offset."""
-    for line in needs.places.split("\n"):
-        offset, _, name = line.partition(" ")
-        yield name, int(offset)
+class Needed(Struct, frozen=True):
+    """One line of `Needs.places`."""
+
+    name: str
+    qualifier: str  # the `o` of `o.amount`, in lower case
+    earlier: int  # how many times the name's text occurs in the query before it
+    query: Span
+
+    @property
+    def span(self) -> Span:
+        before = self.name * self.earlier
+        return self.query.narrow(before + self.name, len(before), len(before + self.name))
 
 
-def place_of(needs: Needs, name: str, offset: int) -> Span:
-    start = needs.span.start + offset
-    return Span(needs.span.file, start, start + len(name), needs.span.via)
+def needed(needs: Needs) -> list[Needed]:
+    lines = (line.split("\t") for line in needs.places.split("\n"))
+    return [Needed(name, qualifier, int(earlier), needs.span) for name, qualifier, earlier in lines]

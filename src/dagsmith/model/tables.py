@@ -91,7 +91,7 @@ class Needs(Struct, frozen=True, gc=False):
     """Columns that a query names, each of which is in one of `tables`."""
 
     tables: tuple[Table, ...]
-    places: str  # a line for each column, with its offset in `span` and its name. One text is quick to cache.
+    places: str  # the columns as one text, which is quick to cache. `model/columns.py` writes and reads it.
     span: Span
     is_certain: bool = True  # false if a name may also be something else, such as a field of an unnested array
     own: Columns | None = None  # where there are no tables, the columns that the query's own subqueries make
@@ -122,6 +122,11 @@ class Tables(Struct, frozen=True):
     uses: tuple[TableUse, ...] = ()  # in the order in which the task makes them
     complete: bool = True  # false if the task may use others, as Python or dynamic SQL may
     needs: tuple[Needs, ...] = ()
+    result: Columns | None = None  # of one query, until they are given to the task's destination
+
+    @property
+    def knows_columns(self) -> bool:
+        return any(use.columns and use.columns.is_whole for use in self.uses) or any(each.own for each in self.needs)
 
     @property
     def reads(self) -> list[TableUse]:

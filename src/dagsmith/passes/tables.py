@@ -23,6 +23,7 @@ from dagsmith.sql.queries import (
     sql_values,
 )
 from dagsmith.sql.rendering import RenderedSql, render_name, render_sql
+from dagsmith.sql.task_columns import with_argument_columns, with_sql_columns
 
 if TYPE_CHECKING:
     from dagsmith.sql.reading import Reading, SyntaxProblem
@@ -66,8 +67,9 @@ def _of_instance(task: Task, items: Mapping[Key, Value], renderer: Renderer, rep
 
     named = tables_in_arguments(task, render)
     if not sql_paths(task.signature):
-        return named
-    tables = _joined([*_of_queries(task, items, renderer, render, report), named])
+        return with_argument_columns(named, task, [])
+    queries = list(_of_queries(task, items, renderer, render, report))
+    tables = _joined([*queries, with_argument_columns(named, task, queries)])
     return tables if tables.complete or declared_tables(task, render) is None else replace(tables, complete=True)
 
 
@@ -93,7 +95,7 @@ def _of_sql(sql: RenderedSql, render: Render, report: Report) -> Tables:
             table = replace(table, database=connection)
         access = Access.WAIT if task.is_sensor and each.access is Access.READ else each.access
         uses.append(TableUse(table, access, query.span, each.partition))
-    return Tables(tuple(uses), reading.complete)
+    return with_sql_columns(uses, reading, sql)
 
 
 @lru_cache(maxsize=4096)  # so that `--watch` and the editor parse only the query that was edited
@@ -122,4 +124,5 @@ def _report(problem: "SyntaxProblem", sql: RenderedSql, report: Report) -> None:
 
 def _joined(all_tables: list[Tables]) -> Tables:
     uses = tuple(use for tables in all_tables for use in tables.uses)
-    return Tables(uses, all(each.complete for each in all_tables))
+    needs = tuple([each for tables in all_tables for each in tables.needs])
+    return Tables(uses, all(each.complete for each in all_tables), needs)

@@ -4,11 +4,13 @@ This module imports sqlglot, which is slow, so import it only once there is a qu
 """
 
 from msgspec import Struct
+from msgspec.structs import replace
 from sqlglot import exp
 
-from dagsmith.model.tables import ANY_TEXT, Access
+from dagsmith.model.tables import ANY_TEXT, Access, Columns, Table
 from dagsmith.regex import regex
 from dagsmith.sql import syntax, trees
+from dagsmith.sql.columns import ColumnReader, Wanted
 from dagsmith.sql.names import Name, is_system, table_name, written_parts
 from dagsmith.sql.statements import (
     CONDITIONS,
@@ -33,12 +35,15 @@ class Mention(Struct, frozen=True, gc=False):
     parts: tuple[str, ...]
     access: Access
     partition: str = ""
+    columns: Columns | None = None  # those that a write gives it, if they are known
 
 
 class Reading(Struct, frozen=True):
     mentions: tuple[Mention, ...] = ()
     problems: tuple[SyntaxProblem, ...] = ()
     complete: bool = True  # false if some statement could not be read, so that there may be more tables
+    wanted: tuple[Wanted, ...] = ()  # the columns that it names
+    result: Columns | None = None  # those of its last statement, if that is a query
 
 
 def read_sql(sql: str, dialect: str) -> Reading:
@@ -80,6 +85,8 @@ class _Reader:
         self.complete = True
         self.is_script = False
         self.temporary: set[Name] = set()
+        self.columns = ColumnReader(mask, dialect, self.stored_table)
+        self.result: Columns | None = None
 
     def read(self) -> Reading:
         sql, mask = self.sql, self.mask
@@ -93,21 +100,33 @@ class _Reader:
             return Reading(problems=() if syntax.ANY_SQL.search(sql) else (problem,), complete=False)
         self.sql = trees.parsable(self.sql, self.mask, self.dialect)
         statements, is_script = statements_in(self.mask, self.dialect)
-        self.is_script |= is_script
+        self.is_script = self.columns.is_script = self.is_script or is_script
         for statement in statements:
             self.read_statement(statement)
         if UNKNOWN_PART in mask and syntax.ANY_SQL.search(_UNKNOWN_VALUE.sub("", mask)):
             self.complete = False
         if is_legacy:
             return Reading(tuple(self.mentions), complete=False)
-        return Reading(tuple(self.mentions), tuple(self.problems), self.complete)
+        wanted = () if self.problems else tuple(self.columns.wanted.values())
+        return Reading(tuple(self.mentions), tuple(self.problems), self.complete, wanted, self.result)
 
     def read_statement(self, statement: Statement) -> None:
         first = len(self.mentions)
         tree = self.add_tables(statement)
         self.mentions[first:] = dict.fromkeys(self.mentions[first:])
-        if tree is not None:
-            pass  # the place to read the columns of `tree`, which writes the tables in `self.mentions[first:]`
+        if tree is None:
+            columns = self.columns.read_unparsed(self.mask[statement.start : statement.end])
+        else:
+            columns = self.columns.read(tree)
+        written = [at for at in range(first, len(self.mentions)) if self.mentions[at].access is not Access.READ]
+        self.result = None if written else columns
+        for at in written if len(written) == 1 or tree is None else ():
+            self.mentions[at] = replace(self.mentions[at], columns=columns)
+
+    def stored_table(self, node: exp.Table) -> Table | None:
+        name, _ = trees.name_of(node, self.dialect)
+        is_stored = any(each.parts == name for each in reversed(self.mentions)) and name not in self.temporary
+        return Table(name) if is_stored else None
 
     def add_tables(self, statement: Statement) -> exp.Expr | None:
         """Note what a statement reads and writes. Return its tree, if sqlglot can read it."""

@@ -1,8 +1,19 @@
 """The checks of features that few DAGs have. Each module is imported only for a DAG that has its feature."""
 
-from dagsmith.checks import dag_check
+from collections.abc import Sequence
+
+from dagsmith.checks import Reports, dag_check, project_check
+from dagsmith.checks.summary import Summary
 from dagsmith.diagnostics import Report
 from dagsmith.model.dag import Dag
+
+
+@project_check
+def columns_are_made(summaries: Sequence[Summary], reports: Reports) -> None:
+    if any(summary.knows_columns for summary in summaries):
+        from dagsmith.checks.on_demand.columns import check_columns
+
+        check_columns(summaries, reports)
 
 
 @dag_check

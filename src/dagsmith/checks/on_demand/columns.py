@@ -1,0 +1,95 @@
+"""Columns that a task names, and that the query which builds their table does not make."""
+
+from collections.abc import Mapping, Sequence
+
+from dagsmith.checks import Reports
+from dagsmith.checks.summary import Summary
+from dagsmith.diagnostics import Note, Report, rule
+from dagsmith.diagnostics.suggest import listed
+from dagsmith.model.columns import Built, KnownColumns, Needed, needed
+from dagsmith.model.tables import ANY_TEXT, Columns, Needs
+
+_TASKS = """
+    tasks:
+      - task_id: build
+        operator: BigQueryInsertJobOperator
+        sql: CREATE OR REPLACE TABLE mart.orders AS SELECT id, amount AS total FROM raw.orders
+      - {task_id: check, operator: BigQueryCheckOperator, sql: SELECT SUM(%s) FROM mart.orders, depends_on: build}
+"""
+UNKNOWN_COLUMN = rule.warning(
+    "unknown-column",
+    """The task would fail, because the query or the load that builds this table does not make this column. It is
+    reported only where a task replaces the whole table and all its columns are known, and for a query's own subqueries.
+    If a task adds the column in a way that DagSmith cannot see, list the table under that task's `writes`.""",
+    bad=_TASKS % "amount",
+    good=_TASKS % "total",
+)
+
+DagTask = tuple[Summary, str]
+
+
+def check_columns(summaries: Sequence[Summary], reports: Reports) -> None:
+    written = {name.rpartition(".")[2] for dag in summaries if dag.knows_columns for name in dag.written_names}
+
+    def is_concerned(dag: Summary) -> bool:
+        """The tables of the other DAGs stay in the cache."""
+        names = [name.rpartition(".")[2] for name in (*dag.read_names, *dag.written_names)]
+        return dag.knows_columns or any(name in written or ANY_TEXT in name for name in names)
+
+    tasks = {(dag, id): tables for dag in filter(is_concerned, summaries) for id, tables in dag.tables.items()}
+    known = KnownColumns(tasks)
+    for task, tables in tasks.items():
+        for needs in tables.needs:
+            sources = [built for table in needs.tables if needs.is_certain and (built := known.of(table))]
+            if len(sources) < len(needs.tables):
+                continue
+            for column in needed(needs):
+                words = (column.name.lower(), column.qualifier)  # a qualifier may be a struct
+                if any(word in each.names for each in sources for word in words):
+                    continue
+                if not any(_may_change_unseen(each.task, task) for each in sources):
+                    _report(column, needs, sources, task[0], reports(task[0]))
+
+
+def _may_change_unseen(builder: DagTask, reader: DagTask) -> bool:
+    """Whether a task whose tables we cannot see, such as Python, may add a column between the two."""
+    dag, id = builder
+    before = _above(reader[1], dag.upstream) if reader[0] is dag else dag.tables
+    unseen = (each for each in before if each in dag.tables and not dag.tables[each].complete)
+    return any(id in _above(each, dag.upstream) for each in unseen)
+
+
+def _above(task: str, upstream: Mapping[str, list[str]]) -> set[str]:
+    found = {task}
+    for id in reversed(list(upstream)):
+        found.update(upstream[id] if id in found else ())
+    return found - {task}
+
+
+def _report(column: Needed, needs: Needs, sources: list[Built[DagTask]], dag: Summary, report: Report) -> None:
+    own = needs.own or Columns()
+    names = [*own.names, *(name for each in sources for name in each.names.values())]
+    renamed = [*own.renamed, *(pair for each in sources for pair in each.renamed.items())]
+    builders = [
+        f"`{id}`" if other is dag else f"`{id}` of the DAG `{other.id}`"
+        for other, id in (each.task for each in sources)
+    ]
+    notes = [
+        Note(f"{builder} builds `{table}` here", each.span)
+        for builder, table, each in zip(builders, needs.tables, sources, strict=True)
+    ]
+    if not sources:
+        message = f"the subquery or temporary table that this reads has no column `{column.name}`"
+    elif len(sources) == 1:
+        message = f"the task {builders[0]} builds `{needs.tables[0]}` with no column `{column.name}`"
+    else:
+        message = f"there is no column `{column.name}` in {listed(map(str, needs.tables))}"
+    now = next((new for old, new in renamed if old.lower() == column.name.lower() and new in names), None)
+    meant = now or report.guesses.of(column.name, names)[1]
+    if now:
+        advice = f"the query has `{column.name} AS {now}`, so the column is now `{now}`"
+    elif meant:
+        advice = f"did you mean `{meant}`?"
+    else:
+        advice = "add it where the columns are made" + (f", or use {listed(dict.fromkeys(names))}" if names else "")
+    report.add(UNKNOWN_COLUMN, column.span, message, advice, notes=notes, suggestion=meant)

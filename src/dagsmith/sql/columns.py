@@ -1,0 +1,394 @@
+"""Follow the columns of a query: those that it makes, and those that it needs of each table.
+
+Only top-level names count. Where SQL is not understood, a source is taken to have any column, so nothing is claimed.
+"""
+
+from collections.abc import Callable, Collection, Iterable
+from itertools import pairwise
+from typing import Any
+
+from msgspec import Struct, field
+from sqlglot import exp
+
+from dagsmith.model.tables import Columns, Star, Table
+from dagsmith.regex import regex
+from dagsmith.sql.tokens import UNKNOWN_PART
+
+Node = Any  # sqlglot's nodes keep their children in an untyped `args`
+
+# What a database may supply by itself, such as `_PARTITIONTIME`, `metadata$action` and `ctid`.
+_BUILT_IN = regex(
+    r"_.*|@.*|.*\$.*|current_\w+|(session|system)_user|user|sys(date|timestamp)|local(time|timestamp)|utc_\w+|default"
+    r"|ctid|[cx]m(in|ax)|sql_\w+|(table)?oid|(insert|delete)xid|row(id|num)?|level|ora_rowscn|connect_by_\w+|grouping__id"
+)
+# What a function may take as a bare word: a part of a date, a type or a form of Unicode.
+_KEYWORD = regex(
+    r"(iso_?|epoch_?)?(year|quarter|month|week|day|hour|minute|(milli|micro|nano)?sec(ond)?|decade|century|epoch)s?"
+    r"|(day|week|year)_?of\w+|(week|year)(day|iso)|timezone\w*|\w{3,6}day|date(time)?|time(stamp)?|nfk?[cd]|utf\d+|n?(var)?char"
+    r"|(big|small)?int|float|y+|yrs?|q+|qtrs?|m+|mons?|w+|wk|woy|d+|d[wy]|(iso)?do[wy]|h+|hrs?|mi|mins?|n|s+|[mun]s(ec)?"
+)
+_WORD = regex(r"\w+")
+_DIALECTS = ("", "bigquery", "postgres", "snowflake", "redshift", "athena", "trino", "databricks", "mysql")
+_STRICT_ALIASES = ("bigquery", "postgres", "athena", "trino")  # others let any clause use an alias of the SELECT list
+_AFTER_SELECT = ("group", "having", "qualify", "order", "distinct", "windows", "distribute", "sort", "cluster")
+_PLAIN_TABLE = {"this", "db", "catalog", "alias", "joins", "sample", "only", "hints"}
+_LEAVES = {exp.Literal, exp.Identifier, exp.Var, exp.Star, exp.DataType, exp.Parameter, exp.Placeholder, exp.JSONPath}
+_QUERIES = {exp.Select, exp.Subquery, exp.Union, exp.Intersect, exp.Except}
+_MORE_COLUMNS = (
+    *(exp.LikeProperty, exp.InheritsProperty, exp.PartitionedOfProperty, exp.UsingTemplateProperty, exp.Clone),
+    *(exp.ExternalProperty, exp.LocationProperty),
+)
+
+
+class Wanted(Struct, frozen=True):
+    """The columns that a query looks for in the same tables. The fields are those of `Needs`."""
+
+    tables: tuple[Table, ...]
+    is_certain: bool
+    own: Columns | None
+    places: dict[str, tuple[int, str, str]]  # for a name in lower case: its first offset, its text and its qualifier
+
+
+class _Source(Struct):
+    """The columns of a table or a subquery."""
+
+    names: dict[str, str] = field(default_factory=dict)  # each in lower case, and as it was written
+    stars: list[Star] = field(default_factory=list)
+    is_open: bool = False  # it may have others
+    renamed: list[tuple[str, str]] = field(default_factory=list)
+
+    def add(self, other: "_Source", without: Collection[str] = ()) -> "_Source":
+        self.names |= (
+            {name: text for name, text in other.names.items() if name not in without} if without else other.names
+        )
+        for star in other.stars:
+            if (kept := Star(star.table, (*star.without, *without)) if without else star) not in self.stars:
+                self.stars.append(kept)
+        self.is_open |= other.is_open
+        self.renamed = list(dict.fromkeys(self.renamed + other.renamed))
+        return self
+
+    def columns(self, is_whole: bool = False) -> Columns | None:
+        if self.is_open:
+            return None
+        return Columns(tuple(self.names.values()), tuple(self.stars), tuple(self.renamed), is_whole=is_whole)
+
+
+class _Scope(Struct):
+    """What the names in one SELECT can refer to."""
+
+    ctes: dict[str, _Source]
+    outer: "_Scope | None" = None
+    sources: list[_Source] = field(default_factory=list)
+    by_alias: dict[str, _Source] = field(default_factory=dict)
+    aliases: Collection[str] = ()  # of the SELECT list, while a clause that can use them is read
+
+
+class ColumnReader:
+    """Reads the statements of one text in order. `table_of` gives None for a name that is not of a stored table."""
+
+    def __init__(self, sql: str, dialect: str, table_of: Callable[[Node], Table | None]) -> None:
+        self.dialect, self.table_of = dialect, table_of
+        self.has_unknown = UNKNOWN_PART in sql
+        # sqlglot rewrites pipe syntax into queries with other scopes.
+        self.is_lost = dialect not in _DIALECTS or "|>" in sql
+        self.is_script = False  # a bare name may be a variable that we have not seen
+        self.variables: set[str] = set()
+        self.temporary: dict[str, _Source] = {}
+        self.wanted: dict[object, Wanted] = {}
+
+    def read_unparsed(self, text: str) -> Columns | None:
+        """Like `read`, for a statement that has no syntax tree."""
+        words = _WORD.findall(text.lower()) or [""]
+        self.is_lost |= words[0] == "use" or "search_path" in words  # names now mean other tables
+        self.variables.update(words if words[0] == "declare" else ())
+        if words[0] in ("alter", "create", "execute", "call"):
+            self.temporary |= dict.fromkeys(self.temporary, _Source(is_open=True))
+        return Columns() if words[0] == "truncate" else None
+
+    def read(self, statement: Node) -> Columns | None:
+        """Note what the statement needs. Return what it gives its target, or the result of a query."""
+        try:
+            return None if self.is_lost else self._statement(statement, _Scope(self.temporary))
+        except (AttributeError, KeyError, RecursionError):  # broken SQL can give a tree with parts missing
+            self.is_lost = True
+            return None
+
+    def _statement(self, statement: Node, scope: _Scope) -> Columns | None:
+        if type(statement) in _QUERIES:
+            made = self._query(statement, scope)
+            into = statement.args.get("into")
+            return self._created(into.this, made) if into else made.columns(is_whole=True)
+        if isinstance(statement, exp.Insert | exp.Update | exp.Delete | exp.Merge):
+            self._change(statement, self._with(statement, scope))
+            return None if self.dialect == "databricks" else Columns()  # there, a write may add columns
+        if isinstance(statement, exp.Create) and statement.kind in ("TABLE", "VIEW"):
+            return self._create(statement, self._with(statement, scope))
+        if isinstance(statement, exp.Alter):
+            self.read_unparsed("ALTER")
+            return _altered(statement.actions)
+        return None
+
+    def _create(self, statement: Node, scope: _Scope) -> Columns | None:
+        target, query, properties = statement.this, statement.expression, statement.args.get("properties")
+        written = target.expressions if isinstance(target, exp.Schema) else []
+        extras = [*written, *(properties.expressions if properties else ()), statement.args.get("clone")]
+        made = self._query(query, scope) if query else _Source(is_open=not written)
+        names = [each.name for each in written if isinstance(each, exp.ColumnDef | exp.Identifier)]
+        names += [each.name for each in properties.find_all(exp.ColumnDef)] if properties else []
+        made = _with_names(made, names)
+        made.is_open |= any(isinstance(each, _MORE_COLUMNS) for each in extras)
+        may_exist = statement.args.get("exists") or (self.is_script and not statement.args.get("replace"))
+        return self._created(target.this if written else target, made, is_whole=not may_exist)
+
+    def _created(self, table: Node, made: _Source, is_whole: bool = True) -> Columns | None:
+        if isinstance(table, exp.Table) and not self.table_of(table):
+            earlier = self.temporary.get(table.name.lower(), made)  # as from the other branch of an IF
+            self.temporary[table.name.lower()] = _Source().add(earlier).add(made)
+        return made.columns(is_whole)
+
+    def _change(self, statement: Node, scope: _Scope) -> None:
+        args, target = statement.args, statement.this
+        if isinstance(statement, exp.Insert):
+            if isinstance(target, exp.Schema):
+                into = [self._source(target.this, scope)]
+                for name in target.expressions:
+                    self._need(name, into)
+            self._query(statement.expression, scope)
+            return
+        self._from([*_listed(target or args.get("tables")), args.get("from_"), *_listed(args.get("using"))], scope)
+        whens = args["whens"].expressions if args.get("whens") else []
+        for action in [when.args["then"] for when in whens] or [statement]:
+            if isinstance(action, exp.Insert):
+                for column in action.this.expressions if action.this else ():
+                    self._need(column.this, scope.sources[:1], is_certain=not column.args.get("table"))
+                self._walk([action.expression], scope)
+            for pair in _listed(action.args.get("expressions")) if self.dialect not in ("mysql", "") else ():
+                if type(pair) is exp.EQ and type(pair.this) is exp.Column and not pair.this.table:
+                    self._need(pair.this.this, scope.sources[:1])
+            self._walk([action.args.get("expressions"), action.args.get("where")], scope)
+        self._walk([args.get("on"), *(when.args.get("condition") for when in whens)], scope)
+
+    def _with(self, node: Node, around: _Scope) -> _Scope:
+        """Return a new scope beside `around`, with the node's CTEs."""
+        if not (clause := node.args.get("with_")):
+            return _Scope(around.ctes, around.outer)
+        scope = _Scope(dict(around.ctes), around.outer)
+        for cte in clause.expressions:  # some databases need no RECURSIVE
+            if clause.args.get("recursive") or (self.dialect != "bigquery" and isinstance(cte.this, exp.Union)):
+                scope.ctes[cte.alias.lower()] = _Source(is_open=True)
+        for cte in clause.expressions:
+            made = _with_names(self._query(cte.this, scope), cte.alias_column_names)
+            scope.ctes[cte.alias.lower()] = _Source(is_open=True) if clause.args.get("search") else made
+        return scope
+
+    def _query(self, node: Node, around: _Scope) -> _Source:
+        if type(node) not in _QUERIES:
+            return _Source(is_open=True)
+        scope = self._with(node, around)
+        if type(node) is exp.Select:
+            return self._select(node, scope)
+        later = []
+        while isinstance(node, exp.SetOperation):  # a loop, since there may be hundreds
+            later.append((node.expression, node.args.get("by_name")))
+            if (node := node.this).args.get("with_"):
+                break
+        made = self._query(node if later else node.this, scope)
+        for query, by_name in reversed(later):
+            other = self._query(query, scope)
+            made = made.add(other) if by_name else made
+        return made
+
+    def _select(self, node: Node, scope: _Scope) -> _Source:
+        args = node.args
+        aliases = {each.alias.lower() for each in node.expressions if type(each) is exp.Alias}
+        scope.aliases = anywhere = set() if self.dialect in _STRICT_ALIASES else aliases
+        if args.get("connect") or args.get("match") or args.get("pivots"):
+            scope.sources.append(_Source(is_open=True))
+        self._from([args.get("from_"), *(args.get("joins") or ()), *(args.get("laterals") or ())], scope)
+        made = _Source(is_open=args.get("kind") == "VALUE")
+        for item in node.expressions:
+            value = item.this if type(item) is exp.Alias else item
+            if type(item) is exp.Star or (type(item) is exp.Column and type(item.this) is exp.Star):
+                self._star(item, scope, made)
+                continue
+            name = item.output_name if type(item) in (exp.Alias, exp.Column, exp.Dot) else ""
+            is_new_alias = anywhere and value is not item and name.lower() not in made.names
+            scope.aliases = anywhere - {name.lower()} if is_new_alias else anywhere
+            self._walk([value.expression if type(item) is exp.EQ and not self.dialect else value], scope)
+            made.names[name.lower()] = name
+            if type(value) is exp.Column and value is not item:
+                made.renamed.append((value.name, name))
+            # A database makes up a name for an expression that has none, and Jinja may give any number of columns.
+            made.is_open |= name in ("", "*") or (self.has_unknown and _has_unknown_name(item))
+        scope.aliases = anywhere
+        self._walk([args.get("where")], scope)
+        scope.aliases = made.names
+        if not isinstance(node.parent, exp.SetOperation) or not args.get("order"):  # which may be of the whole UNION
+            if made.is_open:
+                scope.sources.append(_Source(is_open=True))
+            self._walk([args[clause] for clause in _AFTER_SELECT if clause in args], scope)
+        return made
+
+    def _star(self, item: Node, scope: _Scope, made: _Source) -> None:
+        star, sources = item, scope.sources
+        if type(item) is exp.Column:
+            star, found = item.this, None if item.db else scope.by_alias.get(item.table.lower())
+            sources = [found or _Source(is_open=True)]
+            self._column(item, scope)
+        left_out, replaced, renamed = (star.args.get(key) or [] for key in ("except_", "replace", "rename"))
+        gone = [each for each in (*left_out, *(each.this for each in renamed)) if type(each) is exp.Column]
+        gone = [each for each in gone if not each.table]
+        for name in (*(each.this for each in gone), *(each.args.get("alias") for each in replaced)):
+            self._need(name, sources)
+        self._walk(replaced, scope)
+        for source in sources:
+            made.add(source, [each.name.lower() for each in gone])
+        made.names |= _by_lower(each.alias for each in renamed)
+        made.renamed += [(each.this.name, each.alias) for each in renamed]
+        made.is_open |= not sources
+
+    def _from(self, items: list[Node], scope: _Scope) -> None:
+        conditions = []
+        while items:
+            if not (item := items.pop(0)):
+                continue
+            node = item.this if type(item) in (exp.From, exp.Join) else item
+            source = self._source(node, scope)
+            if alias := node.args.get("alias"):
+                source = _with_names(source, node.alias_column_names)
+            name = alias.name if alias else node.name if type(node) is exp.Table else ""
+            if type(item) is exp.Join:
+                conditions.append(item.args.get("on"))
+                for shared in item.args.get("using") or ():
+                    for side in (scope.sources, [source]) if shared.name.lower() not in scope.aliases else ():
+                        self._need(shared.this if type(shared) is exp.Column else shared, side)
+            if UNKNOWN_PART in name and alias:  # Jinja after a table's name may add joins
+                source = _Source(is_open=True).add(source)
+            scope.sources.append(source)
+            known = scope.by_alias.get(name.lower())  # as with `raw.orders JOIN mart.orders`
+            scope.by_alias[name.lower()] = _Source().add(known).add(source) if known else source
+            items[:0] = node.args.get("joins") or ()
+        self._walk(conditions, scope)
+
+    def _source(self, node: Node, scope: _Scope) -> _Source:
+        args = node.args
+        if type(node) is exp.Table and type(node.this) is exp.Identifier:
+            if args.get("db") or not (found := scope.ctes.get(node.name.lower())):
+                table = self.table_of(node)
+                found = _Source(stars=[Star(table)]) if table else _Source(is_open=True)
+            is_plain = args.keys() <= _PLAIN_TABLE or not any(args[key] for key in args.keys() - _PLAIN_TABLE)
+            return found if is_plain else _Source(is_open=True).add(found)
+        if type(node) is exp.Subquery:
+            made = self._query(node, scope)
+            return _Source(is_open=True) if args.get("pivots") else made
+        if type(node) is exp.Lateral and type(node.this) is exp.Subquery:
+            return self._query(node.this, _Scope(scope.ctes, scope))
+        if type(node) in (exp.Unnest, exp.Lateral):
+            self._walk([node.this, node.expressions], scope)
+        return _Source(is_open=True)
+
+    def _walk(self, nodes: list[Node], scope: _Scope) -> None:
+        """Note each column in some expressions."""
+        while nodes:
+            kind = type(node := nodes.pop())
+            if kind is exp.Column:
+                self._column(node, scope)
+            elif kind is list:
+                nodes += node
+            elif not node or kind in _LEAVES or kind is bool or kind is str:
+                continue
+            elif kind in _QUERIES:
+                self._query(node, _Scope(scope.ctes, scope))
+            elif kind is exp.Collate:
+                nodes.append(node.this)
+            elif kind is not exp.Lambda and isinstance(node, exp.Expr):
+                nodes += node.args.values()
+
+    def _column(self, node: Node, scope: _Scope) -> None:
+        args, chain = node.args, [scope]
+        while outer := chain[-1].outer:
+            chain.append(outer)
+        first, is_certain = args["this"], True
+        if args.get("table"):
+            parts = [args[key] for key in ("catalog", "db", "table", "this") if args.get(key)]
+            for qualifier, name in pairwise(parts):
+                alias = qualifier.this.lower()
+                for each in chain:
+                    if source := each.by_alias.get(alias):
+                        # The qualifier may also be a struct, or a column that comes before a table of that name.
+                        if not any(alias in other.names for each in chain for other in each.sources):
+                            self._need(name, [source], qualifier is parts[0], alias)
+                        return
+            first, is_certain = parts[0], self.dialect == "bigquery"
+        word = first.this.lower()
+        for each in chain:
+            if word in each.aliases or word in each.by_alias or word in self.variables:
+                return
+        parent = node.parent
+        if (
+            isinstance(parent, exp.Func)
+            and not isinstance(parent, exp.AggFunc | exp.Binary)
+            and _KEYWORD.fullmatch(word)
+        ):
+            is_certain = False
+        if self.is_script or (not self.dialect and first.args.get("quoted")):  # which MySQL takes as a string
+            is_certain = False
+        sources = [source for each in chain for source in each.sources] if scope.outer else scope.sources
+        self._need(first, sources, is_certain)
+
+    def _need(self, identifier: Node, sources: list[_Source], is_certain: bool = True, qualifier: str = "") -> None:
+        if type(identifier) is not exp.Identifier:
+            return
+        word, tables = (name := identifier.this).lower(), []
+        for source in sources:
+            if word in source.names:
+                return
+            is_certain &= not source.is_open
+            tables += [star.table for star in source.stars if word not in star.without]
+        is_certain = is_certain and not _BUILT_IN.fullmatch(word) and UNKNOWN_PART not in word
+        if not (tables or (is_certain and sources)) or not name.isprintable():
+            return
+        own = None
+        if not tables:
+            together = _Source()
+            for source in sources:
+                together.add(source)
+            own = together.columns()
+        key = (tuple(dict.fromkeys(tables)), is_certain, own)
+        places = (self.wanted.get(key) or self.wanted.setdefault(key, Wanted(*key, {}))).places
+        place = (identifier.meta.get("start", 0), name, qualifier)
+        places[word] = min(place, places.get(word, place))
+
+
+def _altered(actions: list[Node]) -> Columns | None:
+    names, renamed, dropped = [], [], []
+    for action in actions:
+        if isinstance(action, exp.ColumnDef) and UNKNOWN_PART not in action.name:
+            names.append(action.name)
+        elif isinstance(action, exp.RenameColumn) and UNKNOWN_PART not in (new := action.args["to"].name):
+            names.append(new)
+            renamed.append((action.this.name, new))
+            dropped.append(action.this.name.lower())
+        elif isinstance(action, exp.Drop):
+            dropped += [each.name.lower() for each in action.args.get("tables") or () if action.kind == "COLUMN"]
+        elif not isinstance(action, exp.AlterColumn | exp.AlterSet | exp.AddConstraint):
+            return None
+    return Columns(tuple(names), (), tuple(renamed), tuple(dropped))
+
+
+def _with_names(source: _Source, names: list[str]) -> _Source:
+    """Apply a list of names, as in `AS t (a, b)`. The old ones stay, since a short list renames only the first."""
+    return _Source(_by_lower(names), is_open=UNKNOWN_PART in "".join(names)).add(source) if names else source
+
+
+def _has_unknown_name(node: Node) -> bool:
+    return any(UNKNOWN_PART in each.name for each in node.find_all(exp.Identifier))
+
+
+def _by_lower(names: Iterable[str]) -> dict[str, str]:
+    return {name.lower(): name for name in names}
+
+
+def _listed(value: Node) -> list[Node]:
+    return value if isinstance(value, list) else [value]
