@@ -126,13 +126,20 @@ class Renderer(Struct, dict=True):
         """Return all that the result depends on."""
         files = tuple(each.text for each in task.templates if each.in_file) if may_open_files(text) else ()
         read = "".join((text, *files))
-        layers = (*shared_params(self.dag), task.defaults.get("params"), task.arguments.get("params"))
         return (
             (text, files, self._settings),
-            "params" in read and repr((layers, self.dag.params_of(self.dag.tasks[task.id]) is None)),
+            "params" in read and self._params(task),
             ITEM_MACRO in read and repr((items, task.group_mapping is None)),
             "_id" in read and _READS_ITS_IDS.search(read) and (self.dag.id, task.id),
         )
+
+    def _params(self, task: Task) -> Hashable:
+        own = repr((task.defaults.get("params"), task.arguments.get("params")))
+        return self._shared_params, own, self.dag.params_of(self.dag.tasks[task.id]) is None
+
+    @cached_property
+    def _shared_params(self) -> str:
+        return repr(shared_params(self.dag))
 
     @cached_property
     def _settings(self) -> str:

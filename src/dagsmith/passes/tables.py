@@ -22,7 +22,7 @@ from dagsmith.sql.queries import (
     sql_paths,
     sql_values,
 )
-from dagsmith.sql.rendering import RenderedSql, render_name, render_sql
+from dagsmith.sql.rendering import MOST_WAYS, RenderedSql, render_name, render_sql
 from dagsmith.sql.task_columns import with_argument_columns, with_sql_columns
 
 if TYPE_CHECKING:
@@ -53,7 +53,8 @@ def _tables_of(task: Task, renderer: Renderer, report: Report) -> Tables:
         return _of_instance(task, {}, renderer, report)
     instances = task.written_mapping.instances if task.written_mapping else (task,)
     rows = written_rows(task.group_mapping) if task.group_mapping else [{}]
-    whole = _joined([_of_instance(with_row(each, row), row, renderer, report) for each in instances for row in rows])
+    found = (_of_instance(with_row(each, row), row, renderer, report) for each in instances for row in rows)
+    whole = _joined(list(dict.fromkeys(found)))
     hides_sql = False
     if (mapping := task.mapping) and (paths := sql_paths(task.signature)):
         sources = (mapping.rows, *(mapping.lists.get(path[0]) for path in paths))
@@ -79,7 +80,9 @@ def _of_queries(
     for argument, value in sql_values(task, sql_paths(task.signature)):
         query = query_in(value, argument, task, renderer.dag) if isinstance(value, Text) else None
         ways = render_sql(query, task, renderer, items) if query and not may_be_legacy_sql(query, task) else []
-        yield from (_of_sql(each, render, report) for each in ways) if ways else [Tables(complete=False)]
+        yield from (_of_sql(each, render, report) for each in ways)
+        if len(ways) in (0, MOST_WAYS):
+            yield Tables(complete=False)
 
 
 def _of_sql(sql: RenderedSql, render: Render, report: Report) -> Tables:
@@ -113,12 +116,14 @@ def _report(problem: "SyntaxProblem", sql: RenderedSql, report: Report) -> None:
     # What closes a bracket or a quote may be anywhere. Any other mistake is decided by the words beside it.
     is_local = sql.text[start:end].lstrip("rRbB")[:1] not in "()[]'\"`/$" and problem.is_certain
     is_written = sql.is_written_around(start, end)
-    if sql.may_differ and not (is_local and is_written):
+    has_doubled_quotes = sql.query.argument == "select_query" and "''" in sql.text  # which that class halves
+    if has_doubled_quotes or (sql.may_differ and not (is_local and is_written)):
         return
     # With no schedule, every run may be given params that mend it.
     may_be_mended = not sql.dag.schedule.is_timed and any("params" in each.text for each in sql.task.templates)
-    is_error = problem.is_certain and sql.query.dialect and not (is_local and not is_written and may_be_mended)
-    severity = Severity.ERROR if is_error else Severity.WARNING
+    is_sure = problem.is_certain and not (is_local and not is_written and may_be_mended)
+    is_sent = sql.task.signature and sql.task.signature.module.startswith("airflow.")  # a team's class may change it
+    severity = Severity.ERROR if is_sure and is_sent and sql.query.dialect else Severity.WARNING
     report.add(SQL_SYNTAX, sql.span(start, end), problem.message, problem.advice, severity=severity)
 
 

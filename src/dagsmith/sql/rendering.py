@@ -19,7 +19,7 @@ from dagsmith.model.tables import ANY_TEXT
 from dagsmith.model.values import Key, Text, Value
 from dagsmith.regex import regex
 from dagsmith.sql.queries import Query
-from dagsmith.sql.tokens import comments_and_strings
+from dagsmith.sql.tokens import UNKNOWN_PART, comments_and_strings
 
 MOST_WAYS = 32  # through the `if` and `else` of one query
 _LONGEST_SQL = 2_000_000
@@ -63,8 +63,6 @@ class RenderedSql(Struct, frozen=True, dict=True):
     @cached_property
     def code(self) -> str:
         """The text at the same length, with spaces for comments and quoted parts, and `\\0` for what is unknown."""
-        from dagsmith.sql.reading import UNKNOWN_PART
-
         text, kept, at = self.text.replace(UNKNOWN_PART, "\0" * len(UNKNOWN_PART)), [], 0
         for each in comments_and_strings(text, self.query.dialect):
             kept += [text[at : each.start()], " " * len(each[0])]
@@ -117,8 +115,6 @@ def render_sql(
     ways = _ways(iter(parts))[0] if "{%" in template else [parts]
     if renderer.is_waiting or not parts or sum(len(each.text) for each in parts) * len(ways) > _LONGEST_SQL:
         return []
-    from dagsmith.sql.reading import UNKNOWN_PART
-
     found = []
     for way in ways:
         texts = _texts(way, UNKNOWN_PART)
