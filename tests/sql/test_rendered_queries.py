@@ -12,6 +12,7 @@ from support.spec_tables import assert_reported, dag, file, files_of, task
 
 import dagsmith
 from dagsmith.jinja.any_run import Renderer
+from dagsmith.sql import reading
 from dagsmith.sql.queries import queries_of
 from dagsmith.sql.rendering import render_sql
 
@@ -215,3 +216,17 @@ def test_the_text_is_what_jinja_gives(project, options):
         lambda each: render_sql(*queries_of(each, built), each, renderer)[0].text, built.tasks.values()
     )
     assert ours == [jinja.from_string(text).render(params={"a": "x"}) for text in texts]
+
+
+def test_much_sql_is_read_on_several_cores_and_only_once(project, monkeypatch):
+    here, read_sql = [], reading.read_sql
+    monkeypatch.setattr(reading, "read_sql", lambda *sql: here.append(sql) or read_sql(*sql))
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 1, 2})
+    tasks = [{"task_id": f"t{at}", "operator": BIGQUERY, "sql": f"q{at}.sql"} for at in range(30)]
+    files = "".join(file(f"q{at}.sql", f"SELECT 1 FROM much.t{at} -- {'x ' * 1000}") for at in range(30))
+    [built] = compiled(project, f"tasks: {json.dumps(tasks)}{files}").dags
+    assert [str(each.tables.reads[0].table) for each in built.tasks.values()] == [f"much.t{at}" for at in range(30)]
+    assert len(here) < 15
+    here.clear()
+    compiled(project, f"tasks: {json.dumps(tasks)}{files.replace('much.t7', 'edited.t7')}")
+    assert len(here) == 1

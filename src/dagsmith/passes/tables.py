@@ -1,8 +1,6 @@
 """Give each task the tables that it reads and writes, from its SQL and its arguments, and report broken SQL."""
 
-import gc
 from collections.abc import Iterator, Mapping
-from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -18,17 +16,18 @@ from dagsmith.sql.queries import (
     connection_of,
     likely_dialect,
     may_be_legacy_sql,
+    queries_of,
     query_in,
     sql_paths,
     sql_values,
 )
+from dagsmith.sql.readings import MUCH_SQL, Sql, read_ahead, reading_of
 from dagsmith.sql.rendering import MOST_WAYS, RenderedSql, render_name, render_sql
 from dagsmith.sql.task_columns import with_argument_columns, with_sql_columns
 
 if TYPE_CHECKING:
-    from dagsmith.sql.reading import Reading, SyntaxProblem
+    from dagsmith.sql.reading import SyntaxProblem
 
-_LONG_SQL = 1000  # characters
 _CHECK = 'tasks: [{task_id: check, operator: BigQueryCheckOperator, sql: "SELECT COUNT(*)%s FROM raw.orders"}]'
 SQL_SYNTAX = rule.error(
     "sql-syntax",
@@ -43,6 +42,8 @@ SQL_SYNTAX = rule.error(
 def find_tables(dag: Dag, report: Report) -> Dag:
     renderer = Renderer(dag)
     tasks = list(dag.root.tasks())
+    if sum(len(each.text) for each in dag.sources.values()) > MUCH_SQL:
+        read_ahead(_all_sql([task for task in tasks if not task.has_instances], renderer))
     found = renderer.each(lambda task: _tables_of(task, renderer, report), tasks)
     tables = dict(zip(tasks, found, strict=True))
     return dag.with_tasks(lambda task: replace(task, tables=tables[task]))
@@ -87,7 +88,7 @@ def _of_queries(
 
 def _of_sql(sql: RenderedSql, render: Render, report: Report) -> Tables:
     query, task = sql.query, sql.task
-    reading = _read(sql.text, query.dialect or likely_dialect(query, task))
+    reading = reading_of(_with_dialect(sql))
     for problem in reading.problems:
         _report(problem, sql, report)
     connection = connection_of(query, task)
@@ -101,14 +102,14 @@ def _of_sql(sql: RenderedSql, render: Render, report: Report) -> Tables:
     return with_sql_columns(uses, reading, sql)
 
 
-@lru_cache(maxsize=4096)  # so that `--watch` and the editor parse only the query that was edited
-def _read(sql: str, dialect: str) -> "Reading":
-    from dagsmith.sql.reading import read_sql
+def _with_dialect(sql: RenderedSql) -> Sql:
+    return sql.text, sql.query.dialect or likely_dialect(sql.query, sql.task)
 
-    reading = read_sql(sql, dialect)
-    if len(sql) > _LONG_SQL:
-        gc.collect(0)  # its tree has cycles, and freeing it while the processor still caches it saves a tenth
-    return reading
+
+def _all_sql(tasks: list[Task], renderer: Renderer) -> Iterator[Sql]:
+    queries = ((query, task) for task in tasks for query in queries_of(task, renderer.dag, sql_paths(task.signature)))
+    for ways in renderer.each(lambda each: render_sql(*each, renderer), queries):
+        yield from map(_with_dialect, ways)
 
 
 def _report(problem: "SyntaxProblem", sql: RenderedSql, report: Report) -> None:
