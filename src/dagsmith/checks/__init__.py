@@ -32,18 +32,18 @@ def project_check(check: ProjectCheck) -> ProjectCheck:
 
 
 @cache
-def _load_checks() -> None:
+def load_checks() -> None:
     for module in pkgutil.iter_modules(__path__, f"{__name__}."):
         importlib.import_module(module.name)
 
 
 def check_dag(dag: Dag, report: Report) -> None:
-    _load_checks()
+    load_checks()
     for check in _DAG_CHECKS:
         check(dag, report)
 
 
 def check_project(summaries: Sequence[Summary], reports: Reports) -> None:
-    _load_checks()
+    load_checks()
     for check in _PROJECT_CHECKS:
         check(summaries, reports)

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 from msgspec.structs import replace
 
+from dagsmith.checks import load_checks
 from dagsmith.diagnostics import Report, rule
 from dagsmith.driver.cache import Cache
 from dagsmith.driver.options import Options
@@ -170,6 +171,7 @@ def _age(path: Path) -> float:
 def _start_caching(path: Path, options: Options, keep: Keep, cleanup: ExitStack) -> "Process | None":
     from multiprocessing import Process
 
+    load_checks()  # both processes need them, and a forked one then has them already
     worker = Process(target=_compile_into_cache, args=(path, options, keep))
     with suppress(OSError), _ctrl_c_blocked():
         worker.start()
