@@ -73,7 +73,10 @@ def pieces_of(text: str) -> tuple[Piece, ...]:
             break
         pieces += [Piece("data", at, start), tag[0].moved(start)] if start > at else [tag[0].moved(start)]
         at = end
-    return (*pieces, *[each.moved(at) for each in _lexed(text[at:])])
+    if has_jinja(rest := text[at:]):
+        return (*pieces, *[each.moved(at) for each in _lexed(rest)])
+    end = len(text) - rest.endswith(("\n", "\r"))  # Jinja drops the last line break
+    return (*pieces, Piece("data", at, end)) if end > at else tuple(pieces)
 
 
 @lru_cache(maxsize=1024)
