@@ -94,36 +94,8 @@ class Batch(Struct, frozen=True):
 
     @property
     def _can_use_workers(self) -> bool:
-        return (
-            self.may_start_workers and type(self.workspaces.files) is Files and _cores() > 1
-        )  # they see only the disk
-
-    def _load(self, paths: Sequence[Path], cache: Cache) -> dict[Path, CompiledSpec]:
-        """Return the specs that are in the cache.
-
-        One edited spec needs imports that take as long as loading hundreds of others. So the newest are tried first,
-        and a worker compiles the first stale one into the cache while the rest are loaded.
-        """
-        is_long = len(paths) >= _LONG_LOAD and self._can_use_workers
-        cached, stale, worker = {}, list[Path](), None
-        with ExitStack() as cleanup:
-            for path in sorted(paths, key=_age) if is_long else paths:
-                if spec := cache.load(path, self.keep):
-                    cached[path] = spec
-                    continue
-                if is_long and not stale:
-                    worker = _start_caching(path, self.workspaces.options, self.keep, cleanup)
-                stale.append(path)
-            if worker and len(stale) == 1:  # for any more, this process needs the imports anyway
-                worker.join()
-                cached |= {path: spec for path in stale if (spec := cache.load(path, self.keep))}
-        return cached
-
-    @property
-    def _can_use_workers(self) -> bool:
-        return (
-            self.may_start_workers and type(self.workspaces.files) is Files and _cores() > 1
-        )  # they see only the disk
+        workers_can_read = type(self.workspaces.files) is Files  # they see only the disk
+        return self.may_start_workers and workers_can_read and _cores() > 1
 
     def _ruff_for(self, paths: Sequence[Path]) -> "AbstractContextManager[Ruff | None]":
         """For a lone spec, start ruff now, so that it gets ready while the spec is compiled."""
