@@ -12,6 +12,7 @@ from dagsmith.regex import regex
 from dagsmith.sql import syntax, trees
 from dagsmith.sql.columns import ColumnReader, Wanted
 from dagsmith.sql.names import Name, is_system, table_name, written_parts
+from dagsmith.sql.parsing import parse
 from dagsmith.sql.statements import (
     CONDITIONS,
     QUERIES,
@@ -64,7 +65,7 @@ _LEGACY_NAME = regex(r"\[([\w-]+[.:][\w.:$@-]+)\]")
 _QUERY_AFTER_AS = words(r"\bAS(?=[\s(]*(?:SELECT|WITH|FROM)\b)|(?=\b(?:SELECT|WITH \S+ AS\s*\()|\(\s*SELECT\b)")
 _HIDDEN_QUERY = words(r"\b(?:SELECT|EXECUTE)\b")
 _QUOTED_CODE = words(r"(?:UNLOAD\s*\(|DO(?: LANGUAGE plpgsql)?)\s*('_*')")
-_NO_NAME = regex(r"[/{%]")  # a path, as in delta.`/data/orders`, or a placeholder
+_NO_NAME = regex(r"[/{%,]")  # a path, as in delta.`/data/orders`, or a placeholder
 _DELIMITER = regex(r"\$\w*\$|'")
 _UNKNOWN_VALUE = words(rf"(?:[=<>]|\b(?:LIMIT|OFFSET|INTERVAL|BETWEEN|LIKE))\s*{UNKNOWN_PART}(?![\w.-])")
 _ACTS = words(r"\b(?:SELECT|WITH|INSERT|UPDATE|DELETE|MERGE|CREATE|DROP|TRUNCATE|EXEC|EXECUTE|CALL)\b")
@@ -98,7 +99,6 @@ class _Reader:
             self.mask = next(masks(self.sql, self.dialect))
         elif problem := syntax.unclosed(sql, mask):
             return Reading(problems=() if syntax.ANY_SQL.search(sql) else (problem,), complete=False)
-        self.sql = trees.parsable(self.sql, self.mask, self.dialect)
         statements, is_script = statements_in(self.mask, self.dialect)
         self.is_script = self.columns.is_script = self.is_script or is_script
         for statement in statements:
@@ -140,7 +140,7 @@ class _Reader:
             return None
         named = named_by(statement, mask)
         if named and word in ("CREATE", "ALTER"):
-            parsed = trees.parse(self.sql, start, end, self.dialect)
+            parsed = parse(self.sql, self.mask, start, end, self.dialect)
             tree = parsed if isinstance(parsed, exp.Expr) else None
         if word in QUERIES:
             pass
@@ -170,10 +170,10 @@ class _Reader:
         """Note the tables and the problems of a query or a change, and return its tree."""
         problems = list(syntax.mistakes(self.mask, start, end, self.dialect))
         self.problems += problems
-        tree = known or trees.parse(self.sql, start, end, self.dialect)
+        tree = known or parse(self.sql, self.mask, start, end, self.dialect)
         if isinstance(tree, int) and syntax.ANY_SQL.match(self.mask, tree):  # it may be a clause, or nothing
-            others = self.sql[tree:end].replace(UNKNOWN_PART, " " * len(UNKNOWN_PART), 1)
-            tree = trees.parse(self.sql[:tree] + others, start, end, self.dialect)
+            others = self.mask[:tree] + self.mask[tree:end].replace(UNKNOWN_PART, " " * len(UNKNOWN_PART), 1)
+            tree = parse(self.sql, others, start, end, self.dialect)
         if not isinstance(tree, exp.Expr):
             self.complete = False
             if tree is not None and not problems and not self.is_script:

@@ -23,6 +23,7 @@ MOST_CHARACTERS, MOST_STATEMENTS = 400_000, 2_000
 
 UNREAD = ""  # in place of the first word, for the rest of a text that is not read
 
+_REPLACE_TABLE = words(r"REPLACE TABLE\b")
 _SEMICOLON = regex(";")
 _FIRST_WORD = regex(r"\s*+(\w+|\S)")
 _OPENS_BLOCK = words(
@@ -50,6 +51,8 @@ def statements_in(mask: str, dialect: str) -> tuple[list[Statement], bool]:
     for end in (*(each.start() for each in outermost(_SEMICOLON, mask, 0, len(mask))), len(mask)):
         while first := _FIRST_WORD.match(mask, start, end):
             word, start = first[1].upper(), first.start(1)
+            if word == "REPLACE" and _REPLACE_TABLE.match(mask, start):
+                word = "CREATE"
             if end > MOST_CHARACTERS or len(found) > MOST_STATEMENTS:
                 return [*found, Statement(UNREAD, start, end if word in QUERIES else start)], is_script
             if word not in QUERIES and (opening := _OPENS_BLOCK.match(mask, start, end)):

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from dagsmith.diagnostics.suggest import obvious_match, quoted
 from dagsmith.regex import regex
-from dagsmith.sql import trees
+from dagsmith.sql.parsing import parse
 from dagsmith.sql.statements import Statement, words
 from dagsmith.sql.tokens import OPEN, UNKNOWN_PART
 
@@ -58,10 +58,10 @@ _STRICT = ("postgres", "mysql", "athena", "trino")
 _KNOWN = (*_STRICT, "redshift", "bigquery", "snowflake", "databricks")
 _NO_NAME = r"\b(?!\s*(?:[,.=)]|(?:AS|FROM)\b))"  # some dialects let a column be named `where`
 _SUSPECT = words(
-    r"(?P<doubled>,(?:\s*+,)+)|(?P<leading>\(\s*+,)|(?P<equals>=(?<![-+*/<>=~!@#%^&|?]=)=(?![=>]))"
+    r"(?=[,(=AOSW])(?:(?P<doubled>,(?:\s*+,)+)|(?P<leading>\(\s*+,)|(?P<equals>=(?<![-+*/<>=~!@#%^&|?]=)=(?![=>]))"
     rf"|(?P<clause>,(?=\s*+(?:WHERE|HAVING|GROUP BY|ORDER BY){_NO_NAME}))"
     rf"|(?P<from>,(?=\s*+FROM{_NO_NAME}))|(?P<bracket>,(?=\s*+\)))|(?P<empty>\bSELECT(?= FROM{_NO_NAME}))"
-    r"|(?P<dangling>(?<![\w.:@$&#(])(?:WHERE|AND|OR)(?=\s*+(?:\)|\Z)| (?:AND\s|OR\s|GROUP BY|ORDER BY)))"
+    r"|(?P<dangling>(?<![\w.:@$&#(])(?:WHERE|AND|OR)(?=\s*+(?:\)|\Z)| (?:AND\s|OR\s|GROUP BY|ORDER BY))))"
 )
 _COMMA = "remove the comma, or add what is missing"
 # For each suspect: its message and advice, the dialects that surely refuse it, and those that nearly always do.
@@ -130,7 +130,7 @@ _RARE = words(
     r"\|>|->>\s*[A-Z]{4}|\b(?:XML\w+|SQL_(?:CALC|CACHE|NO|BIG|SMALL|BUFFER)\w*|JSON_TABLE|TABLESAMPLE|RESAMPLE|AGAINST|"
     r"MATCH_RECOGNIZE|MEASURES|GRAPH_TABLE|SEMANTIC_VIEW|SELECT TRANSFORM|LATERAL VIEW|CONNECT BY|ON CONFLICT|"
     r"(?:WITH|AS) (?:FUNCTION|PROCEDURE|MODEL|SESSION)|(?:DEPTH|BREADTH) FIRST|OUTFILE|DUMPFILE|DIRECTORY|VARIADIC|"
-    r"OVERRIDING)\b"
+    r"OVERRIDING|UESCAPE)\b|<[#+~%]>|\bINTO \S+\s*\([^()]*[.\[]|\bVALUES\s*\(\s*\("
 )
 # The same, and the placeholders of drivers, where they count only beside the failure.
 _UNUSUAL = words(
@@ -154,8 +154,8 @@ def failure(sql: str, mask: str, query: range, at: int, dialect: str) -> SyntaxP
         return None
     for word in (*after[:1], *before[::-1]):
         for meant in _meant_by(word[0], _KEYWORDS):
-            mended = sql[start : word.start()] + meant + sql[word.end() : end]
-            if not isinstance(trees.parse(mended, 0, len(mended), dialect), int | None):
+            text, its_mask = (each[start : word.start()] + meant + each[word.end() : end] for each in (sql, mask))
+            if not isinstance(parse(text, its_mask, 0, len(text), dialect), int | None):
                 return _typo(word.span(), word[0], meant, is_certain=False)
     if dialect not in _KNOWN or _RARE.search(mask, start, end) or _UNUSUAL_START.match(mask, at, end):
         return None

@@ -60,7 +60,7 @@ OPEN = "\0"
 """Ends a mask at a quote or comment that is never closed."""
 
 _PLAIN, _ESCAPED = r"'[^']*+(?:''[^']*+)*+'", r"'(?:[^'\\]++|\\.|'')*+'"
-_DOUBLE, _BACKTICKS = r'"[^"]*+(?:""[^"]*+)*+"', "`[^`]*+`"
+_DOUBLE, _BACKTICKS = r'"[^"]*+(?:""[^"]*+)*+"', "`[^`]*+(?:``[^`]*+)*+`"
 _ESCAPED_DOUBLE = _ESCAPED.replace("'", '"')
 _DASHES, _HASH, _BLOCK = r"--[^\n\r]*+", r"#[^\n]*+", r"/\*.*?\*/"
 _NESTED = r"/\*(?:[^*/]++|\*(?!/)|/(?!\*)|" * 6 + "(?!)" + r")*+\*/" * 6

@@ -1,111 +1,12 @@
-"""Parse one statement with sqlglot, and find the tables in its syntax tree."""
+"""Find the tables in the syntax tree of a query or a change."""
 
-import logging
 from collections.abc import Iterator
-from functools import cache
 from typing import Any
 
-from sqlglot import Dialect, ParseError, Token, exp
-from sqlglot.parser import Parser
+from sqlglot import exp
 
 from dagsmith.model.tables import Access
-from dagsmith.regex import regex
 from dagsmith.sql.names import Name, table_name
-
-# sqlglot's dialects to try, in order. It often knows a construct only in a relative of the dialect that has it.
-_GRAMMARS = {
-    "bigquery": ["bigquery"],
-    "postgres": ["postgres"],
-    "redshift": ["redshift", "postgres"],
-    "snowflake": ["snowflake"],
-    "mysql": ["mysql"],
-    "databricks": ["databricks"],
-    "athena": ["trino"],
-    "trino": ["trino"],
-    "mssql": ["tsql"],
-    "oracle": ["oracle"],
-    "sqlite": ["sqlite"],
-    "duckdb": ["duckdb"],
-}
-_ANY_GRAMMAR = ["postgres", "mysql", "snowflake", "bigquery", "databricks", "tsql"]
-_LOG = logging.getLogger("sqlglot")
-_NEEDS_OPERANDS = (exp.Binary, exp.Unary, exp.Where, exp.Having, exp.Between, exp.If)
-_PERCENT = regex(r"%(?:\(\w+\))?s\b|%%")  # a driver's placeholder, and how `%` is written beside one
-_MODIFIER = regex(
-    r"(?i)\b(?:(?:LOW|HIGH)_PRIORITY|(?:(?<=DELETE\s)|(?<=UPDATE\s)|(?<=PRIORITY\s))(?:IGNORE|QUICK|TOP\s*\(\d+\))"
-    r"|DELAYED(?=\s+INTO)|(?<!OR\s)(?P<replace>REPLACE)(?=\s+(?:\w+\s+)?INTO))(?!\w)"
-)
-
-
-def parsable(sql: str, mask: str, dialect: str) -> str:
-    """Respell what sqlglot would refuse, or take for a table's name. Every offset stays."""
-    edits = []
-    for each in _PERCENT.finditer(mask):
-        is_in_a_name = mask[each.start() - 1].isalnum() or mask[each.start() - 1] == "_"  # half a name must not parse
-        edits.append((each, "%" if each[0] == "%%" else ")" if is_in_a_name else "?"))
-    if dialect in ("mysql", "mssql", "sqlite", ""):
-        edits += [(each, "INSERT" if each["replace"] else "") for each in _MODIFIER.finditer(mask)]
-    letters = list(sql) if edits else []
-    for found, text in edits:
-        letters[found.start() : found.end()] = text.ljust(len(found[0]))
-    return "".join(letters) or sql
-
-
-def parse(sql: str, start: int, end: int, dialect: str) -> exp.Expr | int | None:
-    """Return the tree of `sql[start:end]`, or else the offset at which its syntax fails, if that is the cause.
-
-    The offsets in the tree count from the start of `sql`.
-    """
-    failures: list[int] = []
-    was_disabled, _LOG.disabled = _LOG.disabled, True
-    try:
-        for grammar in _GRAMMARS.get(dialect, _ANY_GRAMMAR):
-            rules, parser_class = _parser_of(grammar)
-            parser = parser_class(dialect=rules)
-            try:
-                tokens = rules.tokenize(sql[start:end])
-                for token in tokens if start else ():
-                    token.start += start
-                    token.end += start
-                parser.steps_left = 1000 + 30 * len(tokens)
-                tree: exp.Expr = parser.parse(tokens, sql)[0]
-            except Exception as error:  # any other, such as too deep a nesting, shows no mistake in the SQL
-                failures.append(parser.failed_at if isinstance(error, ParseError) and not error.__cause__ else -1)
-            else:
-                if not isinstance(tree, exp.Command):
-                    return tree
-    finally:
-        _LOG.disabled = was_disabled
-    return max(failures) if failures and failures[0] >= 0 else None
-
-
-@cache
-def _parser_of(grammar: str) -> tuple[Dialect, Any]:
-    rules = Dialect.get_or_raise(grammar)
-    base: type[Parser] = rules.parser_class
-
-    class Bounded(base):  # type: ignore[valid-type, misc]
-        steps_left = failed_at = 0
-
-        def _retreat(self, index: int) -> None:
-            """Give up on the few constructs whose nesting makes sqlglot go back exponentially often."""
-            if index != self._index:
-                self.steps_left -= abs(self._index - index)
-                if self.steps_left < 0:
-                    raise TimeoutError
-                self._advance(index - self._index)
-
-        def raise_error(self, message: str, token: Token | None = None) -> None:
-            self.failed_at = self._curr.start if self._curr else self._prev.end + 1
-            raise ParseError(message)
-
-        def validate_expression(self, expression: exp.Expr, args: object = None) -> exp.Expr:
-            """Check only the operators. sqlglot's idea of a function's arguments is too narrow."""
-            if isinstance(expression, _NEEDS_OPERANDS) and expression.error_messages():
-                self.raise_error("an operand is missing")
-            return expression
-
-    return rules, Bounded
 
 
 def name_of(table: exp.Table, dialect: str) -> tuple[Name, str]:

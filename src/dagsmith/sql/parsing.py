@@ -1,0 +1,122 @@
+"""Parse one statement with sqlglot. Its tokens come from our mask, so that quotes and comments are found only once."""
+
+import logging
+import re
+from functools import cache
+from string import ascii_lowercase, ascii_uppercase
+from typing import Any
+
+from sqlglot import Dialect, ParseError, Token, TokenType, exp
+
+# sqlglot's dialects to try, in order. It often knows a construct only in a relative of the dialect that has it.
+_GRAMMARS = {
+    "bigquery": ["bigquery"],
+    "postgres": ["postgres"],
+    "redshift": ["redshift", "postgres"],
+    "snowflake": ["snowflake"],
+    "mysql": ["mysql"],
+    "databricks": ["databricks"],
+    "athena": ["trino"],
+    "trino": ["trino"],
+    "mssql": ["tsql"],
+    "oracle": ["oracle"],
+    "sqlite": ["sqlite"],
+    "duckdb": ["duckdb"],
+}
+_ANY_GRAMMAR = ["postgres", "mysql", "snowflake", "bigquery", "databricks", "tsql"]
+_LOG = logging.getLogger("sqlglot")
+_NEEDS_OPERANDS = (exp.Binary, exp.Unary, exp.Where, exp.Having, exp.Between, exp.If)
+_UPPER = str.maketrans(ascii_lowercase, ascii_uppercase)  # `upper` may change a text's length
+# Words after a statement's first, which sqlglot would take for its table.
+_MODIFIERS = r"(?:\s+(?:(?:LOW|HIGH)_PRIORITY|DELAYED|QUICK|IGNORE|TOP\s*\(\d+\))(?=\s+(?!SET\b)))+"
+
+
+def parse(sql: str, mask: str, start: int, end: int, dialect: str) -> exp.Expr | int | None:
+    """Return the tree of `sql[start:end]`, or else the offset at which its syntax fails, if that is the cause."""
+    failures: list[int] = []
+    was_disabled, _LOG.disabled = _LOG.disabled, True
+    try:
+        for grammar in map(_grammar, _GRAMMARS.get(dialect, _ANY_GRAMMAR)):
+            parser, tokens = grammar.parser_class(dialect=grammar.rules), grammar.tokens(sql, mask, start, end)
+            parser.steps_left = 1000 + 30 * len(tokens)
+            try:
+                tree: exp.Expr = parser.parse(tokens, sql)[0]
+            except Exception as error:  # any other, such as too deep a nesting, shows no mistake in the SQL
+                failures.append(parser.failed_at if isinstance(error, ParseError) and not error.__cause__ else -1)
+            else:
+                if not isinstance(tree, exp.Command):
+                    return tree
+    finally:
+        _LOG.disabled = was_disabled
+    return max(failures) if failures and failures[0] >= 0 else None
+
+
+class _Bounded:
+    """Our changes to each of sqlglot's parsers."""
+
+    steps_left = failed_at = 0
+
+    def _retreat(self: Any, index: int) -> None:
+        """Give up on the few constructs whose nesting makes sqlglot go back exponentially often."""
+        if index != self._index:
+            self.steps_left -= abs(self._index - index)
+            if self.steps_left < 0:
+                raise TimeoutError
+            self._advance(index - self._index)
+
+    def raise_error(self: Any, message: str, token: object = None) -> None:
+        self.failed_at = self._curr.start if self._curr else self._prev.end + 1
+        raise ParseError(message)
+
+    def validate_expression(self, expression: exp.Expr, args: object = None) -> exp.Expr:
+        """Check only the operators. sqlglot's idea of a function's arguments is too narrow."""
+        if isinstance(expression, _NEEDS_OPERANDS) and expression.error_messages():
+            self.raise_error("an operand is missing")
+        return expression
+
+
+class _Grammar:
+    def __init__(self, name: str) -> None:
+        self.rules = rules = Dialect.get_or_raise(name)
+        self.parser_class = type("Parser", (_Bounded, rules.parser_class), {})
+        lexer = rules.tokenizer_class
+        self.kinds = {**lexer.SINGLE_TOKENS, "$": TokenType.PARAMETER, **lexer.KEYWORDS, "%%": TokenType.MOD}
+        self.quotes = "'$@:" + ('"' if '"' in lexer.QUOTES else "")
+        signs = re.escape("".join(lexer.SINGLE_TOKENS))
+        letter = rf"[^\s{re.escape(''.join(lexer.SINGLE_TOKENS.keys() - lexer.VAR_SINGLE_TOKENS))}]"
+        longer = sorted((each for each in self.kinds if len(each) > 1 and not each.isidentifier()), reverse=True)
+        phrases = "|".join(each.replace(" ", r"\s+") for each in longer if each.replace(" ", "_").isidentifier())
+        number_end = rf"(?:{'|'.join(lexer.NUMERIC_LITERALS)})?(?!\w)" if rules.IDENTIFIERS_CAN_START_WITH_DIGIT else ""
+        self.pattern = re.compile(
+            rf"""\s*+(?:(?:[BENRX]|BR|RB|U&)?(?P<quoted>'_*'|"_*")|(?P<phrase>{phrases})(?!{letter})"""
+            rf"|(?P<verb>INSERT|UPDATE|DELETE|REPLACE){_MODIFIERS}|(?P<placeholder>%(?:\(\w+\))?S\b)"
+            rf"|(?P<number>(?:0X[\dA-F]+|0B[01]+|\d+(?:_\d+)*(?:\.\d*)?(?:E[+-]?\d+)?){number_end})"
+            rf"|(?P<plain>[^\s{signs}]{letter}*+|{'|'.join(re.escape(each) for each in longer if not each[0].isalpha())}|\S))"
+        )
+
+    def tokens(self, sql: str, mask: str, start: int, end: int) -> list[Token]:
+        tokens, kinds = [], self.kinds
+        name, parameter = TokenType.VAR, TokenType.PARAMETER
+        kind = name
+        for found in self.pattern.finditer(mask[start:end].translate(_UPPER).rstrip()):
+            group = found.lastgroup or ""
+            first, last = found.span(group)
+            text = sql[start + first : start + last]
+            if group == "plain" or group == "verb":
+                kind = name if kind is parameter and text[0].isalpha() else kinds.get(found[group], name)
+            elif group == "quoted":
+                kind, text = TokenType.STRING if text[0] in self.quotes else TokenType.IDENTIFIER, text[1:-1]
+            elif group == "number":
+                kind = TokenType.NUMBER
+            elif group == "phrase":
+                kind = kinds[text := " ".join(found[group].split())]
+            else:  # half a name, as in `orders_%s`, must not parse
+                is_in_a_name = mask[start + first - 1].replace("_", "a").isalnum()
+                kind, text = TokenType.R_PAREN if is_in_a_name else kinds["?"], "?"
+            tokens.append(Token(kind, text, 1, 1, start + first, start + last - 1))
+        if tokens and tokens[0].text.upper() == "REPLACE":  # MySQL's, which has the same grammar
+            tokens[0].token_type = TokenType.INSERT
+        return tokens
+
+
+_grammar = cache(_Grammar)
