@@ -68,11 +68,15 @@ class _Bounded:
         self.failed_at = self._curr.start if self._curr else self._prev.end + 1
         raise ParseError(message)
 
-    def validate_expression(self, expression: exp.Expr, args: object = None) -> exp.Expr:
-        """Check only the operators. sqlglot's idea of a function's arguments is too narrow."""
-        if isinstance(expression, _NEEDS_OPERANDS) and expression.error_messages():
+    def expression(self, node: exp.Expr, token: Token | None = None, comments: object = None) -> exp.Expr:
+        if token:
+            node.meta["start"] = token.start
+        elif isinstance(node, _NEEDS_OPERANDS) and node.error_messages():
             self.raise_error("an operand is missing")
-        return expression
+        return node
+
+    def validate_expression(self, node: exp.Expr, args: object = None) -> exp.Expr:
+        return node  # sqlglot's idea of a function's arguments is too narrow
 
 
 class _Grammar:
@@ -86,12 +90,13 @@ class _Grammar:
         letter = rf"[^\s{re.escape(''.join(lexer.SINGLE_TOKENS.keys() - lexer.VAR_SINGLE_TOKENS))}]"
         longer = sorted((each for each in self.kinds if len(each) > 1 and not each.isidentifier()), reverse=True)
         phrases = "|".join(each.replace(" ", r"\s+") for each in longer if each.replace(" ", "_").isidentifier())
+        operators = "|".join(re.escape(each) for each in longer if not each[0].isalpha())
         number_end = rf"(?:{'|'.join(lexer.NUMERIC_LITERALS)})?(?!\w)" if rules.IDENTIFIERS_CAN_START_WITH_DIGIT else ""
         self.pattern = re.compile(
             rf"""\s*+(?:(?:[BENRX]|BR|RB|U&)?(?P<quoted>'_*'|"_*")|(?P<phrase>{phrases})(?!{letter})"""
             rf"|(?P<verb>INSERT|UPDATE|DELETE|REPLACE){_MODIFIERS}|(?P<placeholder>%(?:\(\w+\))?S\b)"
             rf"|(?P<number>(?:0X[\dA-F]+|0B[01]+|\d+(?:_\d+)*(?:\.\d*)?(?:E[+-]?\d+)?){number_end})"
-            rf"|(?P<plain>[^\s{signs}]{letter}*+|{'|'.join(re.escape(each) for each in longer if not each[0].isalpha())}|\S))"
+            rf"|(?P<plain>[^\s{signs}]{letter}*+|{operators}|\S))"
         )
 
     def tokens(self, sql: str, mask: str, start: int, end: int) -> list[Token]:

@@ -97,7 +97,7 @@ class _Reader:
         if is_legacy and self.dialect:
             self.sql = _LEGACY_NAME.sub(r"`\1`", sql)
             self.mask = next(masks(self.sql, self.dialect))
-        elif problem := syntax.unclosed(sql, mask):
+        elif problem := syntax.unclosed(sql, mask, self.dialect):
             return Reading(problems=() if syntax.ANY_SQL.search(sql) else (problem,), complete=False)
         statements, is_script = statements_in(self.mask, self.dialect)
         self.is_script = self.columns.is_script = self.is_script or is_script

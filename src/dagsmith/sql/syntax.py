@@ -31,11 +31,12 @@ _OPENING = regex(r"""/\*|\$\w*\$|'{3}|"{3}|.""")
 ANY_SQL = regex(rf"""(?<![\w.'"`$-]){UNKNOWN_PART}(?![\w.'"`-])""")
 
 
-def unclosed(sql: str, mask: str) -> SyntaxProblem | None:
+def unclosed(sql: str, mask: str, dialect: str) -> SyntaxProblem | None:
     """Return the first quote, comment or bracket that lacks its other half."""
     if mask.endswith(OPEN) and (opening := _OPENING.match(sql, len(mask) - 1)):
         if opening[0] == "/*":
-            return SyntaxProblem(*opening.span(), "this comment is never closed", "end it with `*/`", True)
+            problem = SyntaxProblem(*opening.span(), "this comment is never closed", "end it with `*/`", True)
+            return None if dialect == "sqlite" else problem
         advice = f"end it with {opening[0]}, or look for a quote that is missing before it"
         return SyntaxProblem(*opening.span(), "this quote is never closed", advice, True)
     stack = []
