@@ -121,7 +121,9 @@ def errors_of(examples, major, folder):
         specs[path] = example
     compilation = dagsmith.compile_paths(specs, dagsmith.Options(airflow=major, output_dir=folder / "dags"))
     assert len(compilation.specs) == len(specs)
-    return [(specs[spec.path], each) for spec in compilation.specs for each in spec.report.diagnostics if each.is_error]
+    found = [(specs[spec.path], each) for spec in compilation.specs for each in spec.report.diagnostics]
+    # A warning about the syntax of working SQL is as false as an error.
+    return [(example, each) for example, each in found if each.is_error or each.rule.name == "sql-syntax"]
 
 
 def _texts(value):
