@@ -255,6 +255,13 @@ test_refused = refusals(
     (task("EmptyOperator", "reads: §'d.a, d.b'"), "invalid-value", "a list"),
     (task("EmptyOperator", "writes: [§d..a]"), "invalid-value", "mart.orders"),
     (task("EmptyOperator", "writes: §{$env: TABLE}"), "invalid-value"),
+    (
+        "tasks: [{task_id: t, factory: own.make, reads: §d.a}]"
+        + file("../dagsmith.yaml", "python_path: [lib]")
+        + file("../lib/own.py", "def make(task_id, reads=None): ..."),
+        "python-call",
+        "kwargs",
+    ),
     (task("EmptyOperator", "§wrties: d.a"), "unknown-field", "writes"),
     (task("BashOperator", "bash_command: ls, expand: {§writes: [d.a]}"), "invalid-mapping", "on the task"),
 )

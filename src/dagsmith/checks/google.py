@@ -2,19 +2,39 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from dagsmith.checks import Reports, dag_check, project_check
 from dagsmith.checks.summary import Summary
-from dagsmith.checks.values import IMPOSSIBLE_NAME, REFUSED_VALUE, group_instances_of
+from dagsmith.checks.values import (
+    IMPOSSIBLE_NAME,
+    REFUSED_VALUE,
+    SUSPECT_VALUE,
+    group_instances_of,
+    instances_of,
+    is_airflows,
+)
 from dagsmith.diagnostics import Note, Report, Severity, rule
 from dagsmith.diagnostics.suggest import listed, obvious_match, quoted
 from dagsmith.jinja.tags import blank_tags, has_jinja
 from dagsmith.model.dag import Dag, Task
 from dagsmith.model.deletes import deleter_of
-from dagsmith.model.values import Entries, Literal, Text, Value, is_given, is_true, items_of
+from dagsmith.model.values import (
+    Entries,
+    Items,
+    Key,
+    Literal,
+    Text,
+    Value,
+    entries_of,
+    is_given,
+    is_true,
+    items_of,
+    text_of,
+)
 from dagsmith.spec.bigquery_api import API_ARGUMENTS, api_maps
-from dagsmith.spec.operators.labels import LOST_LABELS, has_labels, id_label, may_defer
+from dagsmith.spec.operators.bigquery import DESTINATION_KEYS, is_set, refuses_schema_updates
+from dagsmith.spec.operators.labels import DROP_THEM_IF_DEFERRED, LOST_LABELS, has_labels, id_label, may_defer
 from dagsmith.spec.request_maps import key_span
 from dagsmith.sql.queries import query_settings
 from dagsmith.syntax.shapes import MISSING_FIELD
@@ -136,6 +156,7 @@ _NEEDED: dict[str, list[tuple[str, ...]]] = {
     "JobConfiguration": [("query", "load", "copy", "extract")],
     "JobConfigurationQuery": [("query",)],
     "QueryParameter": [("parameterType",), ("parameterValue",)],
+    "RangePartitioning": [("field",), ("range",)],
     "TableFieldSchema": [("name",), ("type",)],
     "TableReference": [("datasetId",), ("tableId",)],
 }
@@ -184,6 +205,61 @@ def _meant(key: str, holder: Entries, kind: str, report: Report) -> str:
     return guess or sure or key
 
 
+_DESTINATION_KEYS = frozenset(DESTINATION_KEYS.values())
+_MOST_CLUSTER_FIELDS = 4
+
+
+@dag_check
+def bigquery_takes_the_destination(dag: Dag, report: Report) -> None:
+    for task in (*dag.tasks_of("BigQueryInsertJobOperator"), *dag.tasks_of("GCSToBigQueryOperator")):
+        for each in instances_of(task) if task.signature and is_airflows(task.signature) else ():
+            given = each.arguments
+            if not DESTINATION_KEYS.keys().isdisjoint(given) or "extra_config" in given:
+                is_whole = task.mapping is None or isinstance(task.mapping.rows, Items | None)
+                if is_whole and given.get("external_table") in (None, Literal(False)):
+                    _check_destination(_job_of_a_load(given), "", report)
+            for kind, job in entries_of(given.get("configuration")).items():
+                if kind in ("query", "load") and not _DESTINATION_KEYS.isdisjoint(entries_of(job)):
+                    _check_destination(entries_of(job), "WRITE_EMPTY" if kind == "query" else "WRITE_APPEND", report)
+
+
+def _job_of_a_load(given: Mapping[str, Value]) -> Mapping[Key, Value]:
+    extra = given.get("extra_config")
+    if is_given(extra) and not isinstance(extra, Entries):
+        return {}
+    job: dict[Key, Value] = {key: given[name] for name, key in DESTINATION_KEYS.items() if name in given}
+    job["clustering"] = Entries({"fields": job.get("clustering", Literal(None))})
+    job["destinationTable"] = Entries({"tableId": given.get("destination_project_dataset_table", Value())})
+    return {"writeDisposition": given.get("write_disposition", Value()), **job, **entries_of(extra)}
+
+
+def _check_destination(job: Mapping[Key, Value], disposition: str, report: Report) -> None:
+    """Check the settings of a query or a load for its table. `disposition` is the default for its kind of job."""
+    settings = {key: job[key] for key in DESTINATION_KEYS.values() if is_set(job.get(key))}
+    if not is_given(job.get("destinationTable")):
+        for key, value in settings.items():
+            report.add(
+                SUSPECT_VALUE, value.span, f"`{key}` has no table to act on", "add `destinationTable`, or remove it"
+            )
+        return
+    by_time, by_range = settings.get("timePartitioning"), settings.get("rangePartitioning")
+    if (
+        isinstance(by_time, Entries) and isinstance(by_range, Entries) and disposition
+    ):  # a load's fields have their rule
+        message, notes = "a table is partitioned by time or by range, not by both", [Note("and this", by_time.span)]
+        report.add(REFUSED_VALUE, by_range.span, message, "keep one of the two", notes=notes)
+    if len(fields := items_of(entries_of(job.get("clustering")).get("fields"))) > _MOST_CLUSTER_FIELDS:
+        message = f"BigQuery clusters a table by at most {_MOST_CLUSTER_FIELDS} columns"
+        report.add(REFUSED_VALUE, fields[_MOST_CLUSTER_FIELDS].span, message, "keep those that queries filter by most")
+    mode, table = job.get("writeDisposition", Text(disposition)), entries_of(job["destinationTable"]).get("tableId")
+    if isinstance(options := settings.get("schemaUpdateOptions"), Items) and refuses_schema_updates(mode, table):
+        message = f"BigQuery refuses schema update options for a job that writes this table with {text_of(mode)}"
+        advice = (
+            "remove them; or use WRITE_APPEND, WRITE_TRUNCATE_DATA, or WRITE_TRUNCATE on a partition such as `t$2026`"
+        )
+        report.add(REFUSED_VALUE, options.span, message, advice)
+
+
 _LABELLED = "\ntasks: [{task_id: check, operator: BigQueryCheckOperator, sql: SELECT 1}]\n"
 SHARED_LABEL = rule.warning(
     "shared-label",
@@ -193,7 +269,6 @@ SHARED_LABEL = rule.warning(
 )
 
 # These take `labels`, and build their job without them.
-_DROP_THEM_IF_DEFERRED = ("BigQueryCheckOperator", "BigQueryValueCheckOperator", "BigQueryIntervalCheckOperator")
 _ALWAYS_DROP_THEM = ("BigQueryColumnCheckOperator", "BigQueryTableCheckOperator")
 
 
@@ -204,7 +279,7 @@ def labels_reach_the_job(dag: Dag, report: Report) -> None:
         if labels and task.class_name in _ALWAYS_DROP_THEM:
             advice = "write the check as a BigQueryCheckOperator, or set `labels: null` here"
             report.add(LOST_LABELS, task.span, f"Airflow's {task.class_name} does not put `labels` on its job", advice)
-        elif labels and task.class_name in _DROP_THEM_IF_DEFERRED:
+        elif labels and task.class_name in DROP_THEM_IF_DEFERRED:
             for deferrable in filter(may_defer, task.every("deferrable")):
                 message = "Airflow puts no labels on the job of a deferred check"
                 report.add(LOST_LABELS, deferrable.span, message, "set `deferrable: false` on this task to keep them")

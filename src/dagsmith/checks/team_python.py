@@ -10,6 +10,8 @@ from dagsmith.diagnostics.suggest import closest, counted, listed, quoted
 from dagsmith.model.dag import Dag, Group, Task
 from dagsmith.model.values import Call, Entries, Import, Items, Spread, Value, entries_of, is_given, items_of
 from dagsmith.python.team import TeamCode
+from dagsmith.spec.task import TABLE_FIELDS
+from dagsmith.sql.arguments import declared
 
 if TYPE_CHECKING:
     from dagsmith.python.definitions import Definition, Parameters
@@ -151,7 +153,11 @@ class _Checker(Struct, frozen=True):
                     self._check_deadline_callback(function, kwargs)
         for task in self.dag.tasks.values():
             if task.maker == "factory" and (function := self._function(task.callee)):
-                function.check_call((), {"task_id": function.written, **task.arguments}, where="to the task")
+                taken = {name: value for name in function.takes.named if (value := _kept_from(task, name))}
+                for name, value in taken.items():
+                    message = f"`{name}` on a task describes its tables or SQL, so {function.name} would not get it"
+                    function.refuse(value.span, message, f"to pass it to the function, write `kwargs: {{{name}: ...}}`")
+                function.check_call((), {"task_id": function.written, **taken, **task.arguments}, where="to the task")
             elif calls_a_function(task):
                 self._check_task(task)
 
@@ -232,6 +238,10 @@ class _Checker(Struct, frozen=True):
             elif needed and target.major == 2:
                 message = f"{target} cannot decorate {function.name}, since `{needed[0]}` comes after `{name}`"
                 function.refuse(span, message, f"move `{name}`, which is part of the context, to the end")
+
+
+def _kept_from(task: Task, name: str) -> Value | None:
+    return declared(task, name) if name in TABLE_FIELDS and name in task.own_fields else None
 
 
 def calls_a_function(task: Task) -> bool:

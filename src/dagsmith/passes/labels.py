@@ -1,4 +1,4 @@
-"""Add the FinOps labels to the jobs of the built-in BigQuery operators. A task's own labels win over them."""
+"""Add the FinOps labels to each BigQuery job whose class can carry them. A task's own labels win over them."""
 
 import re
 from collections import Counter
@@ -10,9 +10,9 @@ from dagsmith.diagnostics import Report, Severity
 from dagsmith.jinja.tags import has_jinja
 from dagsmith.model.dag import Dag, Task
 from dagsmith.model.helpers import bigquery_label
-from dagsmith.model.values import Entries, Invalid, Key, Literal, Text, Value, is_given, is_true
+from dagsmith.model.values import Entries, Invalid, Items, Key, Literal, Text, Value, is_given, is_true
 from dagsmith.registry.classes import Registry
-from dagsmith.spec.operators.labels import INVALID_LABEL, LOST_LABELS, has_labels, may_defer
+from dagsmith.spec.operators.labels import DROP_THEM_IF_DEFERRED, INVALID_LABEL, LOST_LABELS, has_labels, may_defer
 from dagsmith.syntax.nodes import Scalar
 from dagsmith.syntax.shapes import INVALID_VALUE
 
@@ -27,7 +27,17 @@ def add_finops_labels(dag: Dag, registry: Registry, report: Report) -> Dag:
         if isinstance(value, Scalar)
     }
     labeller = _Labeller(Entries(labels, constant="FINOPS_LABELS"), not dag.id.isascii(), _ids_to_hash(dag), report)
-    return dag.with_tasks(lambda task: task.with_instances(labeller.labelled))
+    return dag.with_tasks(lambda task: task if _gets_labels_later(task) else task.with_instances(labeller.labelled))
+
+
+def _gets_labels_later(task: Task) -> bool:
+    """Whether a class that is not built in may get `labels` that only a run knows. Those are then left as they are."""
+    if task.is_builtin or _SWITCH not in task.fields:
+        return False
+    instances = task.written_mapping.instances if task.written_mapping else (task,)
+    if any(is_given(own := each.arguments.get("labels")) and not isinstance(own, Entries) for each in instances):
+        return True
+    return task.mapping is not None and not isinstance(task.mapping.rows, Items | None)
 
 
 def _ids_to_hash(dag: Dag) -> set[str]:
@@ -44,20 +54,21 @@ class _Labeller(Struct, frozen=True):
     report: Report
 
     def labelled(self, task: Task) -> Task:
-        if not (task.is_builtin and _SWITCH in task.fields):
+        if _SWITCH not in task.fields or _SWITCH in task.arguments:
             return task
         if not task.is_a("BigQueryInsertJobOperator"):
-            return self._labelled_check(task)
+            return self._with_labels_argument(task)
         job = task.arguments.get("configuration")
         if isinstance(job, Entries) and (labels := self._labels(job.entries.get("labels"), task)):
             job = replace(job, entries={**job.entries, "labels": labels})
             return replace(task, arguments={**task.arguments, "configuration": job})
         return task
 
-    def _labelled_check(self, task: Task) -> Task:
+    def _with_labels_argument(self, task: Task) -> Task:
         labels = self._labels(task.arguments.get("labels"), task)
         arguments = {**task.arguments, **({"labels": labels} if labels else {})}
-        if has_labels(labels) and may_defer(arguments.get("deferrable")) and "deferrable" not in task.own_fields:
+        drops_them = task.class_name in DROP_THEM_IF_DEFERRED and may_defer(arguments.get("deferrable"))
+        if drops_them and has_labels(labels) and "deferrable" not in task.own_fields:
             message = "this check will not defer, because Airflow would then leave the labels off its job"
             advice = "to defer it all the same, set `deferrable: true` on the task itself"
             self.report.add(LOST_LABELS, task.span, message, advice, severity=Severity.HINT)

@@ -32,19 +32,16 @@ _GOOGLE = {"bigquery_conn_id": "gcp_conn_id", "google_cloud_storage_conn_id": "g
 _JOB_ARGUMENTS = (
     *("sql", "use_legacy_sql", "labels", "destination_dataset_table", "write_disposition", "create_disposition"),
     *("maximum_bytes_billed", "query_params", "flatten_results", "allow_large_results"),
+    *("time_partitioning", "cluster_fields", "schema_update_options", "priority"),
 )
 _QUERY_KEYS = {
-    "time_partitioning": "timePartitioning",
-    "cluster_fields": "clustering.fields",
-    "priority": "priority",
-    "schema_update_options": "schemaUpdateOptions",
     "encryption_configuration": "destinationEncryptionConfiguration",
     "maximum_billing_tier": "maximumBillingTier",
 }
 _BIGQUERY_QUERY = Successor(
     "BigQueryInsertJobOperator",
     _GOOGLE | {"bql": "sql"} | {name: name for name in _JOB_ARGUMENTS},
-    nested={name: ("configuration", "query", *path.split(".")) for name, path in _QUERY_KEYS.items()},
+    nested={name: ("configuration", "query", key) for name, key in _QUERY_KEYS.items()},
     nested_with_those={"sql": ("configuration", "query", "query")},
 )
 _SNOWFLAKE = ("warehouse", "database", "role", "schema", "authenticator", "session_parameters")

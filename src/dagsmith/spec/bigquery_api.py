@@ -18,7 +18,13 @@ API_ARGUMENTS = {
     },
 }
 # These fields become part of one of those arguments, and are checked there.
-API_FIELDS = {"BigQueryInsertJobOperator": {"query_params": "QueryParameter"}}
+API_FIELDS = {
+    "BigQueryInsertJobOperator": {
+        "query_params": "QueryParameter",
+        "time_partitioning": "TimePartitioning",
+        "range_partitioning": "RangePartitioning",
+    }
+}
 
 
 @cache

@@ -22,6 +22,7 @@ from dagsmith.spec.decorators import TaskFlow, TaskFlowSensor
 from dagsmith.spec.form import Form, Model, class_form, settings_of
 from dagsmith.spec.keys import Context, Depends, Key, Keys, ValueType
 from dagsmith.spec.manifests import EXECUTOR_CONFIG, POD
+from dagsmith.spec.operators.bigquery import LABELLED_JOBS
 from dagsmith.spec.readers import DATA, Reader
 from dagsmith.spec.sections import DagSection, GcpSection
 from dagsmith.spec.task import DEFAULT_ARGS, TABLE_FIELDS, HumanFields, SensorFields, TaskFields
@@ -60,7 +61,7 @@ def task_form(known: KnownClass, registry: Registry, *, decorated: bool = False)
     if known.signature is None:
         return class_form(known.name, model, registry.base_of(known), registry.target, open=True)
     if known.module.startswith("airflow.") and not decorated:
-        model = builtin_models().get(known.name, model)
+        model = builtin_models().get(known.name) or LABELLED_JOBS.get(known.name, model)
     return class_form(known.name, model, known.signature, registry.target)
 
 

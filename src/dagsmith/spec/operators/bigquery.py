@@ -1,11 +1,13 @@
 """The built-in BigQuery operators."""
 
+import re
+
 from msgspec.structs import replace
 
 from dagsmith.diagnostics import rule
 from dagsmith.diagnostics.suggest import quoted
 from dagsmith.jinja.tags import blank_tags, pieces_of
-from dagsmith.model.values import Entries, Invalid, Key, Literal, Text, Value, is_given, is_true
+from dagsmith.model.values import Entries, Invalid, Items, Key, Literal, Text, Value, entries_of, is_given, is_true
 from dagsmith.regex import regex
 from dagsmith.spec.form import Required, Setting
 from dagsmith.spec.operators.labels import LABELS
@@ -14,6 +16,7 @@ from dagsmith.spec.readers import (
     DATA,
     DATA_MAP,
     NAME,
+    NAMES,
     POSITIVE_COUNT,
     Choice,
     ListOf,
@@ -31,6 +34,8 @@ WRITE_DISPOSITION = Choice(
     "a write disposition", ("WRITE_TRUNCATE", "WRITE_APPEND", "WRITE_EMPTY", "WRITE_TRUNCATE_DATA")
 )
 CREATE_DISPOSITION = Choice("a create disposition", ("CREATE_IF_NEEDED", "CREATE_NEVER"))
+SCHEMA_UPDATES = ListOf(Choice("a schema update option", ("ALLOW_FIELD_ADDITION", "ALLOW_FIELD_RELAXATION")))
+_PRIORITY = Choice("a priority", ("INTERACTIVE", "BATCH"))
 SQL_DOC = "The query, or the relative path of a `.sql` file."
 LABELS_DOC = "The job's labels, over the FinOps ones."
 
@@ -60,6 +65,21 @@ def has_whole_blocks(text: str) -> bool:
     return all(tags.count(tag) == tags.count(f"end{tag}") for tag in ("if", "for"))
 
 
+def refuses_schema_updates(disposition: Value, table: Value | None) -> bool:
+    """Whether BigQuery is sure to refuse `schemaUpdateOptions` for a job that writes this table in this way."""
+    word = disposition.as_written.upper() if isinstance(disposition, Text) else ""
+    if word != "WRITE_TRUNCATE" or not isinstance(table, Text):
+        return word == "WRITE_EMPTY"
+    # Any Jinja but a date may give the `$` of a partition.
+    name = re.sub(r"\{\{\s*[dt]s(?:_nodash)?\s*\}\}", "", table.as_written)
+    return "{%" not in name and "$" not in blank_tags(name, "$").rpartition(".")[2]
+
+
+def is_set(setting: Value | None) -> bool:
+    """BigQuery takes an empty list or map for a setting that is absent."""
+    return bool(setting.items) if isinstance(setting, Items) else is_given(setting) and setting != Entries({})
+
+
 DISPOSITION_WITHOUT_TABLE = rule.warning(
     "disposition-without-table",
     "A disposition concerns only the job's destination table. It does nothing to a table that the SQL writes.",
@@ -80,12 +100,20 @@ DISPOSITION_WITHOUT_TABLE = rule.warning(
     """,
 )
 
+DESTINATION_KEYS = {
+    "time_partitioning": "timePartitioning",
+    "range_partitioning": "rangePartitioning",
+    "cluster_fields": "clustering",
+    "schema_update_options": "schemaUpdateOptions",
+}
 _QUERY_KEYS = {
     "sql": "query",
     "use_legacy_sql": "useLegacySql",
     "destination_dataset_table": "destinationTable",
     "write_disposition": "writeDisposition",
     "create_disposition": "createDisposition",
+    **DESTINATION_KEYS,
+    "priority": "priority",
     "maximum_bytes_billed": "maximumBytesBilled",
     "query_params": "queryParameters",
     "flatten_results": "flattenResults",
@@ -119,6 +147,11 @@ class BigQueryInsertJobOperator(TaskFields):
     destination_dataset_table = _ours(NAME, "Where the result goes: `p.d.t`, `p:d.t`, or `d.t` in the task's project.")
     write_disposition = _ours(OrJinja(WRITE_DISPOSITION), "What to do if that table has rows.")
     create_disposition = _ours(OrJinja(CREATE_DISPOSITION), "What to do if it does not exist.")
+    time_partitioning = _ours(DATA_MAP, "How that table is partitioned, as in `{type: DAY, field: day}`.")
+    range_partitioning = _ours(DATA_MAP, "Or by a number: `{field: id, range: {start: 0, end: 100, interval: 10}}`.")
+    cluster_fields = _ours(NAMES, "Up to four columns to cluster that table by.")
+    schema_update_options = _ours(SCHEMA_UPDATES, "How the query may change that table's schema.")
+    priority = _ours(OrJinja(_PRIORITY), "`BATCH` lets the query wait for free capacity.")
     maximum_bytes_billed = _ours(OrJinja(POSITIVE_COUNT), "BigQuery refuses a query that would bill more.")
     query_params = _ours(ListOf(DATA_MAP), "In the form of BigQuery's `queryParameters`.")
     flatten_results = _ours(BOOLEAN, "Legacy SQL: flatten nested fields.")
@@ -172,8 +205,10 @@ class BigQueryInsertJobOperator(TaskFields):
             value = getattr(self, name)
             if key in query and name in task.own and name != "sql":
                 task.conflict(value, query[key], f"`{name}` is also set in `configuration`", "keep one of the two")
-            elif key not in query and is_given(value):
+            elif key not in query and is_given(value) and (name not in DESTINATION_KEYS or is_set(value)):
                 query[key] = _as_the_api_takes(name, value, task)
+        if self.time_partitioning or self.range_partitioning or self.cluster_fields or self.schema_update_options:
+            _fit_to_destination(query, written, task)
         if "destinationTable" in query:
             return replace(written, entries=query)
         for name in ("write_disposition", "create_disposition"):
@@ -185,7 +220,31 @@ class BigQueryInsertJobOperator(TaskFields):
         return replace(written, entries=query)
 
 
+def _fit_to_destination(query: dict[Key, Value], written: Entries, task: Lowering) -> None:
+    """Remove the inherited settings that BigQuery would refuse for this job. They are meant for other tasks."""
+    own = {key for name, key in DESTINATION_KEYS.items() if name in task.own or key in written.entries} & query.keys()
+    if (table := query.get("destinationTable")) is None:
+        unfit = set(DESTINATION_KEYS.values())
+        for name in [name for name, key in DESTINATION_KEYS.items() if name in task.own and key in query]:
+            del query[DESTINATION_KEYS[name]]
+            message, advice = f"`{name}` has no table to act on", "add `destination_dataset_table`, or remove it"
+            task.reading.report.add(CONFLICTING_FIELDS, task.own[name], message, advice)
+    else:
+        kinds = {"timePartitioning", "rangePartitioning"}
+        unfit = kinds if own & kinds else set()
+        if refuses_schema_updates(query.get("writeDisposition", Text("WRITE_EMPTY")), entries_of(table).get("tableId")):
+            unfit.add("schemaUpdateOptions")
+    for key in unfit - own:
+        query.pop(key, None)
+
+
 def _as_the_api_takes(field: str, value: Value, task: Lowering) -> Value:
+    if field == "cluster_fields":
+        return Entries({"fields": value}, span=value.span)
+    if field == "time_partitioning" and isinstance(value, Entries):
+        unit = value.entries.get("type")
+        if isinstance(unit, Text) and unit.text.isalpha():
+            return replace(value, entries={**value.entries, "type": replace(unit, text=unit.text.upper())})
     if field == "destination_dataset_table":
         return _table(value, task)
     if field == "maximum_bytes_billed" and isinstance(value, Literal):
@@ -208,20 +267,36 @@ def _table(name: Value, task: Lowering) -> Value:
     return Entries({"projectId": project, "datasetId": parts[1], "tableId": parts[2]}, span=name.span)
 
 
-class BigQueryCheckOperator(TaskFields):
-    """Runs a query, and fails unless every cell of its first row is true: not false, 0, empty or null."""
-
-    example = "{sql: SELECT 1}"
+class _LabelledJob(TaskFields):
     lowered_into = "labels"
 
-    sql = Required(NAME, SQL_DOC, ("query",))
-    use_legacy_sql = Setting(BOOLEAN, "The dialect.", default="false", nullable=False)
     labels = Setting(LABELS, LABELS_DOC)
     include_finops_labels = _INCLUDE_FINOPS
-    deferrable = DEFERRABLE
 
     def lower(self, task: Lowering) -> Arguments:
         return self.written("include_finops_labels")
+
+
+class _LabelledCheck(_LabelledJob):
+    deferrable = DEFERRABLE
+
+
+# The other classes whose `labels` reach their job. Those of a load go to its table, and a column check drops them.
+LABELLED_JOBS = {
+    "BigQueryToBigQueryOperator": _LabelledJob,
+    "BigQueryToGCSOperator": _LabelledJob,
+    "BigQueryIntervalCheckOperator": _LabelledCheck,
+}
+
+
+class BigQueryCheckOperator(_LabelledJob):
+    """Runs a query, and fails unless every cell of its first row is true: not false, 0, empty or null."""
+
+    example = "{sql: SELECT 1}"
+
+    sql = Required(NAME, SQL_DOC, ("query",))
+    use_legacy_sql = Setting(BOOLEAN, "The dialect.", default="false", nullable=False)
+    deferrable = DEFERRABLE
 
 
 class BigQueryValueCheckOperator(BigQueryCheckOperator):

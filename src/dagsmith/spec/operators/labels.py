@@ -22,13 +22,14 @@ INVALID_LABEL = rule.error(
 
 LOST_LABELS = rule.warning(
     "lost-labels",
-    """Airflow leaves the labels off the job of a deferred BigQuery check, so its cost cannot be traced. A built-in
-    check that has labels therefore defers only if the task itself says so. BigQueryColumnCheckOperator and
+    """Airflow leaves the labels off the job of a deferred BigQuery check, so its cost cannot be traced. A check
+    that has labels therefore defers only if the task itself says so. BigQueryColumnCheckOperator and
     BigQueryTableCheckOperator never label their jobs.""",
     bad="tasks: [{task_id: check, operator: BigQueryCheckOperator, sql: SELECT 1, deferrable: true}]",
     good="tasks: [{task_id: check, operator: BigQueryCheckOperator, sql: SELECT 1, deferrable: false}]",
 )
 
+DROP_THEM_IF_DEFERRED = ("BigQueryCheckOperator", "BigQueryValueCheckOperator", "BigQueryIntervalCheckOperator")
 _LONGEST = 63
 
 

@@ -20,7 +20,13 @@ from dagsmith.model.values import (
 )
 from dagsmith.regex import regex
 from dagsmith.spec.form import Required, Setting
-from dagsmith.spec.operators.bigquery import CREATE_DISPOSITION, WRITE_DISPOSITION, has_whole_blocks, table_parts
+from dagsmith.spec.operators.bigquery import (
+    CREATE_DISPOSITION,
+    SCHEMA_UPDATES,
+    WRITE_DISPOSITION,
+    has_whole_blocks,
+    table_parts,
+)
 from dagsmith.spec.operators.labels import LABELS
 from dagsmith.spec.readers import BOOLEAN, COUNT, DATA_MAP, NAME, NAMES, Choice, ListOf, OrJinja
 from dagsmith.spec.task import DEFERRABLE, Arguments, Lowering, TaskFields
@@ -123,7 +129,6 @@ def _is_in_use(option: Value | None) -> bool:
 
 
 _FORMAT = Choice("a source format", ("CSV", JSON, "AVRO", "PARQUET", "ORC", "GOOGLE_SHEETS", "DATASTORE_BACKUP"))
-_SCHEMA_UPDATES = ListOf(Choice("a schema update option", ("ALLOW_FIELD_ADDITION", "ALLOW_FIELD_RELAXATION")))
 _CHOOSE_A_DISPOSITION = (
     "add `write_disposition: WRITE_APPEND` to keep them, `WRITE_TRUNCATE` to erase them, or `WRITE_EMPTY` to fail if "
     "there are any. Loads used to erase them by default; to keep that, add this line to the spec: "
@@ -159,11 +164,11 @@ class GCSToBigQueryOperator(TaskFields):
         erasing="WRITE_TRUNCATE",
     )
     create_disposition = Setting(CREATE_DISPOSITION, "What to do if it does not exist.")
-    schema_update_options = Setting(_SCHEMA_UPDATES, "How the load may change the table's schema.")
+    schema_update_options = Setting(SCHEMA_UPDATES, "How the load may change the table's schema.")
     time_partitioning = Setting(DATA_MAP, "As in `{type: DAY, field: day}`.")
     range_partitioning = Setting(DATA_MAP, "Or BigQuery's `rangePartitioning`.")
     cluster_fields = Setting(NAMES, "The columns to cluster by.")
-    labels = Setting(LABELS, "Labels for the table.")
+    labels = Setting(LABELS, "Labels for the table. Airflow puts none on the job.")
     deferrable = DEFERRABLE
 
     def lower(self, task: Lowering) -> Arguments:
