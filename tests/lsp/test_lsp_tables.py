@@ -40,6 +40,7 @@ ORDERS = [("specs/raw.yaml", 3, "orders")]
         ("raw.ord§ers", ORDERS),
         ("`ac§me.raw.orders`", ORDERS),
         ("`acme`.`raw`.`orders§` AS o", ORDERS),
+        ("{{ 'raw' }}.§orders", ORDERS),
         ("other.ord§ers", []),
         ("raw.orders AS o WHERE o.ord§ers", []),
     ],
@@ -68,3 +69,38 @@ async def test_hover_and_references(editor):
         ("specs/raw.yaml", "raw.orders"),
         ("sql/sums.sql", "raw.orders"),
     ]
+
+
+async def test_a_finding_in_the_only_open_file_comes_and_goes(editor):
+    editor.write(FILES)
+    editor.type("sql/sums.sql", "SELECT id\nFROM raw.orders\nWHERE (id > 1\n")
+    assert [each.range.start.line for each in await editor.diagnostics("sql/sums.sql")] == [2]
+    editor.type("sql/sums.sql", "SELECT id\nFROM raw.orders\nWHERE (id > 1)\n")
+    assert not await editor.errors("sql/sums.sql")
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("settings.yaml", "- {name: a, retries: %s}\n"),
+        ("settings.json", '[{"name": "a", "retries": "%s"}]'),
+        ("settings.csv", "name,retries\na,%s\n"),
+    ],
+)
+async def test_a_mistake_in_a_data_file_is_marked_there(editor, name, text):
+    task = """\
+  - {task_id: "${each.t.name}", operator: EmptyOperator, retries: "${each.t.retries}", for_each: {t: {$file: %s}}}
+"""
+    editor.write({"dagsmith.yaml": "specs: [specs]", "specs/a.yaml": HEAD % "a" + task % name, name: text % 1})
+    editor.type(name, text % "many")
+    assert [marked.strip('"') for _, marked in await editor.errors(name)] == ["many"]
+    editor.type(name, text % 2)
+    assert await editor.diagnostics(name) == []
+
+
+async def test_data_with_the_keys_of_a_spec_is_no_spec(editor):
+    spec = "dag: {dag_id: a}\nvariables: {VAR__S__VAR: {$file: more.yaml}}\ntasks: [{task_id: a, operator: EmptyOperator}]"
+    editor.write({"dagsmith.yaml": "specs: [specs]", "specs/a.yaml": spec, "more.yaml": "default_args: {retries: 1}\n"})
+    editor.type("more.yaml")
+    assert await editor.diagnostics("more.yaml") == []
+    assert not await editor.complete("more.yaml", "default_args: {retries: 1}\n§")

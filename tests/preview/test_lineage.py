@@ -181,3 +181,31 @@ def test_diff_is_quiet_while_some_task_builds_the_table(repo, old, new):
 def test_diff_shows_declared_tables(repo):
     edit(repo, "specs/staging.yaml", "EmptyOperator", "EmptyOperator, writes: [mart.log]")
     assert "task done: writes" in diff(repo)
+
+
+EMAIL = "staging: column email of acme.mart.Wide {}, but it is still read by mail in reports"
+AMOUNT = "staging: column amount of acme.staging.orders {}, but it is still read by sums in marts"
+
+
+@pytest.mark.parametrize(
+    ("columns", "expected"),
+    [
+        ("id, email", [AMOUNT.format("is dropped")]),
+        ("amount AS net, id, email", [AMOUNT.format("is renamed to net")]),
+        ("id, amount", [EMAIL.format("is dropped")]),
+        ("id, LOWER(email) AS address, amount", [EMAIL.format("is renamed to address")]),
+        ("email, AMOUNT, 1 AS more", []),
+        ("*", []),
+        ("* EXCEPT (amount)", [AMOUNT.format("is dropped")]),
+    ],
+)
+def test_diff_lists_the_readers_of_a_lost_column(repo, columns, expected):
+    edit(repo, "sql/clean.sql", "id, email, amount", columns)
+    assert hazards(repo, "specs/staging.yaml") == expected
+
+
+def test_says_which_tasks_may_use_more_tables(warehouse):
+    dynamic = "INSERT INTO mart.sums SELECT 1; EXECUTE IMMEDIATE (SELECT q FROM ops.queries)"
+    warehouse.write({"specs/a.yaml": spec_of(dynamic=dynamic)})
+    done = warehouse.cli("lineage", "mart.sums")
+    assert "a: dynamic (partial)" in done.stdout and "1 task may use more tables" in done.stderr
