@@ -99,7 +99,9 @@ async def test_a_mistake_in_a_data_file_is_marked_there(editor, name, text):
 
 
 async def test_data_with_the_keys_of_a_spec_is_no_spec(editor):
-    spec = "dag: {dag_id: a}\nvariables: {VAR__S__VAR: {$file: more.yaml}}\ntasks: [{task_id: a, operator: EmptyOperator}]"
+    spec = (
+        "dag: {dag_id: a}\nvariables: {VAR__S__VAR: {$file: more.yaml}}\ntasks: [{task_id: a, operator: EmptyOperator}]"
+    )
     editor.write({"dagsmith.yaml": "specs: [specs]", "specs/a.yaml": spec, "more.yaml": "default_args: {retries: 1}\n"})
     editor.type("more.yaml")
     assert await editor.diagnostics("more.yaml") == []
