@@ -133,7 +133,11 @@ class OpenFile(Struct, dict=True):
     @property
     def specs(self) -> list[CompiledSpec]:
         """The specs of `spec_paths`, compiled without their models."""
-        return self.neighbours.compiled(self.spec_paths, self.workspaces, Report()) or []
+        return self.specs_except(set())
+
+    def specs_except(self, known: set[Path]) -> list[CompiledSpec]:
+        paths = [path for path in self.spec_paths if path not in known]
+        return self.neighbours.compiled(paths, self.workspaces, Report()) or []
 
     def summaries(self, dag_id: str) -> list[Summary]:
         return [each for spec in self.specs for each in spec.summaries if each.id == dag_id]

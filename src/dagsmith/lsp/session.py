@@ -64,6 +64,7 @@ class Session:
         self._analyses: dict[Path, Recorded[Analysis]] = {}
         self._written_secrets: dict[Path, set[str]] = {}
         self._data_files: set[Path] = set()  # the YAML files that were data when they were last analysed
+        self._users: dict[Path, list[Path]] = {}  # of a file being typed in; to find them again would compile them twice
 
     def secrets(self) -> frozenset[str]:
         """Return the secrets of the open files, with those that only a compilation finds."""
@@ -75,7 +76,8 @@ class Session:
         path = document.file.path
         is_new = path not in self.documents.open
         self.documents.open[path], self._files.texts[path] = document, document.file.text
-        self._analyses.pop(path, None)
+        if (last := self._analyses.pop(path, None)) and last.value.open_file.kind is FileKind.INCLUDED:
+            self._users[path] = [spec.path for spec in last.value.specs]
         if is_new:
             return self._opened_or_closed(path)
         self._files.look_again(path)
@@ -89,6 +91,7 @@ class Session:
 
     def _opened_or_closed(self, path: Path) -> dict[Path, bool]:
         """Drop the analyses of shared files, because they are checked through the open specs."""
+        self._users.clear()
         shared = [each for each, known in self._analyses.items() if known.value.open_file.kind is not FileKind.SPEC]
         for each in shared:
             del self._analyses[each]
@@ -134,7 +137,8 @@ class Session:
             return True
         open_file = self.parse_file(self.documents.open[path].file)
         listed = self.neighbours.spec_paths(open_file.workspace, open_file.workspaces).values()
-        stale = [each for each in self.neighbours.stale(listed, self._files) if each != path]
+        own = {path, *self._users.get(path, ())}
+        stale = [each for each in self.neighbours.stale(listed, self._files) if each not in own]
         self.neighbours.compiled(stale[:_SPECS_AT_A_TIME], open_file.workspaces, Report())
         return len(stale) <= _SPECS_AT_A_TIME
 
@@ -142,7 +146,8 @@ class Session:
         return self._files.once(self._analyses, path, lambda: self._analyse(path))
 
     def _analyse(self, path: Path) -> Analysis:
-        self._data_files.discard(path)
+        if not self._users.get(path):
+            self._data_files.discard(path)
         analysis = Analysis(self.parse_file(self.documents.open[path].file))
         if analysis.open_file.may_be_data and set(specs_reading(analysis.open_file, [path])) - {path}:
             self._data_files.add(path)
@@ -163,7 +168,7 @@ class Session:
     def _check_through_users(self, analysis: Analysis) -> None:
         """Check a file that is not a spec, such as a task template, by compiling specs that use it."""
         open_file, files, found = analysis.open_file, self._files, []
-        if users := self._sample_of_users(open_file):
+        if users := self._users.pop(open_file.path, None) or self._sample_of_users(open_file):
             compilation = self.compile(users)
             analysis.specs, found = compilation.specs, _diagnostics_in(open_file, compilation.diagnostics)
         is_settings = open_file.is_ours and open_file.kind is not FileKind.INCLUDED

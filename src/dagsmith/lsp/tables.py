@@ -46,9 +46,8 @@ def table_at(analysis: Analysis, offset: int) -> TableAtCursor | None:
     tables = sorted({use.table for use in here if _ends_with(use.table, parts)})
     if not (tables and any(map(str.isalnum, name))):
         return None
-    compiled = {spec.path for spec in analysis.specs}
-    others = (dag for spec in open_file.specs if spec.path not in compiled for dag in spec.summaries)
-    return TableAtCursor(span, tables, Flow([*dags, *others]))
+    others = open_file.specs_except({spec.path for spec in analysis.specs})
+    return TableAtCursor(span, tables, Flow([*dags, *(dag for spec in others for dag in spec.summaries)]))
 
 
 def _is_in(span: Span, file: SourceFile, offset: int) -> bool:
