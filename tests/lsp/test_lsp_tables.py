@@ -106,3 +106,13 @@ async def test_data_with_the_keys_of_a_spec_is_no_spec(editor):
     editor.type("more.yaml")
     assert await editor.diagnostics("more.yaml") == []
     assert not await editor.complete("more.yaml", "default_args: {retries: 1}\n§")
+
+
+async def test_a_sql_file_shows_what_only_another_dag_reveals(editor):
+    editor.write(FILES)
+    replacing = FILES["specs/raw.yaml"].replace("raw.orders}", "raw.orders, write_disposition: WRITE_TRUNCATE}")
+    editor.write({"specs/raw.yaml": replacing})
+    editor.type("sql/sums.sql", "SELECT idd FROM raw.orders\n")
+    assert "idd" in [editor.marked("sql/sums.sql", each.range) for each in await editor.diagnostics("sql/sums.sql")]
+    editor.type("specs/raw.yaml", replacing.replace("AS id", "AS idd"))
+    await editor.diagnostics("sql/sums.sql", until=lambda found: not any("idd" in each.message for each in found))

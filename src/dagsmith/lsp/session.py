@@ -64,7 +64,9 @@ class Session:
         self._analyses: dict[Path, Recorded[Analysis]] = {}
         self._written_secrets: dict[Path, set[str]] = {}
         self._data_files: set[Path] = set()  # the YAML files that were data when they were last analysed
-        self._users: dict[Path, list[Path]] = {}  # of a file being typed in; to find them again would compile them twice
+        self._users: dict[
+            Path, list[Path]
+        ] = {}  # of a file being typed in; to find them again would compile them twice
 
     def secrets(self) -> frozenset[str]:
         """Return the secrets of the open files, with those that only a compilation finds."""
@@ -156,14 +158,10 @@ class Session:
             compilation = self.compile([path])
             analysis.specs = compilation.specs
             analysis.diagnostics = [each for each in compilation.diagnostics if each.rule is not NO_SPECS]
-        elif analysis.open_file.is_ours or self._may_be_data(analysis.open_file):
+        elif analysis.open_file.is_ours:
             self._check_through_users(analysis)
         analysis.diagnostics = [each for each in analysis.diagnostics if not each.needs_strict]
         return analysis
-
-    def _may_be_data(self, open_file: OpenFile) -> bool:
-        """YAML that does not look like ours may be read by a `$file`, of its project or of an open spec."""
-        return bool(open_file.workspace.project.root) or any("$file" in text for text in self._files.texts.values())
 
     def _check_through_users(self, analysis: Analysis) -> None:
         """Check a file that is not a spec, such as a task template, by compiling specs that use it."""
@@ -171,8 +169,7 @@ class Session:
         if users := self._users.pop(open_file.path, None) or self._sample_of_users(open_file):
             compilation = self.compile(users)
             analysis.specs, found = compilation.specs, _diagnostics_in(open_file, compilation.diagnostics)
-        is_settings = open_file.is_ours and open_file.kind is not FileKind.INCLUDED
-        if is_settings and not (open_file.kind is FileKind.TEMPLATE and _is_used(analysis)):
+        if open_file.kind is not FileKind.INCLUDED and not (open_file.kind is FileKind.TEMPLATE and _is_used(analysis)):
             spec = trial_spec(open_file)
             compilation = self.compile(spec, with_trial_spec := self.files(spec))
             files.asked.update({question: files.answer(question) for question in with_trial_spec.asked})

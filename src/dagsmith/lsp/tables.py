@@ -61,7 +61,8 @@ def _name_at(file: SourceFile, offset: int) -> Span | None:
 
 
 def _ends_with(table: Table, parts: list[str]) -> bool:
-    return all(parts_match(a.lower(), b) for a, b in zip(table.parts[::-1], parts[::-1], strict=False))
+    own = re.split("[.:]", str(table).lower())
+    return table.is_named and len(parts) <= len(own) and all(map(parts_match, own[::-1], parts[::-1]))
 
 
 def builders_at(session: Session, analysis: Analysis, offset: int) -> Iterator[Span]:

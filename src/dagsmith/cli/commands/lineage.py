@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import click
+from msgspec.structs import replace
 
 from dagsmith.cli import console
 from dagsmith.cli import options as shared
@@ -36,7 +37,7 @@ def command(table: str | None, targets: tuple[Path, ...], options: Options, ever
         targets, table = (Path(table), *targets), None
     elif not everything and (not table or table.endswith("/") or (is_yaml(Path(table)) and Path(table).is_file())):
         raise click.UsageError("Name a table first, as in `dagsmith lineage mart.orders`, or give --all.")
-    compilation = compile_batch(targets, options, Keep.FINDINGS)
+    compilation = compile_batch(targets, replace(options, hints=False), Keep.FINDINGS)
     stop_on_errors(compilation)
     show_checked(compilation)
     flow = Flow(dag for spec in compilation.specs for dag in spec.summaries)

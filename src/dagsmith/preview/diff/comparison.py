@@ -158,7 +158,7 @@ def _compile(targets: Sequence[Path], roots: list[Path], options: Options, files
     places = set(map(files.real, Targets(present(targets), options.pattern).find(workspaces, Report())))
     if not (paths := present([*projects, *targets])):
         return _Side(at_revision)
-    compilation = compile_paths(paths, replace(options, pattern=None), files)
+    compilation = compile_paths(paths, replace(options, pattern=None, hints=False), files)
     reports = (compilation.report, *(each.report for each in compilation.workspaces))
     faults = [each for report in reports for each in report.diagnostics if each.is_error and each.rule is not NO_SPECS]
     chosen = {spec.path for spec in compilation.specs if files.real(spec.path) in places}
