@@ -348,7 +348,7 @@ def test_a_changed_secret_is_shown_as_changed_and_masked(repo, field):
 
 
 def test_an_authors_text_stays_text_in_markdown(repo):
-    edit(repo, "sql/load.sql", "FROM t", "```\n<b>x</b>")
+    edit(repo, "sql/load.sql", "FROM t", "FROM t /*\n```\n<b>x</b>\n*/")
     edit(repo, "specs/raw.yaml", "command: publish", "command: '`<b>` @all'")
     shown = diff(repo, "--format", "markdown")
     assert "`publish` -> `` `<b>` @all ``" in shown
