@@ -82,12 +82,5 @@ def builders_at(session: Session, analysis: Analysis, offset: int) -> Iterator[S
 def references_at(analysis: Analysis, offset: int, *, with_writers: bool) -> list[Span]:
     found = table_at(analysis, offset)
     uses = [use for _, use in (*found.writers * with_writers, *found.readers)] if found else []
-    spans = (_name_in(use) for use in uses if use.span.file.path.is_absolute())
+    spans = (use.place for use in uses if use.span.file.path.is_absolute())
     return list({span.place: span for span in spans}.values())
-
-
-def _name_in(use: TableUse) -> Span:
-    """Narrow the place of a whole query to the table's name, if that is written out."""
-    text, parts = use.span.text, use.table.parts
-    found = (re.search(rf"\b{re.escape('.'.join(parts[-count:]))}\b", text, re.IGNORECASE) for count in (2, 1))
-    return next((use.span.narrow(text, *each.span()) for each in found if each), use.span)
