@@ -32,7 +32,8 @@ def run() -> None:
     try:
         _on_a_roomy_stack(lambda: main(prog_name="dagsmith"))
     except SystemExit as stop:  # click always ends with one
-        sys.stdout.flush()
+        if not sys.stdout.closed:  # the language server closes it
+            sys.stdout.flush()
         sys.stderr.flush()
         status = stop.code if isinstance(stop.code, int) else int(stop.code is not None)
         raise
