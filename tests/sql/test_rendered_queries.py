@@ -230,3 +230,15 @@ def test_much_sql_is_read_on_several_cores_and_only_once(project, monkeypatch):
     here.clear()
     compiled(project, f"tasks: {json.dumps(tasks)}{files.replace('much.t7', 'edited.t7')}")
     assert len(here) == 1
+
+
+def test_a_lone_spec_has_its_sql_read_by_another_process(project):
+    project.write(files_of(in_file("SELECT a, b FROM raw.orders")))
+    code = (
+        "import os, sys; os.sched_getaffinity = lambda _: {0, 1}; from dagsmith.cli import main\n"
+        "try: main(['lineage', '--all', 'specs'])\n"
+        "finally: print('sqlglot' in sys.modules)"
+    )
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=False)
+    assert "raw.orders" in done.stdout
+    assert done.stdout.endswith("False\n")

@@ -52,7 +52,11 @@ class Batch(Struct, frozen=True):
         cache = Cache.open(self.workspaces) if paths and self.keep is not Keep.MODELS else None
         cached = self._load(paths, cache) if cache else {}
         specs, stale = [], [path for path in paths if path not in cached]
-        with self._ruff_for(stale) as ruff, closing(self._compile_each(stale, report)) as compiled:
+        with (
+            self._sql_reader_for(stale),  # first, or it would hold ruff's input open
+            self._ruff_for(stale) as ruff,
+            closing(self._compile_each(stale, report)) as compiled,
+        ):
             for path in paths:
                 if (spec := cached.get(path) or next(compiled, None)) is None:
                     return [], False  # a worker was lost; without its specs, a DAG id that is used twice could pass
@@ -96,6 +100,18 @@ class Batch(Struct, frozen=True):
     def _can_use_workers(self) -> bool:
         workers_can_read = type(self.workspaces.files) is Files  # they see only the disk
         return self.may_start_workers and workers_can_read and _cores() > 1
+
+    def _sql_reader_for(self, paths: Sequence[Path]) -> ExitStack:
+        """For a lone spec that seems to have a query, import sqlglot on another core."""
+        with ExitStack() as cleanup, suppress(OSError, ValueError):  # an unreadable spec is reported later
+            can_help = len(paths) == 1 and self._can_use_workers and hasattr(os, "fork")
+            if can_help and "sqlglot" not in sys.modules and b"sql:" in self.workspaces.files.read_bytes(paths[0]):
+                from dagsmith.sql.readings import reading_elsewhere
+
+                cleanup.enter_context(reading_elsewhere())
+                load_checks()  # in the time that the first query would be waited for
+            return cleanup.pop_all()
+        return ExitStack()
 
     def _ruff_for(self, paths: Sequence[Path]) -> "AbstractContextManager[Ruff | None]":
         """For a lone spec, start ruff now, so that it gets ready while the spec is compiled."""

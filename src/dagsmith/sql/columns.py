@@ -12,6 +12,7 @@ from sqlglot import exp
 
 from dagsmith.model.tables import Columns, Star, Table
 from dagsmith.regex import regex
+from dagsmith.sql.readings import Wanted
 from dagsmith.sql.tokens import UNKNOWN_PART
 
 Node = Any  # sqlglot's nodes keep their children in an untyped `args`
@@ -38,15 +39,6 @@ _MORE_COLUMNS = (
     *(exp.LikeProperty, exp.InheritsProperty, exp.PartitionedOfProperty, exp.UsingTemplateProperty, exp.Clone),
     *(exp.ExternalProperty, exp.LocationProperty),
 )
-
-
-class Wanted(Struct, frozen=True):
-    """The columns that a query looks for in the same tables. The fields are those of `Needs`."""
-
-    tables: tuple[Table, ...]
-    is_certain: bool
-    own: Columns | None
-    places: dict[str, tuple[int, str, str]]  # for a name in lower case: its first offset, its text and its qualifier
 
 
 class _Source(Struct):

@@ -3,16 +3,16 @@
 This module imports sqlglot, which is slow, so import it only once there is a query to read.
 """
 
-from msgspec import Struct
 from msgspec.structs import replace
 from sqlglot import exp
 
 from dagsmith.model.tables import ANY_TEXT, Access, Columns, Table
 from dagsmith.regex import regex
 from dagsmith.sql import syntax, trees
-from dagsmith.sql.columns import ColumnReader, Wanted
+from dagsmith.sql.columns import ColumnReader
 from dagsmith.sql.names import Name, is_system, table_name, written_parts
 from dagsmith.sql.parsing import parse
+from dagsmith.sql.readings import Mention, Reading
 from dagsmith.sql.statements import (
     CONDITIONS,
     QUERIES,
@@ -28,23 +28,6 @@ from dagsmith.sql.statements import (
 from dagsmith.sql.syntax import SyntaxProblem as SyntaxProblem
 from dagsmith.sql.tokens import OPEN, masks
 from dagsmith.sql.tokens import UNKNOWN_PART as UNKNOWN_PART
-
-
-class Mention(Struct, frozen=True, gc=False):
-    """A table, as a query names it."""
-
-    parts: tuple[str, ...]
-    access: Access
-    partition: str = ""
-    columns: Columns | None = None  # those that a write gives it, if they are known
-
-
-class Reading(Struct, frozen=True):
-    mentions: tuple[Mention, ...] = ()
-    problems: tuple[SyntaxProblem, ...] = ()
-    complete: bool = True  # false if some statement could not be read, so that there may be more tables
-    wanted: tuple[Wanted, ...] = ()  # the columns that it names
-    result: Columns | None = None  # those of its last statement, if that is a query
 
 
 def read_sql(sql: str, dialect: str) -> Reading:

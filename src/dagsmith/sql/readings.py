@@ -1,12 +1,22 @@
-"""Read each text of SQL only once, so that `--watch` and the editor parse only the query that was edited."""
+"""What is read of a query, and the process that reads it. This module does not import sqlglot.
+
+Each text is read only once, so that `--watch` and the editor parse only the query that was edited.
+"""
 
 import gc
 import os
-from collections.abc import Iterable
-from typing import TYPE_CHECKING
+import signal
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from typing import IO, TYPE_CHECKING
+
+from msgspec import Struct
+
+from dagsmith.model.tables import Access, Columns, Table
 
 if TYPE_CHECKING:
-    from dagsmith.sql.reading import Reading
+    from dagsmith.sql.syntax import SyntaxProblem
 
 Sql = tuple[str, str]  # a text and its dialect
 
@@ -14,21 +24,94 @@ MUCH_SQL = 50_000  # characters. For less, starting a process costs more than it
 _LONG_SQL = 1000
 _MOST_REMEMBERED = 5000
 _MOST_PROCESSES = 4
-_readings: "dict[Sql, Reading]" = {}
 
 
-def reading_of(sql: Sql) -> "Reading":
-    if reading := _readings.get(sql):
-        return reading
+class Wanted(Struct, frozen=True):
+    """The columns that a query looks for in the same tables. The fields are those of `Needs`."""
+
+    tables: tuple[Table, ...]
+    is_certain: bool
+    own: Columns | None
+    places: dict[str, tuple[int, str, str]]  # for a name in lower case: its first offset, its text and its qualifier
+
+
+class Mention(Struct, frozen=True, gc=False):
+    """A table, as a query names it."""
+
+    parts: tuple[str, ...]
+    access: Access
+    partition: str = ""
+    columns: Columns | None = None  # those that a write gives it, if they are known
+
+
+class Reading(Struct, frozen=True):
+    mentions: tuple[Mention, ...] = ()
+    problems: "tuple[SyntaxProblem, ...]" = ()
+    complete: bool = True  # false if some statement could not be read, so that there may be more tables
+    wanted: tuple[Wanted, ...] = ()  # the columns that it names
+    result: Columns | None = None  # those of its last statement, if that is a query
+
+
+_readings: dict[Sql, Reading] = {}
+_pipes: list[IO[bytes]] = []  # to and from the process of `reading_elsewhere`
+
+
+def reading_of(sql: Sql) -> Reading:
+    if sql not in _readings:
+        if len(_readings) >= _MOST_REMEMBERED:
+            del _readings[next(iter(_readings))]
+        _readings[sql] = _asked_for(sql) or _read_here(sql)
+    return _readings[sql]
+
+
+def _read_here(sql: Sql) -> Reading:
     from dagsmith.sql.reading import read_sql
 
     reading = read_sql(*sql)
     if len(sql[0]) > _LONG_SQL:
         gc.collect(0)  # its tree has cycles, and freeing it while the processor still caches it saves a tenth
-    if len(_readings) >= _MOST_REMEMBERED:
-        del _readings[next(iter(_readings))]
-    _readings[sql] = reading
     return reading
+
+
+def _asked_for(sql: Sql) -> Reading | None:
+    if _pipes and "sqlglot" not in sys.modules:
+        import pickle
+
+        with suppress(OSError, EOFError, pickle.PickleError):  # the process is gone
+            pickle.dump(sql, _pipes[0])
+            _pipes[0].flush()
+            answer: Reading = pickle.load(_pipes[1])
+            return answer
+    return None
+
+
+@contextmanager
+def reading_elsewhere() -> Iterator[None]:
+    """Have a child process read the queries. It imports sqlglot, which is slow, while this one gets on with a spec."""
+    questions, answers = os.pipe(), os.pipe()
+    if (child := os.fork()) == 0:
+        try:
+            import pickle
+
+            os.close(questions[1])  # so that it ends with its parent
+            _read_here(("SELECT a FROM b.c", "bigquery"))
+            with os.fdopen(questions[0], "rb") as asked, os.fdopen(answers[1], "wb") as answered:
+                while True:
+                    pickle.dump(_read_here(pickle.load(asked)), answered)
+                    answered.flush()
+        finally:
+            os._exit(0)
+    os.close(questions[0])
+    os.close(answers[1])
+    _pipes[:] = os.fdopen(questions[1], "wb"), os.fdopen(answers[0], "rb")
+    try:
+        yield
+    finally:
+        os.kill(child, signal.SIGKILL)
+        os.waitpid(child, 0)
+        while _pipes:
+            with suppress(OSError):
+                _pipes.pop().close()
 
 
 def read_ahead(queries: Iterable[Sql]) -> None:
@@ -42,9 +125,9 @@ def read_ahead(queries: Iterable[Sql]) -> None:
         return
     unread = [each for each in dict.fromkeys(queries) if each not in _readings][:_MOST_REMEMBERED]
     if sum(len(text) for text, _ in unread) > MUCH_SQL:
-        reading_of(unread.pop())  # so that the other processes start with sqlglot
+        _read_here(unread[0])  # so that the other processes start with sqlglot
         shares = [unread[at::cores] for at in range(1, cores)]
-        theirs = [zip(share, bounded(reading_of, share), strict=False) for share in shares]
+        theirs = [zip(share, bounded(_read_here, share), strict=False) for share in shares]
         for ours, *others in zip(unread[::cores], *theirs, strict=False):
             reading_of(ours)
             _readings.update(others)

@@ -2,7 +2,6 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -13,13 +12,11 @@ from dagsmith.model.dag import Task
 from dagsmith.model.tables import Access, Columns, Needs, Star, Tables, TableUse
 from dagsmith.model.values import Value, entries_of, is_given, items_of, text_of
 from dagsmith.sql.queries import query_settings
+from dagsmith.sql.readings import Reading
 from dagsmith.sql.rendering import RenderedSql
 
-if TYPE_CHECKING:
-    from dagsmith.sql.reading import Reading
 
-
-def with_sql_columns(uses: list[TableUse], reading: "Reading", sql: RenderedSql) -> Tables:
+def with_sql_columns(uses: list[TableUse], reading: Reading, sql: RenderedSql) -> Tables:
     """Return the tables of one query with their columns. There is a use for each of the reading's mentions."""
     tables = {mention.parts: use.table for mention, use in zip(reading.mentions, uses, strict=True)}
     # Where a run chooses the branches, this way through them may be one that no run takes.
