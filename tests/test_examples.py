@@ -149,7 +149,7 @@ def test_the_whole_folder_generates_with_and_without_an_output_folder(project):
     assert (pipelines, len(platform), both) == (
         DAG_IDS | {"daily_sales"},
         14,
-        pipelines | platform | {"customer_statements"},
+        pipelines | platform | {"customer_statements", "warehouse_core", "warehouse_reports"},
     )
 
 
@@ -192,3 +192,16 @@ def test_the_statements_load_with_only_their_output_folder(airflow, project):
     assert project.cli("generate", AIRFLOW3, "-o", "dags").exit_code == 0
     loaded = airflow.load(project.dags)
     assert (loaded.errors, loaded.warnings, list(loaded.dags)) == ([], [], ["customer_statements"])
+
+
+def test_the_warehouse_loads_with_its_inferred_edges(airflow, project):
+    done = project.cli("generate", EXAMPLES / "warehouse", "--airflow", airflow.minor, "-o", "dags")
+    assert done.exit_code == 0, done.stderr
+    orders = "task('core_orders', 'warehouse_core')"
+    facts = {
+        f"{orders}.upstream_task_ids": {"core_order_lines", "core_order_payments"},
+        f"{orders}.downstream_task_ids": {"check_orders", "core_customers"},
+        f"{orders}.configuration['query']['clustering']": {"fields": ["customer_id"]},
+        "task('best_sellers', 'warehouse_reports').upstream_task_ids": {"product_sales"},
+    }
+    assert airflow.evaluate(project.dags, list(facts)) == list(facts.values())

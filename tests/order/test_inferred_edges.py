@@ -49,6 +49,7 @@ CASES = {
         [empty("a"), empty("b", depends_on="a", trigger_rule="one_failed"), WRITER | {"depends_on": "b"}, READER],
         "a>b b>w",
     ),
+    "an alert with no edge": ([WRITER | {"trigger_rule": "one_failed"}, READER], ""),
     "two paths of a branch": ([branch("p"), WRITER | {"depends_on": "p"}, READER | {"depends_on": "p"}], "p>w p>r"),
     "a task that is left out": ([WRITER | {"when": False}, READER, copy("x", "out", "x")], "r>x"),
     "two connections": ([WRITER | {"conn_id": "other"}, READER], ""),
@@ -62,6 +63,7 @@ CASES = {
         ],
         "w>r",
     ),
+    "partitions": ([build("a", "x", "t$20260101"), build("b", "t", "u"), build("c", "x", "t$20260102")], "a>b c>b"),
     "declared tables": ([empty("w", writes=["s.t"]), READER], "w>r"),
 }
 

@@ -101,7 +101,7 @@ class Conditions:
     def __init__(self, dag: Dag) -> None:
         # For each task, the next task that each branch must choose. The key "" stands for a failure.
         self._needs: dict[str, Mapping[str, str]] = defaultdict(dict)
-        for task in (dag.tasks[id] for id in dag.graph.order):
+        for task in (dag.tasks[id] for id in {**dag.graph.order, **dag.tasks}):
             parents = dag.graph.above.get(task.id, ())
             inherited = [{**self._needs[id], **({id: task.id} if dag.tasks[id].is_branch else {})} for id in parents]
             needs = {branch: path for each in inherited for branch, path in each.items()}

@@ -21,8 +21,10 @@ def infer_dependencies(dag: Dag, report: Report) -> Dag:
     alone = {id for id, task in dag.tasks.items() if id in dag.graph.inferring and task.tables.uses}
     written = replace(dag.graph, standalone=dag.graph.standalone | alone)
     causes = _causes(dag) if dag.graph.complete and not dag.graph.has_cycle else {}
+    if not causes:
+        return replace(dag, graph=written)
     graph = _graph(dag, causes)
-    if causes and graph.has_cycle:
+    if graph.has_cycle:
         firm = [edge for edge, pairs in causes.items() if any(_is_firm(*pair) for pair in pairs)]
         if cycle := some_cycle([*dag.edges, *firm]):
             _report_cycle(cycle, causes, dag, report)

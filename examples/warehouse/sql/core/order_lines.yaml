@@ -1,0 +1,2 @@
+time_partitioning: {type: DAY, field: order_date}
+cluster_fields: [category, sku]
