@@ -24,7 +24,7 @@ from dagsmith.sql.tokens import UNKNOWN_PART, comments_and_strings
 MOST_WAYS = 32  # through the `if` and `else` of one query
 _LONGEST_SQL = 2_000_000
 _FILE_NAME = regex(r"\s*\S+\.[sh]ql\s*", re.IGNORECASE)
-_BEFORE_A_PARTITION = regex(r"[.:][\w-]+\$\w*\Z")
+_BEFORE_A_PARTITION = regex(r"(?:\A|[.:`])[\w-]+\$\w*\Z")
 _DATE = regex(
     r"(?!.*\b(?:params|var|conn|conf|xcom_pull|item|if|or)\b)\(*(?:dag_run\.|macros\.)?"
     r"(?:(?:[a-z]+_)?[dt]s(?:_\w+)?|\w+_date|data_interval_\w+|prev_\w+_success|run_after|datetime)\b"
