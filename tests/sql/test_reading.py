@@ -1,6 +1,7 @@
 """What `read_sql` finds in a text: its tables and its syntax problems."""
 
 from pathlib import Path
+from random import Random
 
 import pytest
 
@@ -53,9 +54,24 @@ def test_a_mistake_is_one_problem_at_its_place(dialect, line):
         "SELECT " + "ARRAY[" * 40 + "1" + "]" * 40 + " FROM a" + " JOIN b" * 40 + " ON",
         "SELECT 1" + ", 1" * 200_000,
         "DROP TABLE a;" * 100_000,
+        "SELECT 1 FROM a" + ", a" * 2000,
     ],
-    ids=["deep", "ambiguous", "long", "many"],
+    ids=["deep", "ambiguous", "long", "many", "wide"],
 )
 def test_what_would_take_too_long_is_left_unread(sql):
     reading = read_sql(f"DELETE FROM first; {sql}", "postgres")
     assert (reading.mentions[0].parts, reading.complete, reading.problems) == (("first",), False, ())
+
+
+def test_a_lost_quote_is_shown_where_the_pairs_go_wrong():
+    sql = "SELECT 'a',\n  'b,\n  'c',\n  'd'\nFROM t"
+    assert [each.start for each in read_sql(sql, "postgres").problems] == [sql.index("'b")]
+
+
+def test_damaged_sql_never_raises_and_its_problems_lie_in_the_text():
+    random = Random(0)
+    for dialect, sql in cases("valid.txt"):
+        for _ in range(3):
+            at = random.randrange(len(sql))
+            damaged = sql[:at] + random.choice(["", *"\0;(,'%ß", " END "]) + sql[at + random.randrange(9) :]
+            assert all(0 <= each.start < each.end <= len(damaged) for each in read_sql(damaged, dialect).problems)

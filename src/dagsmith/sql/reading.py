@@ -45,7 +45,8 @@ def read_sql(sql: str, dialect: str) -> Reading:
 
 _LEGACY = words(r"\A\s*#legacySQL|\b(?:FROM|JOIN)(?: EACH)?[\s(]*(?:\w+\s*\(\s*)?\[[\w-]+[.:]")
 _LEGACY_NAME = regex(r"\[([\w-]+[.:][\w.:$@-]+)\]")
-_QUERY_AFTER_AS = words(r"\bAS(?=[\s(]*(?:SELECT|WITH|FROM)\b)|(?=\b(?:SELECT|WITH \S+ AS\s*\()|\(\s*SELECT\b)")
+# The letters of SELECT may be in any order, so that a typo there is reported.
+_QUERY_AFTER_AS = words(r"\bAS(?=[\s(]*(?:[SELCT]{5,7}|WITH|FROM)\b)|(?=\b(?:SELECT|WITH \S+ AS\s*\()|\(\s*SELECT\b)")
 _HIDDEN_QUERY = words(r"\b(?:SELECT|EXECUTE)\b")
 _QUOTED_CODE = words(r"(?:UNLOAD\s*\(|DO(?: LANGUAGE plpgsql)?)\s*('_*')")
 _NO_NAME = regex(r"[/{%,]")  # a path, as in delta.`/data/orders`, or a placeholder
@@ -151,7 +152,7 @@ class _Reader:
 
     def add_query(self, start: int, end: int, known: exp.Expr | None = None) -> exp.Expr | None:
         """Note the tables and the problems of a query or a change, and return its tree."""
-        problems = list(syntax.mistakes(self.mask, start, end, self.dialect))
+        problems = syntax.mistakes(self.mask, start, end, self.dialect)
         self.problems += problems
         tree = known or parse(self.sql, self.mask, start, end, self.dialect)
         if isinstance(tree, int) and syntax.ANY_SQL.match(self.mask, tree):  # it may be a clause, or nothing

@@ -4,7 +4,7 @@ sqlglot accepts some mistakes and refuses some valid SQL. So only the rules here
 warning only where the words around it are everyday ones.
 """
 
-from collections.abc import Container, Iterator
+from collections.abc import Container
 from itertools import islice
 
 from msgspec import Struct
@@ -26,6 +26,7 @@ class SyntaxProblem(Struct, frozen=True):
 
 _BRACKET = regex(r"[()\[\]]")
 _CLOSING = {"(": ")", "[": "]"}
+_QUOTED = regex("'_*'|\"_*\"")
 _OPENING = regex(r"""/\*|\$\w*\$|'{3}|"{3}|.""")
 # An unknown part that stands alone may be any SQL. One that touches a name or a quote is only a piece of that.
 ANY_SQL = regex(rf"""(?<![\w.'"`$-]){UNKNOWN_PART}(?![\w.'"`-])""")
@@ -37,7 +38,11 @@ def unclosed(sql: str, mask: str, dialect: str) -> SyntaxProblem | None:
         if opening[0] == "/*":
             problem = SyntaxProblem(*opening.span(), "this comment is never closed", "end it with `*/`", True)
             return None if dialect == "sqlite" else problem
-        advice = f"end it with {opening[0]}, or look for a quote that is missing before it"
+        # After a lost quote the others pair up wrongly, so the first pair that spans lines is the likelier place.
+        pairs = (each for each in _QUOTED.finditer(mask) if "\n" in sql[slice(*each.span())])
+        starts = filter(None, (_OPENING.match(sql, each.start()) for each in pairs))
+        opening = next((each for each in starts if each[0] == opening[0] and len(each[0]) == 1), opening)
+        advice = f"end it with {opening[0]}, or look for a quote that is missing near it"
         return SyntaxProblem(*opening.span(), "this quote is never closed", advice, True)
     stack = []
     for found in _BRACKET.finditer(mask):
@@ -84,10 +89,10 @@ _VALID_AFTER = {
 }
 
 
-def mistakes(mask: str, start: int, end: int, dialect: str) -> Iterator[SyntaxProblem]:
-    """Yield the mistakes that show in a few neighbouring words."""
-    before = ""
-    for found in _SUSPECT.finditer(mask, start, end):
+def mistakes(mask: str, start: int, end: int, dialect: str) -> list[SyntaxProblem]:
+    """Return the first mistakes that show in a few neighbouring words."""
+    problems, before = [], ""
+    for found in islice(_SUSPECT.finditer(mask, start, end), 50):
         message, advice, surely, nearly = _MISTAKES[found.lastgroup]
         before = [before, *_LANDMARK.findall(mask, start, found.end())][-1].upper()
         start = found.end()
@@ -95,7 +100,9 @@ def mistakes(mask: str, start: int, end: int, dialect: str) -> Iterator[SyntaxPr
         gaps = ("[",) if dialect == "snowflake" else () if dialect in _KNOWN else ("[", "VALUES", "")
         is_valid = before in (gaps if found["doubled"] else _VALID_AFTER.get(found.lastgroup or "", ()))
         if not is_valid and (surely is None or dialect in surely or dialect in nearly):
-            yield SyntaxProblem(*found.span(), message.format(found[0].upper()), advice, dialect not in nearly)
+            is_certain = dialect not in nearly
+            problems.append(SyntaxProblem(*found.span(), message.format(found[0].upper()), advice, is_certain))
+    return problems
 
 
 _VERBS = "SELECT INSERT UPDATE DELETE MERGE CREATE TRUNCATE ALTER DROP WITH DECLARE"
@@ -139,10 +146,13 @@ _UNUSUAL = words(
     "BINARY|CHARACTER|COLLATE|COLLATION|CURRENT|CYCLE|DEFAULT|DIRECTED|DUPLICATE|ESCAPE|EXCLUDE|FETCH|FOR|FORMAT|GROUPS|"
     "IGNORE|INTERVAL|LATERAL|LOCAL|MATCH|MEMBER|MODEL|NATIONAL|NORMALIZED|OF|OFFSET|OPERATOR|OPTIONS|OVERFLOW|OVERWRITE|"
     "PARTITION(?! BY)|PIVOT|UNPIVOT|REMOVE|RENAME|REPLACE|RETURNING|ROW|ROWS|SAMPLE|SIMILAR|SOUNDS|STREAM|"
-    r"SYMMETRIC|TABLE|TEMP|TEMPORARY|TOP|USING|VALUES|VARYING|WEIGHT_STRING|WITHIN|ZONE)\b"
+    r"SYMMETRIC|TABLE|TEMP|TEMPORARY|TOP|USING|VALUES|VARYING|WEIGHT_STRING|WITHIN|ZONE|"
+    r"ALTER|CHARSET|CUBE|DROP|GLOB|LOCK|MINUS|MOD|REGEXP|REVOKE|RLIKE|ROLLBACK|ROLLUP|SEPARATOR|XOR)\b"  # also names
 )
 # A literal after its type, an operator, or a clause that some functions and dialects take in more places.
-_UNUSUAL_START = words(r"""['<>=*|/+-]|(?<=\w)"|(?:GROUP|HAVING|WHERE|ASC|DESC|IF)\b""")
+_UNUSUAL_START = words(
+    r"""['<>=*|/+-]|(?<=\w)"|(?:GROUP|HAVING|WHERE|ASC|DESC|IF|JOIN|LEFT|RIGHT|FULL|INNER|CROSS)\b"""
+)
 
 
 def failure(sql: str, mask: str, query: range, at: int, dialect: str) -> SyntaxProblem | None:

@@ -69,6 +69,7 @@ def _sources(node: exp.Expr) -> Iterator[exp.Expr]:
             yield one.this if isinstance(one, exp.From | exp.Join) else one
 
 
+MOST_TABLES = 1000  # in one statement. Finding what a name means takes longer with each.
 _CHANGES = (exp.Insert, exp.Update, exp.Delete, exp.Merge)
 _VARIABLES = (exp.DynamicIdentifier, exp.Parameter, exp.Placeholder)
 _NO_TABLE = (exp.Lock, exp.JoinHint, exp.Hint, exp.Reference)
@@ -99,6 +100,8 @@ def tables_in(tree: exp.Expr, dialect: str) -> tuple[list[tuple[exp.Table, Acces
                 nodes += [each for each in value if isinstance(each, exp.Expr)]
             elif value and isinstance(value, exp.Expr):
                 nodes.append(value)
+    if len(tables) > MOST_TABLES:
+        return [], False
     written = [pair for writer in writers for pair in _written_by(writer)]
     written.sort(key=lambda each: _start_of(each[0]))
     skipped = {id(table) for table, _ in written}
