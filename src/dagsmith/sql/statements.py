@@ -106,7 +106,7 @@ QUERIES = frozenset({"SELECT", "WITH", "(", "FROM", "VALUES", "INSERT", "REPLACE
 
 _PART = r'(?:"_*+"|[\w#][\w$#]*+(?:-\w++)*+)'
 _NAME = words(
-    r"\s*+(?:ONLY )?+(?!IDENTIFIER\s*\(|(?:ALL|FIRST|LOCAL|DIRECTORY|TOP|AS|SELECT|INTO|FROM)\s)"
+    r"\s*+(?:ONLY )?+(?!IDENTIFIER\s*\(|(?:ALL|FIRST|LOCAL|DIRECTORY|TOP|IF|AS|SELECT|INTO|FROM)\s)"
     rf"({_PART}(?:\s*\.+\s*{_PART})*+)(?![{{%.:])(?:\s*\*)?(?P<comma>\s*,)?"
 )
 _TABLE = r"(?:(?:EXTERNAL|FOREIGN|DYNAMIC|SNAPSHOT|ICEBERG|MATERIALIZED) )?(?:TABLE|VIEW)\b(?! (?:FUNCTION|LOG ON)\b)"
