@@ -60,14 +60,17 @@ def parts_match(one: str, other: str) -> bool:
 class Access(Enum):
     READ = "reads"
     WAIT = "waits for"  # a sensor
+    SHAPE = "needs"  # it must exist, but its rows are not used, as by `LIKE`, `CREATE INDEX` or `GRANT`
     REPLACE = "replaces"  # its old rows are gone, as after `CREATE OR REPLACE` or `WRITE_TRUNCATE`
     CHANGE = "changes"  # rows are added, updated or deleted, or the table is altered
+    DELETE = "deletes from"  # rows are only deleted
     CREATE = "creates"  # only if it is absent
+    MOVE = "renames"  # its rows go to another table, by a rename or a swap
     DROP = "drops"
 
     @property
     def is_write(self) -> bool:
-        return self not in (Access.READ, Access.WAIT)
+        return self not in (Access.READ, Access.WAIT, Access.SHAPE)
 
 
 class Star(Struct, frozen=True, gc=False):
@@ -118,11 +121,19 @@ class TableUse(Struct, frozen=True, gc=False):
         return self.span
 
 
+class Gap(Struct, frozen=True, gc=False):
+    """A place in a task's SQL that may use more tables than are known."""
+
+    span: Span
+    reason: str  # a clause, such as "this statement could not be read in full"
+
+
 class Tables(Struct, frozen=True):
     uses: tuple[TableUse, ...] = ()  # in the order in which the task makes them
     complete: bool = True  # false if the task may use others, as Python or dynamic SQL may
     needs: tuple[Needs, ...] = ()
     result: Columns | None = None  # of one query, until they are given to the task's destination
+    gaps: tuple[Gap, ...] = ()  # why it is not complete, where its SQL is the cause: the first place in each query
 
     @property
     def knows_columns(self) -> bool:
