@@ -19,7 +19,8 @@ def table(text):
     [
         ("mart.orders@bigquery", "acme.mart.orders@bigquery", "surely"),
         ("mart.orders", "mart.orders@db", "surely"),
-        ("MART.ORDERS@db", "mart.orders@db", "surely"),
+        ("MART.ORDERS", "mart.orders@db", "surely"),
+        ("mart.Orders@db", "mart.orders@db", "maybe"),
         ("orders@db", "orders@db", "surely"),
         ("orders@db", "mart.orders@db", "maybe"),
         ("raw.orders_*", "raw.orders_*", "maybe"),

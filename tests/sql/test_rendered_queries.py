@@ -244,3 +244,20 @@ def test_a_lone_spec_has_its_sql_read_by_another_process(project):
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=False)
     assert "raw.orders" in done.stdout
     assert done.stdout.endswith("False\n")
+
+
+def test_use_holds_for_the_later_queries_of_a_task(project):
+    queries = "[TRUNCATE a, USE DATABASE prod, USE SCHEMA eu, TRUNCATE a]"
+    found = tables(project, task("SQLExecuteQueryOperator", f"conn_id: db, sql_dialect: snowflake, sql: {queries}"))
+    assert [str(each.table) for each in found.uses] == ["a", "prod.eu.a"]
+
+
+def test_partial_tables_say_where_and_why(project):
+    [gap] = tables(project, in_file("SELECT 1 FROM raw.a;\nCALL fn.p()")).gaps
+    assert (gap.span.text, gap.reason) == ("C", "a procedure may use any table")
+
+
+def test_a_quoted_name_is_not_surely_the_table_in_lower_case(project):
+    sql = """'SELECT 1 FROM dw."Orders", dw.Orders'"""
+    found = tables(project, task("SQLExecuteQueryOperator", f"conn_id: db, sql_dialect: postgres, sql: {sql}"))
+    assert not found.uses[0].table.is_surely(found.uses[1].table)

@@ -136,7 +136,7 @@ ROWS = [
     (task("PostgresToGCSOperator", "sql: SELECT 1 FROM s.a, bucket: acme, filename: a"), "reads s.a@postgres_default"),
     (
         task("SQLTableCheckOperator", "conn_id: db, table: '\"My.S\".A', checks: {n: {check_statement: COUNT(*) > 0}}"),
-        "reads my.s.a@db",
+        "reads My.S.a@db",
     ),
     (task("SQLTableCheckOperator", "conn_id: db, table: (SELECT 1), checks: {n: {check_statement: 1 > 0}}"), "..."),
     (task("SQLInsertRowsOperator", "conn_id: db, schema: s, table_name: a, rows: [[1]]"), "changes s.a@db"),

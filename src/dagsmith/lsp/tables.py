@@ -68,7 +68,7 @@ def _ends_with(table: Table, parts: list[str]) -> bool:
 def builders_at(session: Session, analysis: Analysis, offset: int) -> Iterator[Span]:
     """Yield the tasks that build the table. A loop's tasks share one place, so their SQL files follow it."""
     found = table_at(analysis, offset)
-    wanted = [task for task, use in (found.writers if found else ()) if use.access is not Access.DROP]
+    wanted = [task for task, use in (found.writers if found else ()) if use.access not in (Access.DROP, Access.MOVE)]
     paths = {task.dag.spec for task in wanted} - {spec.path for spec in analysis.specs}
     specs = [*analysis.specs, *(session.compile(sorted(paths)).specs if paths else ())]
     dags = {(dag.spec, dag.id): dag for spec in specs for dag in spec.dags}

@@ -50,7 +50,7 @@ class KnownColumns(Generic[Key]):
         renamed: dict[str, str] = {}
         builder = None
         for task, use in self._writes.uses_of(table):
-            if use.access is Access.DROP:
+            if use.access in (Access.DROP, Access.MOVE):
                 continue
             if not (columns := use.columns) or not self._tasks[task].complete:
                 return None

@@ -46,7 +46,9 @@ class Table(Struct, frozen=True, order=True, gc=False):
         said = "".join((*self.parts[-shared:], *other.parts[-shared:], self.database, other.database))
         same_database = self.database == other.database or not (self.database and other.database)
         is_precise = shared > 1 or len(self.parts) == len(other.parts)
-        return ANY_TEXT not in said and same_database and is_precise and self.matches(other)
+        # `"Orders"` is not `orders`. Only names under `reads` and `writes`, which have no database, may be in any case.
+        same_case = self.parts[-1:] == other.parts[-1:] or not (self.database and other.database)
+        return ANY_TEXT not in said and same_database and is_precise and same_case and self.matches(other)
 
 
 def parts_match(one: str, other: str) -> bool:

@@ -9,7 +9,7 @@ from dagsmith.diagnostics import Report, Severity, rule
 from dagsmith.jinja.any_run import Renderer
 from dagsmith.jinja.written_items import with_row, written_rows
 from dagsmith.model.dag import Dag, Task
-from dagsmith.model.tables import BIGQUERY, Access, Tables, TableUse
+from dagsmith.model.tables import ANY_TEXT, BIGQUERY, Access, Gap, Tables, TableUse
 from dagsmith.model.values import Items, Key, Text, Value
 from dagsmith.sql.arguments import Render, declared_tables, table_of, tables_in_arguments
 from dagsmith.sql.queries import (
@@ -21,7 +21,7 @@ from dagsmith.sql.queries import (
     sql_paths,
     sql_values,
 )
-from dagsmith.sql.readings import MUCH_SQL, Sql, read_ahead, reading_of
+from dagsmith.sql.readings import MUCH_SQL, Namespace, Reading, Sql, read_ahead, reading_of
 from dagsmith.sql.rendering import MOST_WAYS, RenderedSql, render_name, render_sql
 from dagsmith.sql.task_columns import with_argument_columns, with_sql_columns
 
@@ -72,34 +72,49 @@ def _of_instance(task: Task, items: Mapping[Key, Value], renderer: Renderer, rep
         return with_argument_columns(named, task, [])
     queries = list(_of_queries(task, items, renderer, render, report))
     tables = _joined([*queries, with_argument_columns(named, task, queries)])
-    return tables if tables.complete or declared_tables(task, render) is None else replace(tables, complete=True)
+    return (
+        tables if tables.complete or declared_tables(task, render) is None else replace(tables, complete=True, gaps=())
+    )
 
 
 def _of_queries(
     task: Task, items: Mapping[Key, Value], renderer: Renderer, render: Render, report: Report
 ) -> Iterator[Tables]:
+    sessions: dict[str, Namespace] = {}  # the queries of one argument share a connection
     for argument, value in sql_values(task, sql_paths(task.signature)):
         query = query_in(value, argument, task, renderer.dag) if isinstance(value, Text) else None
         ways = render_sql(query, task, renderer, items) if query and not may_be_legacy_sql(query, task) else []
-        yield from (_of_sql(each, render, report) for each in ways)
+        readings = [reading_of(_with_dialect(each)) for each in ways]
+        namespace = sessions.get(argument)
+        for sql, reading in zip(ways, readings, strict=True):
+            yield _of_sql(sql, reading, namespace, render, report)
+            if reading.namespace and sql.query.dialect != BIGQUERY:
+                is_sure = all(each.namespace == reading.namespace for each in readings)
+                chosen = (
+                    reading.namespace if is_sure else Namespace(reading.namespace.catalog and ANY_TEXT, (ANY_TEXT,))
+                )
+                sessions[argument] = (namespace or Namespace()).then(chosen)
         if len(ways) in (0, MOST_WAYS):
-            yield Tables(complete=False)
+            yield Tables(complete=False, gaps=(Gap(value.span, "this query could not be read in full"),))
 
 
-def _of_sql(sql: RenderedSql, render: Render, report: Report) -> Tables:
+def _of_sql(sql: RenderedSql, reading: Reading, namespace: Namespace | None, render: Render, report: Report) -> Tables:
     query, task = sql.query, sql.task
-    reading = reading_of(_with_dialect(sql))
     for problem in reading.problems:
         _report(problem, sql, report)
     connection = connection_of(query, task)
     uses = []
     for each in reading.mentions:
-        table = table_of(each.parts, task, render)
+        table = table_of(namespace.completed(each.parts) if namespace else each.parts, task, render)
         if connection and table.database != BIGQUERY:
             table = replace(table, database=connection)
         access = Access.WAIT if task.is_sensor and each.access is Access.READ else each.access
         uses.append(TableUse(table, access, query.span, each.partition))
-    return with_sql_columns(uses, reading, sql)
+    tables = with_sql_columns(uses, reading, sql)
+    if not reading.gap:
+        return tables
+    at, reason = reading.gap
+    return replace(tables, gaps=(Gap(sql.span(at, at + 1) if sql.parts else query.span, reason),))
 
 
 def _with_dialect(sql: RenderedSql) -> Sql:
@@ -131,4 +146,6 @@ def _report(problem: "SyntaxProblem", sql: RenderedSql, report: Report) -> None:
 def _joined(all_tables: list[Tables]) -> Tables:
     uses = tuple(use for tables in all_tables for use in tables.uses)
     needs = tuple([each for tables in all_tables for each in tables.needs])
-    return Tables(uses, all(each.complete for each in all_tables), needs)
+    if all(each.complete for each in all_tables):
+        return Tables(uses, True, needs)
+    return Tables(uses, False, needs, gaps=tuple(dict.fromkeys(gap for each in all_tables for gap in each.gaps)))

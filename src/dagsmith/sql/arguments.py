@@ -11,6 +11,7 @@ from dagsmith.model.tables import ANY_TEXT, BIGQUERY, Access, Table, Tables, Tab
 from dagsmith.model.values import Entries, Text, Value, entries_of, is_given, is_true, items_of, parts, text_of
 from dagsmith.regex import regex
 from dagsmith.registry.signatures import Signature
+from dagsmith.sql.names import table_name, written_parts
 from dagsmith.sql.queries import dialect_in, sql_paths
 
 Render = Callable[[Text], str]
@@ -106,7 +107,6 @@ WITHOUT_TABLES = {
 }
 _RUNS_ANY_CODE = regex("Transform|^Http(?!To)")
 _ONLY_OF_DATASETS = regex(r"BigQuery(?:CreateEmpty|Get|Update)Dataset")
-_NAME_PART = regex(r'"[^"]*"|`[^`]*`|\[[^\]]*\]|[^.]+')
 _UNKNOWN = Tables(complete=False)
 
 
@@ -190,7 +190,7 @@ def _uses(named: Named, task: Task, render: Render) -> Iterator[TableUse | None]
         if dialect == BIGQUERY:
             written, partition = _split_for_bigquery(name)
         else:
-            written, partition = tuple([part.strip('"`[]').lower() for part in _NAME_PART.findall(name)]), ""
+            written, partition = table_name(written_parts(name), dialect)
         table = Table(_whole(written, task, render, dialect), database)
         if "partition_id" in task.arguments:
             partition = _text(task.arguments["partition_id"], render)

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from dagsmith.model.tables import ANY_TEXT
 from dagsmith.regex import regex
+from dagsmith.sql.readings import Namespace
 from dagsmith.sql.tokens import UNKNOWN_PART
 
 Name = tuple[str, ...]
@@ -48,6 +49,36 @@ def _in_one_case(text: str, is_quoted: bool, dialect: str) -> str:
         return text
     is_as_unquoted = dialect != "postgres" and text.replace(UNKNOWN_PART, "").isupper()  # as on Snowflake
     return text.lower() if not is_quoted or is_as_unquoted or dialect in _IGNORES_CASE else text
+
+
+SETS_NAMESPACE = regex(
+    r"(?i)(?:USE\b(?!\s+(?:ROLE|WAREHOUSE|SECONDARY)\s+\S)(?:\s+(?P<kind>SCHEMA|DATABASE|CATALOG|NAMESPACE)(?=\s+\S))?"
+    r"|(?:RE)?SET\s+(?:SESSION\s+|LOCAL\s+)?(?P<setting>search_path|SCHEMA(?=\s+')|CATALOG(?!\s*=)|@@dataset_(?:project_)?id)\b"
+    r"(?:\s*=|\s+TO\b)?)"
+)
+_IN_PATH = regex(r"(?:\"[^\"]*\"|`[^`]*`|[^\s,'])+")
+_DEFAULT_SCHEMAS = {"snowflake": "public", "databricks": "default"}
+
+
+def namespace_after(kind: str, value: str, dialect: str) -> Namespace | None:
+    """Return what a `USE` or `SET` selects, from the word before its value. None if that is not certain."""
+    is_variable = kind.startswith("@@") and value[:1] not in "'\""
+    if is_variable or any(sign in value for sign in "(%{|") or (kind == "" == dialect and "." not in value):
+        return None  # a plain `USE` names a schema in MySQL, but a database in Snowflake
+    written = _IN_PATH.findall(value.strip('"') if dialect == "bigquery" else value)
+    names = [table_name(written_parts(each), dialect)[0] for each in written]
+    if kind == "search_path":
+        return Namespace(
+            "",
+            tuple(each[0] for each in names if each and each[0] not in ("$user", "pg_catalog", "pg_temp", "default")),
+        )
+    if len(names) != 1 or len(names[0]) not in (1, 2):
+        return None
+    *catalog, last = names[0]
+    is_catalog = dialect in ("snowflake", "mssql", "") and kind in ("", "database") and not catalog
+    if is_catalog or kind in ("catalog", "@@dataset_project_id"):
+        return Namespace(last, (_DEFAULT_SCHEMAS.get(dialect, ANY_TEXT),))
+    return Namespace("".join(catalog), (last,))
 
 
 def is_system(name: Name, dialect: str) -> bool:

@@ -10,16 +10,18 @@ from dagsmith.model.tables import ANY_TEXT, Access, Columns, Table
 from dagsmith.regex import regex
 from dagsmith.sql import syntax, trees
 from dagsmith.sql.columns import ColumnReader
-from dagsmith.sql.names import Name, is_system, table_name, written_parts
+from dagsmith.sql.names import SETS_NAMESPACE, Name, is_system, namespace_after, table_name, written_parts
 from dagsmith.sql.parsing import parse
-from dagsmith.sql.readings import Mention, Reading
+from dagsmith.sql.readings import Mention, Namespace, Reading
 from dagsmith.sql.statements import (
     CONDITIONS,
     QUERIES,
+    STREAM,
     UNREAD,
     Named,
     Statement,
     named_by,
+    needed_by,
     outermost,
     statements_in,
     subqueries,
@@ -28,12 +30,15 @@ from dagsmith.sql.statements import (
 from dagsmith.sql.syntax import SyntaxProblem as SyntaxProblem
 from dagsmith.sql.tokens import OPEN, masks
 from dagsmith.sql.tokens import UNKNOWN_PART as UNKNOWN_PART
+from dagsmith.sql.unparsed import plain_names
 
 
 def read_sql(sql: str, dialect: str) -> Reading:
     """Read rendered SQL. The result depends on nothing else, and holds no syntax tree."""
     if sql.startswith("\ufeff"):
         sql = " " + sql[1:]
+    if dialect in _NAMES_IN_STRINGS and "('" in sql:
+        sql = _IDENTIFIER.sub(lambda found: found[1] + found[2].center(len(found[0]) - len(found[1])), sql)
     ranked = []
     for mask in masks(sql, dialect):
         reading = _Reader(sql, mask, dialect).read()
@@ -43,6 +48,15 @@ def read_sql(sql: str, dialect: str) -> Reading:
     return min(ranked, key=lambda each: each[0])[1]
 
 
+_NAMES_IN_STRINGS = ("snowflake", "databricks", "")
+_IDENTIFIER = words(
+    r"""(\b(?:FROM|JOIN|INTO|UPDATE|USING|TABLE|VIEW|EXISTS|SCHEMA|DATABASE|CATALOG) )IDENTIFIER\('([\w."`]+)'\)"""
+)
+_TABLE_CHANGES = words(r"\btable_changes\s*\(\s*(?:'(_+)'\s*,)?")
+_SETS_PATH = words(r"\bset_config\s*\(\s*'search_path'")
+_UNREADABLE = "this statement could not be read in full"
+_DYNAMIC = "only a run knows this part of the query"
+_REASONS = {"CALL": "a procedure may use any table", **dict.fromkeys(("EXEC", "EXECUTE"), _DYNAMIC)}
 _LEGACY = words(r"\A\s*#legacySQL|\b(?:FROM|JOIN)(?: EACH)?[\s(]*(?:\w+\s*\(\s*)?\[[\w-]+[.:]")
 _LEGACY_NAME = regex(r"\[([\w-]+[.:][\w.:$@-]+)\]")
 # The letters of SELECT may be in any order, so that a typo there is reported.
@@ -72,6 +86,8 @@ class _Reader:
         self.temporary: set[Name] = set()
         self.columns = ColumnReader(mask, dialect, self.stored_table)
         self.result: Columns | None = None
+        self.gap: tuple[int, str] | None = None
+        self.namespace: Namespace | None = None
 
     def read(self) -> Reading:
         sql, mask = self.sql, self.mask
@@ -82,17 +98,32 @@ class _Reader:
             self.sql = _LEGACY_NAME.sub(r"`\1`", sql)
             self.mask = next(masks(self.sql, self.dialect))
         elif problem := syntax.unclosed(sql, mask, self.dialect):
-            return Reading(problems=() if syntax.ANY_SQL.search(sql) else (problem,), complete=False)
+            return Reading(
+                problems=() if syntax.ANY_SQL.search(sql) else (problem,),
+                complete=False,
+                gap=(problem.start, _UNREADABLE),
+            )
         statements, is_script = statements_in(self.mask, self.dialect)
         self.is_script = self.columns.is_script = self.is_script or is_script
         for statement in statements:
             self.read_statement(statement)
-        if UNKNOWN_PART in mask and syntax.ANY_SQL.search(_UNKNOWN_VALUE.sub("", mask)):
-            self.complete = False
+            if not self.complete:
+                self.add_gap(statement.start, _REASONS.get(statement.word, _UNREADABLE))
+        if UNKNOWN_PART in mask and (
+            part := syntax.ANY_SQL.search(_UNKNOWN_VALUE.sub(lambda each: " " * len(each[0]), mask))
+        ):
+            self.add_gap(part.start(), _DYNAMIC)
+        if "search_path'" in sql and (call := _SETS_PATH.search(sql)):
+            self.add_gap(call.start(), "it is not known which schema this selects")
         if is_legacy:
-            return Reading(tuple(self.mentions), complete=False)
+            return Reading(tuple(self.mentions), complete=False, gap=(0, "legacy SQL is not read in full"))
         wanted = () if self.problems else tuple(self.columns.wanted.values())
-        return Reading(tuple(self.mentions), tuple(self.problems), self.complete, wanted, self.result)
+        return Reading(
+            tuple(self.mentions), tuple(self.problems), self.complete, wanted, self.result, self.gap, self.namespace
+        )
+
+    def add_gap(self, at: int, reason: str) -> None:
+        self.complete, self.gap = False, self.gap or (at, reason)
 
     def read_statement(self, statement: Statement) -> None:
         first = len(self.mentions)
@@ -102,7 +133,7 @@ class _Reader:
             columns = self.columns.read_unparsed(self.mask[statement.start : statement.end])
         else:
             columns = self.columns.read(tree)
-        written = [at for at in range(first, len(self.mentions)) if self.mentions[at].access is not Access.READ]
+        written = [at for at in range(first, len(self.mentions)) if self.mentions[at].access.is_write]
         self.result = None if written else columns
         for at in written if len(written) == 1 or tree is None else ():
             self.mentions[at] = replace(self.mentions[at], columns=columns)
@@ -122,6 +153,11 @@ class _Reader:
             self.problems.append(typo)
             self.complete = False
             return None
+        if word in ("USE", "SET", "RESET") and (setting := SETS_NAMESPACE.match(mask, start, end)):
+            self.use((setting["kind"] or setting["setting"] or "").lower(), start, setting.end(), end)
+            return None
+        if word == "CREATE" and STREAM.match(mask, start, end):
+            self.add_gap(start, "the tasks that read a stream are not known to read its table")
         named = named_by(statement, mask)
         if named and word in ("CREATE", "ALTER"):
             parsed = parse(self.sql, self.mask, start, end, self.dialect)
@@ -145,10 +181,24 @@ class _Reader:
                 named = named or None  # it names no table, as it copies the rows of a query
         elif named is None:
             self.complete &= word in _USE_NO_ROWS.split()
+            named = list(needed_by(statement, mask)) or None
         self.complete &= named != [] and word != UNREAD
         for each in named or ():
-            self.add_named(each)
+            self.add_named(each, is_new=word == "CREATE" and each.access.is_write)
         return tree
+
+    def use(self, kind: str, statement: int, start: int, end: int) -> None:
+        """Note the schema or the catalog that is selected by the text from `start` to `end`."""
+        pairs = zip(self.sql[start:end], self.mask[start:end], strict=True)
+        value = "".join(" " if masked == " " else written for written, masked in pairs).strip()
+        if not (chosen := namespace_after(kind, value, self.dialect)):
+            self.add_gap(
+                statement,
+                "it is not known which schema this selects" + ("" if self.dialect else " without `sql_dialect`"),
+            )
+        unknown = Namespace(ANY_TEXT if self.namespace and self.namespace.catalog else "", (ANY_TEXT,))
+        self.namespace = (self.namespace or Namespace()).then(chosen or unknown)
+        self.columns.is_lost = True
 
     def add_query(self, start: int, end: int, known: exp.Expr | None = None) -> exp.Expr | None:
         """Note the tables and the problems of a query or a change, and return its tree."""
@@ -159,13 +209,20 @@ class _Reader:
             others = self.mask[:tree] + self.mask[tree:end].replace(UNKNOWN_PART, " " * len(UNKNOWN_PART), 1)
             tree = parse(self.sql, others, start, end, self.dialect)
         if not isinstance(tree, exp.Expr):
-            self.complete = False
+            self.add_gap(start if tree is None else min(tree, end - 1), _UNREADABLE)
+            for each in plain_names(self.sql, self.mask, start, end, self.dialect):
+                self.add_named(each)
             if tree is not None and not problems and not self.is_script:
                 problem = syntax.failure(self.sql, self.mask, range(start, end), tree, self.dialect)
                 self.problems += [problem] if problem else []
             return None
         tables, are_all = trees.tables_in(tree, self.dialect)
         self.complete &= are_all
+        for call in _TABLE_CHANGES.finditer(self.mask, start, end) if self.dialect in ("databricks", "") else ():
+            if call[1]:
+                self.add_named(Named(call.span(1), Access.READ))
+            else:
+                self.add_gap(call.start(), _DYNAMIC)
         for table, access in tables:
             name, partition = trees.name_of(table, self.dialect)
             if isinstance(table.parent, exp.Into):
@@ -173,7 +230,7 @@ class _Reader:
                     continue  # a variable
                 self.temporary |= {name} if table.parent.args.get("temporary") else set()
             if name:
-                self.add(name, access, partition)
+                self.add(name, access, partition, isinstance(table.parent, exp.Into))
         return tree
 
     def add_quoted(self, quoted: str) -> None:
@@ -182,24 +239,31 @@ class _Reader:
         code = quoted[len(delimiter) : -len(delimiter)]
         code = code.replace("\\'", "'").replace("''", "'") if delimiter == "'" else code
         inner = _Reader(code, next(masks(code, self.dialect)), self.dialect)
-        inner.temporary, inner.is_script = self.temporary, True
+        inner.temporary, inner.namespace, inner.is_script = self.temporary, self.namespace, True
         if not _QUOTED_CODE.search(inner.mask):
             self.mentions += inner.read().mentions
         self.complete &= inner.complete and bool(inner.mentions)
 
-    def add_named(self, named: Named) -> None:
+    def add_named(self, named: Named, is_new: bool = False) -> None:
         name, partition = table_name(written_parts(self.sql[slice(*named.span)]), self.dialect)
         if named.renames:
             old, _ = table_name(written_parts(self.sql[slice(*named.renames)]), self.dialect)
-            if len(name) == 1 and self.dialect not in ("snowflake", "mysql"):  # there it moves to the default schema
+            if named.is_schema:
+                name = (*old[:-2], *name, old[-1])
+            elif len(name) == 1 and self.dialect not in ("snowflake", "mysql"):  # there it moves to the default schema
                 name = (*old[:-1], *name)
             self.temporary |= {name} if old in self.temporary else set()
         if named.is_temporary:
             self.temporary.add(name)
-        self.add(name, named.access, partition)
+        self.add(name, named.access, partition, is_new)
 
-    def add(self, name: Name, access: Access, partition: str) -> None:
+    def add(self, name: Name, access: Access, partition: str, is_new: bool) -> None:
         if name in self.temporary or is_system(name, self.dialect):
+            return
+        if name == ("identifier",) and self.dialect in _NAMES_IN_STRINGS:  # the function, in another's grammar
+            self.complete = False
+            return
+        if self.namespace and is_system(name := self.namespace.completed(name, is_new), self.dialect):
             return
         is_other = "" in name or _NO_NAME.search("".join(name) + partition)
         if is_other or name[-1] == ANY_TEXT:

@@ -13,7 +13,7 @@ from typing import IO, TYPE_CHECKING
 
 from msgspec import Struct
 
-from dagsmith.model.tables import Access, Columns, Table
+from dagsmith.model.tables import ANY_TEXT, Access, Columns, Table
 
 if TYPE_CHECKING:
     from dagsmith.sql.syntax import SyntaxProblem
@@ -44,12 +44,30 @@ class Mention(Struct, frozen=True, gc=False):
     columns: Columns | None = None  # those that a write gives it, if they are known
 
 
+class Namespace(Struct, frozen=True, gc=False):
+    """Where the database looks for a short name, after a statement such as `USE`."""
+
+    catalog: str = ""
+    schemas: tuple[str, ...] = ()
+
+    def then(self, later: "Namespace | None") -> "Namespace":
+        return Namespace(later.catalog or self.catalog, later.schemas) if later else self
+
+    def completed(self, name: tuple[str, ...], is_new: bool = False) -> tuple[str, ...]:
+        """A new table is made in the first schema. Any other may be in each of them."""
+        if len(name) == 1 and self.schemas:
+            name = (self.schemas[0] if is_new or len(self.schemas) == 1 else ANY_TEXT, *name)
+        return (self.catalog, *name) if len(name) == 2 and self.catalog else name
+
+
 class Reading(Struct, frozen=True):
     mentions: tuple[Mention, ...] = ()
     problems: "tuple[SyntaxProblem, ...]" = ()
     complete: bool = True  # false if some statement could not be read, so that there may be more tables
     wanted: tuple[Wanted, ...] = ()  # the columns that it names
     result: Columns | None = None  # those of its last statement, if that is a query
+    gap: tuple[int, str] | None = None  # the offset of the first thing that makes it incomplete, and the reason
+    namespace: Namespace | None = None  # if it changes that, also for the task's later queries
 
 
 _readings: dict[Sql, Reading] = {}

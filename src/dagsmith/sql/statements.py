@@ -105,13 +105,15 @@ QUERIES = frozenset({"SELECT", "WITH", "(", "FROM", "VALUES", "INSERT", "REPLACE
 """The first words of the statements that sqlglot reads for us."""
 
 _PART = r'(?:"_*+"|[\w#][\w$#]*+(?:-\w++)*+)'
-_NAME = words(
+NAME = words(
     r"\s*+(?:ONLY )?+(?!IDENTIFIER\s*\(|(?:ALL|FIRST|LOCAL|DIRECTORY|TOP|IF|AS|SELECT|INTO|FROM)\s)"
     rf"({_PART}(?:\s*\.+\s*{_PART})*+)(?![{{%.:])(?:\s*\*)?(?P<comma>\s*,)?"
 )
 _TABLE = r"(?:(?:EXTERNAL|FOREIGN|DYNAMIC|SNAPSHOT|ICEBERG|MATERIALIZED) )?(?:TABLE|VIEW)\b(?! (?:FUNCTION|LOG ON)\b)"
+STREAM = words(r"CREATE (?:OR \w+ )?STREAM\b(?: IF NOT EXISTS\b)?")
 _CREATE = r"CREATE (?:(?:(?!(?:AS|ON|FOR|FUNCTION|PROCEDURE|TRIGGER|STREAM|PUBLICATION)\b)[^\s(]++) ){0,12}?"
 _WRITES = [
+    (STREAM, Access.CREATE),
     (words(rf"{_CREATE}{_TABLE} IF NOT EXISTS\b"), Access.CREATE),
     (words(rf"{_CREATE}{_TABLE}|(?:REPLACE|UNDROP|RESTORE) TABLE\b"), Access.REPLACE),
     (
@@ -123,10 +125,15 @@ _WRITES = [
     (words(rf"DROP (?:TEMPORARY )?{_TABLE}(?: IF EXISTS\b)?"), Access.DROP),
     (words(rf"ALTER {_TABLE}(?: IF EXISTS\b)?|(?:MSCK )?REPAIR TABLE\b|RENAME TABLE\b"), Access.CHANGE),
     (words(r"LOAD (?:DATA|XML)\b[^(]*?\bINTO(?: TEMP\w*)?(?: TABLE\b)?|COPY(?: INTO\b| BINARY\b)?"), Access.CHANGE),
-    (words(r"(?:INSERT|REPLACE|MERGE)(?: \w+){0,2}? INTO(?: TABLE\b)?|DELETE FROM\b"), Access.CHANGE),
+    (words(r"(?:INSERT|REPLACE|MERGE)(?: \w+){0,2}? INTO(?: TABLE\b)?"), Access.CHANGE),
+    (words(r"(?:INSERT|MERGE|UPDATE)(?= [\w-]+\.| \")"), Access.CHANGE),  # a bare name may be an alias
+    (words(r"DELETE FROM\b"), Access.DELETE),
 ]
 _TEMPORARY = words(r"\b(?:TEMP|TEMPORARY|VOLATILE)\b")
-_SOURCE = words(r" (?:(?:DEEP|SHALLOW) )?(?:CLONE|COPY(?! GRANTS)|LIKE|APPEND FROM|AS TABLE)\b|\s*\(\s*LIKE\b")
+_SOURCE = words(r" (?:(?:DEEP|SHALLOW) )?(?:CLONE|COPY(?! GRANTS)|APPEND FROM|AS TABLE)\b")
+_LIKE = words(rf" (?:LIKE\b|(?:COPY GRANTS )?ON {_TABLE})")  # the second is of a stream
+_LIKE_AMONG_COLUMNS = words(r"[(,]\s*LIKE\b")
+_SET_SCHEMA = words(r" SET SCHEMA\b")
 _EXPORT = words(r"\s*(?:\([^()]*\)\s*)?TO\b")
 _LOCATION = words(r"\s*'_*'\s*FROM\b")
 _RENAME = words(r" (?:RENAME (?:TO|AS)|TO)\b")
@@ -141,6 +148,7 @@ class Named(Struct, frozen=True, gc=False):
     access: Access
     is_temporary: bool = False
     renames: tuple[int, int] | None = None  # the old name
+    is_schema: bool = False  # `span` is only the schema that the table is moved to
 
 
 def named_by(statement: Statement, mask: str) -> list[Named] | None:
@@ -153,27 +161,54 @@ def named_by(statement: Statement, mask: str) -> list[Named] | None:
 
     def name_after(pattern: re.Pattern[str], at: int) -> re.Match[str] | None:
         found = pattern.match(mask, at, end)
-        return found and _NAME.match(mask, found.end(), end)
+        return found and NAME.match(mask, found.end(), end)
 
     named: list[Named] = []
     if word == "COPY" and (source := name_after(_LOCATION, head.end())):
         return [Named(source.span(1), Access.READ)]
-    name = _NAME.match(mask, head.end(), end)
+    name = NAME.match(mask, head.end(), end)
     while name:
         this, after = name.span(1), name.end(1)
         if word == "COPY" and _EXPORT.match(mask, after, end):
             return [Named(this, Access.READ)]
-        if word in ("ALTER", "RENAME") and (new := name_after(_RENAME, after)):
-            named += [Named(this, Access.READ), Named(new.span(1), Access.REPLACE, renames=this)]
-            named.append(Named(this, Access.DROP))
+        if word in ("ALTER", "RENAME") and (new := name_after(_RENAME, after) or name_after(_SET_SCHEMA, after)):
+            target = Named(new.span(1), Access.REPLACE, False, this, bool(_SET_SCHEMA.match(mask, after, end)))
+            named += [Named(this, Access.READ), target, Named(this, Access.MOVE)]
             name = new
         elif other := name_after(_SWAP, after):
-            named += [Named(each, how) for how in (Access.READ, Access.REPLACE) for each in (this, other.span(1))]
+            steps = (Access.READ, Access.MOVE, Access.REPLACE)
+            named += [Named(each, how) for how in steps for each in (this, other.span(1))]
         else:
             if source := name_after(_SOURCE, after):
                 named.append(Named(source.span(1), Access.READ))
+            elif word == "CREATE":
+                inner = (
+                    name_after(_LIKE_AMONG_COLUMNS, each.start())
+                    for each in _LIKE_AMONG_COLUMNS.finditer(mask, after, end)
+                )
+                named += [Named(each.span(1), Access.SHAPE) for each in (name_after(_LIKE, after), *inner) if each]
             is_partial = access is Access.REPLACE and word != "CREATE" and _SOME_ROWS.match(mask, after, end)
             named.append(Named(this, Access.CHANGE if is_partial else access, bool(_TEMPORARY.search(head[0]))))
         is_list = name["comma"] and word in ("DROP", "TRUNCATE", "RENAME")
-        name = _NAME.match(mask, name.end(), end) if is_list else None
+        name = NAME.match(mask, name.end(), end) if is_list else None
     return named
+
+
+_NEEDS_TABLE = words(
+    rf"CREATE (?:\w+ ){{0,3}}?INDEX\b[^(]*?\bON(?: TABLE\b)?"
+    rf"|COMMENT (?:IF EXISTS )?ON (?:{_TABLE}|(?P<column>COLUMN)\b)"
+    rf"|(?:GRANT|REVOKE)\b[^;]*?\bON(?: {_TABLE}|(?= [^\s,]+(?:\s*,| TO\b| FROM\b)))"
+    r"|ANALYZE(?: VERBOSE\b| TABLE\b)?+"
+    r"(?! (?:COMPRESSION|TABLES|LOCAL|NO_WRITE_TO_BINLOG|SELECT|UPDATE|DELETE|FORMAT)\b)"
+)
+
+
+def needed_by(statement: Statement, mask: str) -> Iterator[Named]:
+    """Yield the tables that a statement such as CREATE INDEX or GRANT is about."""
+    head = _NEEDS_TABLE.match(mask, statement.start, statement.end)
+    name = head and NAME.match(mask, head.end(), statement.end)
+    while head and name:
+        end = mask.rfind(".", *name.span(1)) if head["column"] else name.end(1)
+        if end > 0:
+            yield Named((name.start(1), end), Access.SHAPE)
+        name = NAME.match(mask, name.end(), statement.end) if name["comma"] else None

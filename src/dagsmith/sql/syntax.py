@@ -63,15 +63,21 @@ def unclosed(sql: str, mask: str, dialect: str) -> SyntaxProblem | None:
 _STRICT = ("postgres", "mysql", "athena", "trino")
 _KNOWN = (*_STRICT, "redshift", "bigquery", "snowflake", "databricks")
 _NO_NAME = r"\b(?!\s*(?:[,.=)]|(?:AS|FROM)\b))"  # some dialects let a column be named `where`
+_TERM = r"[\w.\"]++(?:\([^()]*+\))?+(?: (?:ASC|DESC)\b)?+"
 _SUSPECT = words(
-    r"(?=[,(=AOSW])(?:(?P<doubled>,(?:\s*+,)+)|(?P<leading>\(\s*+,)|(?P<equals>=(?<![-+*/<>=~!@#%^&|?]=)=(?![=>]))"
+    r"(?=[,(=AGOSUW])(?:(?P<doubled>,(?:\s*+,)+)|(?P<leading>\(\s*+,)|(?P<equals>=(?<![-+*/<>=~!@#%^&|?]=)=(?![=>]))"
     rf"|(?P<clause>,(?=\s*+(?:WHERE|HAVING|GROUP BY|ORDER BY){_NO_NAME}))"
     rf"|(?P<from>,(?=\s*+FROM{_NO_NAME}))|(?P<bracket>,(?=\s*+\)))|(?P<empty>\bSELECT(?= FROM{_NO_NAME}))"
+    r"|(?P<union>(?<![\w.:@$])(?<!AS\s)UNION (?:ALL|DISTINCT)(?=\s*+(?:\)|\Z)))"
+    r"|(?P<bare_union>(?<=\s)(?<!AS\s)UNION(?=\s*+(?:\)|\Z)))"
+    rf"|\b(?:GROUP|ORDER) BY {_TERM}(?:\s*+,\s*+{_TERM})*+ (?P<late>WHERE){_NO_NAME}"
+    r"|(?P<then>\bWHEN (?:NOT )?MATCHED(?: BY \w+)?)"
+    r"(?= (?:INSERT|UPDATE|DELETE)\b| AND (?:(?!THEN\b)\w++|\W){1,200}?UPDATE SET\b)"
     r"|(?P<dangling>(?<![\w.:@$&#(])(?:WHERE|AND|OR)(?=\s*+(?:\)|\Z)| (?:AND\s|OR\s|GROUP BY|ORDER BY))))"
 )
 _COMMA = "remove the comma, or add what is missing"
 # For each suspect: its message and advice, the dialects that surely refuse it, and those that nearly always do.
-_MISTAKES: dict[str | None, tuple[str, str, Container[str] | None, Container[str]]] = {
+_MISTAKES: dict[str, tuple[str, str, Container[str] | None, Container[str]]] = {
     "doubled": ("there are two commas in a row", "remove one, or add what is missing between them", None, ()),
     "leading": ("this list starts with a comma", _COMMA, _KNOWN, ()),
     "clause": ("nothing follows this comma before the next clause", _COMMA, (*_KNOWN, "mssql", "oracle"), ("",)),
@@ -79,6 +85,20 @@ _MISTAKES: dict[str | None, tuple[str, str, Container[str] | None, Container[str
     "bracket": ("nothing follows this comma before the `)`", _COMMA, ("postgres", "mysql"), ()),
     "equals": ("this database has no `==`", "compare with `=`", ("bigquery", "mysql", "athena"), ("postgres",)),
     "empty": ("this SELECT has no columns", "list them, or write `*`", ("bigquery", "mysql", "snowflake"), ()),
+    "union": ("no query follows {}", "add the query, or remove these words", None, ()),
+    "bare_union": (
+        "no query follows {}",
+        "add the query, or remove the word",
+        (),
+        (*_STRICT, "redshift", "bigquery", "snowflake"),
+    ),
+    "late": (
+        "this WHERE comes too late",
+        "put it before GROUP BY and ORDER BY, or use HAVING",
+        (*_STRICT, "redshift"),
+        ("bigquery", "snowflake", "databricks", ""),
+    ),
+    "then": ("THEN is missing after {}", "write THEN before the INSERT, UPDATE or DELETE", None, ()),
     "dangling": ("no condition follows {}", "add the condition, or remove the word", None, ()),
 }
 # What may make a suspect valid, if it is the last such thing before it.
@@ -93,15 +113,16 @@ def mistakes(mask: str, start: int, end: int, dialect: str) -> list[SyntaxProble
     """Return the first mistakes that show in a few neighbouring words."""
     problems, before = [], ""
     for found in islice(_SUSPECT.finditer(mask, start, end), 50):
-        message, advice, surely, nearly = _MISTAKES[found.lastgroup]
+        kind = found.lastgroup or ""
+        message, advice, surely, nearly = _MISTAKES[kind]
         before = [before, *_LANDMARK.findall(mask, start, found.end())][-1].upper()
         start = found.end()
         # Snowflake takes `[1,,2]`, and Teradata `VALUES (1,,2)`.
         gaps = ("[",) if dialect == "snowflake" else () if dialect in _KNOWN else ("[", "VALUES", "")
-        is_valid = before in (gaps if found["doubled"] else _VALID_AFTER.get(found.lastgroup or "", ()))
+        is_valid = before in (gaps if found["doubled"] else _VALID_AFTER.get(kind, ()))
         if not is_valid and (surely is None or dialect in surely or dialect in nearly):
-            is_certain = dialect not in nearly
-            problems.append(SyntaxProblem(*found.span(), message.format(found[0].upper()), advice, is_certain))
+            is_certain, text = dialect not in nearly, " ".join(found[kind].upper().split())
+            problems.append(SyntaxProblem(*found.span(kind), message.format(text), advice, is_certain))
     return problems
 
 
@@ -154,6 +175,13 @@ _UNUSUAL_START = words(
     r"""['<>=*|/+-]|(?<=\w)"|(?:GROUP|HAVING|WHERE|ASC|DESC|IF|JOIN|LEFT|RIGHT|FULL|INNER|CROSS)\b"""
 )
 
+_BETWEEN_CTES = words(r"\)\s*+(?P<extra>,)\s*+SELECT\b\s*+\S|(?P<lost>\))\s*+\w++ AS\s*+\(\s*+(?:SELECT|WITH)\b")
+_CTE_COMMAS = {
+    "extra": ("this comma follows the last query of the WITH clause", "remove the comma"),
+    "lost": ("a comma is missing between two queries of the WITH clause", "add it after this `)`"),
+}
+_CASE, _END = words(r"(?<![\w.])CASE\b"), words(r"(?<![\w.])END\b")
+
 
 def failure(sql: str, mask: str, query: range, at: int, dialect: str) -> SyntaxProblem | None:
     """Explain why sqlglot stopped at an offset, or return None if the query may well be valid."""
@@ -172,7 +200,17 @@ def failure(sql: str, mask: str, query: range, at: int, dialect: str) -> SyntaxP
         return None
     if _UNUSUAL.search(mask, near[0].start(), near[-1].end()):
         return None
+    for found in _BETWEEN_CTES.finditer(mask, start, end):
+        if found.start() <= at <= found.end() and (kind := found.lastgroup):
+            is_valid = kind == "extra" and dialect == "snowflake"
+            return None if is_valid else SyntaxProblem(*found.span(kind), *_CTE_COMMAS[kind], False)
+    lacks_end = len(_CASE.findall(mask, start, end)) > len(_END.findall(mask, start, end))
+    advice = "a CASE has no END, so add one" if lacks_end else ""
     if not after:
-        return SyntaxProblem(*before[-1].span(), "the statement seems to end too early", "add what is missing", False)
+        return SyntaxProblem(
+            *before[-1].span(), "the statement seems to end too early", advice or "add what is missing", False
+        )
     message = f"the query stops making sense at {quoted(sql[slice(*after[0].span())])}"
-    return SyntaxProblem(*after[0].span(), message, "look just before it for a missing comma, keyword or `;`", False)
+    return SyntaxProblem(
+        *after[0].span(), message, advice or "look just before it for a missing comma, keyword or `;`", False
+    )

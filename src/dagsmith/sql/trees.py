@@ -158,4 +158,4 @@ def _written_by(writer: exp.Expr) -> Iterator[tuple[exp.Table, Access]]:
         is_alias = not (target.db or target.alias)
         table = sources.get(target.name.lower(), target) if is_alias else target
         if isinstance(writer, exp.Insert | exp.Into) or not cte_of(table, ""):
-            yield table, Access.REPLACE if is_whole else Access.CHANGE
+            yield table, Access.REPLACE if is_whole else Access.DELETE if type(writer) is exp.Delete else Access.CHANGE
