@@ -6,7 +6,7 @@ from .checking import complaints_about
 
 SPEC = """
 for_each: {$file: none.yaml, default: {n: [1]}}
-variables: {VAR__A__VAR: {$glob: "*.sql", default: []}}
+variables: {$file: none.yaml, default: {VAR__A__VAR: {$glob: "*.sql", default: []}}}
 dag: {dag_id: d, tags: [a, [b]], schedule: {$file: none.yaml, default: null}}
 default_args: &empty {$file: none.yaml, default: {}}
 operators: {BashOperator: *empty}

@@ -160,8 +160,8 @@ def test_a_glob_is_sorted_and_skips_what_is_not_the_authors(project):
     found = value_of(project, "{$glob: q/**}", {})
     assert [each["path"] for each in found] == kept
     assert found[1:3] == [
-        {"path": kept[1], "name": "a.b", "folder": "q"},
-        {"path": kept[2], "name": "z", "folder": "a"},
+        {"path": kept[1], "base": "q/a.b", "name": "a.b", "folder": "q"},
+        {"path": kept[2], "base": "q/a/z", "name": "z", "folder": "a"},
     ]
 
 
@@ -251,7 +251,7 @@ test_mistakes = refusals(
     (bash("params: {v: {$glob: §'*.sql'}}"), "missing-file", "default: []"),
     (bash("params: {$file: p.json, §more: 1}") + file("p.json", "{}"), "unknown-field", "whole value"),
     (bash("params: {§$fiel: p.json}"), "unknown-field", "`$file`"),
-    ("variables: {§$file: v.json}", "variable-name", "VAR__DATA__VAR"),
+    ("variables: {$file: v.json}" + file("v.json", '{§"team": 1}'), "variable-name", "VAR__TEAM__VAR"),
     (bash("for_each: {t: §{$output: a}}"), "invalid-value"),
     (bash("for_each: {t: [1]}", '"§${each.u.a:-1}"'), "undefined-reference"),
     (

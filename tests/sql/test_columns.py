@@ -77,6 +77,9 @@ KNOWN = {
 }
 MAY_BE_WIDER = {
     "an append": [{"sql": "SELECT id FROM raw.orders", **REPLACES, "write_disposition": "WRITE_APPEND"}],
+    "its schema is kept": [
+        {"sql": "SELECT id FROM raw.orders", **REPLACES, "write_disposition": "WRITE_TRUNCATE_DATA"}
+    ],
     "a partition": [
         {"sql": "SELECT id FROM raw.orders", **REPLACES, "destination_dataset_table": "mart.orders$20260101"}
     ],

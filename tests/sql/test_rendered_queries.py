@@ -79,7 +79,7 @@ def test_tables_come_from_the_rendered_query(project, part, expected):
 
 def test_partitions_are_equal_if_their_jinja_is(project):
     days = ("ds_nodash", " ds_nodash ", "macros.ds_add(ds, -1)", "macros.ds_add(ds, 1)")
-    sql = "".join(f"SELECT 1 FROM `raw.a{at}${{{{{day}}}}}`;" for at, day in enumerate(days))
+    sql = " UNION ALL ".join(f"SELECT 1 FROM `raw.a{at}${{{{{day}}}}}`" for at, day in enumerate(days))
     found = tables(project, in_file(sql, "destination_dataset_table: 'p.mart.a${{ ds_nodash }}'"))
     reads = found.reads
     assert [(str(use.table), use.partition) for use in found.writes] == [("p.mart.a", reads[0].partition)]

@@ -233,6 +233,21 @@ def _job_of_a_load(given: Mapping[str, Value]) -> Mapping[Key, Value]:
     return {"writeDisposition": given.get("write_disposition", Value()), **job, **entries_of(extra)}
 
 
+_PARTITION_IDS = {"YEAR": "%Y", "MONTH": "%Y%m", "DAY": "%Y%m%d", "HOUR": "%Y%m%d%H"}
+
+
+def _check_decorator(table: Text, unit: str, report: Report) -> None:
+    """Check what follows `$` in a table's name against the table's unit of partitioning."""
+    text = re.sub(r"\{\{\s*ds_nodash\s*\}\}", "20260101", table.as_written)
+    found, form = re.search(r"\$(\d+)$", text), _PARTITION_IDS.get(unit)
+    if found and form and len(found[1]) != (digits := len(form) + 2):
+        message = f"a partition by {unit} is named with {digits} digits, and this one has {len(found[1])}"
+        advice = (
+            f"after the `$`, write `{{{{ logical_date.strftime('{form}') }}}}`, or change the partitioning's `type`"
+        )
+        report.add(REFUSED_VALUE, table.span, message, advice)
+
+
 def _check_destination(job: Mapping[Key, Value], disposition: str, report: Report) -> None:
     """Check the settings of a query or a load for its table. `disposition` is the default for its kind of job."""
     settings = {key: job[key] for key in DESTINATION_KEYS.values() if is_set(job.get(key))}
@@ -252,6 +267,8 @@ def _check_destination(job: Mapping[Key, Value], disposition: str, report: Repor
         message = f"BigQuery clusters a table by at most {_MOST_CLUSTER_FIELDS} columns"
         report.add(REFUSED_VALUE, fields[_MOST_CLUSTER_FIELDS].span, message, "keep those that queries filter by most")
     mode, table = job.get("writeDisposition", Text(disposition)), entries_of(job["destinationTable"]).get("tableId")
+    if isinstance(table, Text):
+        _check_decorator(table, text_of(entries_of(by_time).get("type")) or "", report)
     if isinstance(options := settings.get("schemaUpdateOptions"), Items) and refuses_schema_updates(mode, table):
         message = f"BigQuery refuses schema update options for a job that writes this table with {text_of(mode)}"
         advice = (

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dagsmith.checks import dag_check
 from dagsmith.checks.values import REFUSED_VALUE, SUSPECT_VALUE, has_only_written_arguments, instances_of, is_airflows
 from dagsmith.diagnostics import Note, Report, Severity, rule
-from dagsmith.diagnostics.suggest import counted, listed, quoted
+from dagsmith.diagnostics.suggest import closest, counted, listed, quoted
 from dagsmith.jinja.any_run import Renderer
 from dagsmith.jinja.tags import has_jinja
 from dagsmith.model.dag import Dag, Task
@@ -41,6 +41,7 @@ _NAMED = r"(?<!%)%\((\w+)\)s"
 _COMMENTS = r"(?is)(?:\s|(?:--|#)[^\n]*|/\*.*?\*/)*+"
 # A query may start with its own temporary functions.
 _WRITES = regex(_COMMENTS + r"(INSERT|UPDATE|DELETE|MERGE|CREATE(?![\w\s]*?\sFUNCTION\b)|DROP|ALTER|TRUNCATE)\b")
+_SCRIPT = regex(_COMMENTS + r"(?:DECLARE|SET|BEGIN|CALL|EXECUTE|IF|FOR|WHILE|LOOP|REPEAT|ASSERT)\b")
 _SELECTS = regex(_COMMENTS + r"(?:SELECT|WITH)\b[^;]*+[;\s]*")
 # Only a connection's name tells which database it is.
 _POSTGRES = ("postgres", "redshift", "pg_", "_pg")
@@ -102,6 +103,7 @@ def _unfilled(sql: RenderedSql) -> Iterator[_Problem]:
         names = list(dict.fromkeys(each[1] for each in missing))
         is_in_params = names[0] in entries_of(sql.task.get("params"))
         advice = f"write `parameters: {{{names[0]}: ...}}`{', in place of `params`' if is_in_params else ''}"
+        advice = _meant(names[0], sql) or advice
         yield missing[0], f"`parameters` has no {listed(names)} for this query", advice
     if sql.has_open_blocks or (
         isinstance(given, Items) and not all(isinstance(each, Text | Literal) for each in given.items)
@@ -117,6 +119,15 @@ def _unfilled(sql: RenderedSql) -> Iterator[_Problem]:
         yield found[min(values, len(found) - 1)], message, "make `parameters` a list with one value for each `%s`"
 
 
+def _meant(name: str, sql: RenderedSql) -> str | None:
+    unused = [
+        key
+        for key in map(str, entries_of(sql.task.get("parameters")))
+        if not re.search(rf"[(:]{re.escape(key)}\b", sql.code)
+    ]
+    return (meant := closest(name, unused)) and f"did you mean `{meant}`?"
+
+
 def _misused(sql: RenderedSql) -> Iterator[_Problem]:
     """Yield the placeholders that very probably fail. That depends on the driver."""
     task, given = sql.task, sql.task.get("parameters")
@@ -124,11 +135,17 @@ def _misused(sql: RenderedSql) -> Iterator[_Problem]:
     if sql.query.argument != "sql" or not (names or (isinstance(given, Items) and given.items)):
         return
     code, connection = sql.code, (text_of(task.get("conn_id")) or "").lower()
-    other_style = [
-        each
-        for each in re.finditer(r":(\w+)", code)
-        if each[1] in names and code[: each.start()].rstrip()[-1:] in "=<>(,"
-    ]
+    with_colon = [each for each in re.finditer(r":([^\W\d]\w*)", code) if code[: each.start()].rstrip()[-1:] in "=<>(,"]
+    other_style = [each for each in with_colon if each[1] in names]
+    # In a script, `:name` may be a variable.
+    if (
+        isinstance(given, Entries)
+        and (other_style or sql.query.dialect == "databricks")
+        and not re.search(r"(?i)\bbegin\b", code)
+    ):
+        for found in (each for each in with_colon if each[1] not in names):
+            advice = _meant(found[1], sql) or f"add `{found[1]}` to `parameters`"
+            yield found, f"`parameters` has no `{found[1]}` for this query", advice
     if not is_given(given):
         for found in other_style:
             yield found, "`params` does not fill this query's placeholders", "write `parameters` in place of `params`"
@@ -184,6 +201,9 @@ def bigquery_jobs_suit_their_queries(dag: Dag, report: Report) -> None:
         if is_given(settings.get("destinationTable")) and (verb := _WRITES.match(sql.text)):
             message = f"BigQuery takes no destination table for `{verb[1].upper()}`"
             report.add(REFUSED_VALUE, sql.query.value.span, message, "remove it, or write a `SELECT`")
+        elif is_given(settings.get("destinationTable")) and _is_script(sql):
+            advice = "remove it and let the script write the table, or write one `SELECT`"
+            report.add(REFUSED_VALUE, sql.query.value.span, "BigQuery takes no destination table for a script", advice)
         disposition = settings.get("writeDisposition")
         if "destinationTable" not in settings and isinstance(disposition, Text) and _SELECTS.fullmatch(sql.text):
             message = "this query has no destination table, so its rows are written nowhere"
@@ -206,6 +226,13 @@ def bigquery_jobs_suit_their_queries(dag: Dag, report: Report) -> None:
     writing = [task for task in tasks if "destinationTable" in jobs[task] or "writeDisposition" in jobs[task]]
     _check_each(writing, "", check_destination, dag)
     _check_each(tasks, "@", check_parameters, dag)
+
+
+def _is_script(sql: RenderedSql) -> bool:
+    # One query may follow its temporary functions, and a `;` may hide in BigQuery's own comments and quotes.
+    return bool(
+        _SCRIPT.match(sql.text) or (_statements(sql) > 1 and not re.search(r"(?i)function|#|\\|\"{3}|'{3}", sql.text))
+    )
 
 
 def _job_settings(task: Task) -> Mapping[Key, Value]:

@@ -120,14 +120,14 @@ class Report(Struct, eq=False):
 def in_reading_order(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
     """Sort by place, and keep each mistake once, however many DAGs or tasks it reaches."""
     merged: dict[tuple[str, int, str, str], Diagnostic] = {}
-    notes: dict[tuple[str, int, str, str], dict[tuple[str, int], Note]] = {}
+    notes: dict[tuple[str, int, str, str], dict[object, Note]] = {}
     for diagnostic in diagnostics:
         key = identity(diagnostic)
         if key not in merged or diagnostic.is_error > merged[key].is_error:
             merged[key] = diagnostic
         elif diagnostic.left_out > merged[key].left_out:
             merged[key] = replace(merged[key], left_out=diagnostic.left_out)
-        notes.setdefault(key, {}).update((_place(note.span), note) for note in diagnostic.notes)
+        notes.setdefault(key, {}).update(((_place(n.span), n.item and n.label), n) for n in diagnostic.notes)
     return [replace(merged[key], notes=tuple(notes[key].values())) for key in sorted(merged)]
 
 

@@ -58,6 +58,7 @@ class Note(NamedTuple):
     source: bool = False  # the value of a `${...}` was typed at this place
     origin: bool = False  # a relative path in that value starts at this place's folder
     lacks_a_part: bool = False  # that value is blank or null, or was itself made from one that is
+    item: bool = False  # it names the file or the row that a loop is at
 
 
 class Span(Struct, frozen=True, gc=False):  # never part of a cycle

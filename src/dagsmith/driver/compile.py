@@ -19,7 +19,7 @@ from dagsmith.driver.spec import CompiledSpec, Keep
 from dagsmith.driver.workspace import Workspace, Workspaces
 from dagsmith.expand.variables import REFERENCE
 from dagsmith.model.dag import Dag
-from dagsmith.syntax.files import Files, Recorded, absolute, paths_read
+from dagsmith.syntax.files import Files, Recorded, absolute, paths_read, was_read
 
 
 def compile_paths(
@@ -46,7 +46,11 @@ def compile_paths(
     if others is None:
         specs, others, complete = [], [], False
     if data := _data_files([*specs, *others], stopped_early=not complete):
+        named = [spec.path for spec in data if spec.path in targets.paths]
         specs, others = ([spec for spec in each if spec not in data] for each in (specs, others))
+        if keep is Keep.FINDINGS and not neighbours:  # a data file or a query is checked through the specs that read it
+            readers = [spec for spec in others if any(was_read(path, spec.answers) for path in named)]
+            specs, others = specs + readers, [spec for spec in others if spec not in readers]
     if workspaces.options.fail_fast and (failed := next((spec for spec in specs if not spec.is_valid), None)):
         specs, complete = specs[: specs.index(failed) + 1], False
     # If a target folder has no spec left, its output folder must still be found, so that it can be pruned.
@@ -117,7 +121,8 @@ def _with_one_wording(diagnostics: Iterable[Diagnostic]) -> Iterator[Diagnostic]
     first: dict[object, Diagnostic] = {}
     for each in diagnostics:
         span = each.span
-        if span and any(not note.source for note in span.via) and not REFERENCE.fullmatch(span.text.strip("'\"")):
+        is_shared = span and any(not (note.source or note.item) for note in span.via)
+        if span and is_shared and not REFERENCE.fullmatch(span.text.strip("'\"")):
             kind = (span.file.path, span.start, each.rule.name, re.sub("`.*?`", "", each.message), each.help)
             yield replace(each, message=first.setdefault(kind, each).message)
         else:

@@ -8,10 +8,19 @@ from pathlib import Path, PurePosixPath
 
 from msgspec.structs import replace
 
-from dagsmith.diagnostics import Note, Report, SourceFile, Span
+from dagsmith.diagnostics import Note, Report, Severity, SourceFile, Span
 from dagsmith.diagnostics.suggest import closest, listed, quoted
 from dagsmith.diagnostics.text import shown_path
-from dagsmith.expand.variables import MALFORMED_REFERENCE, REFERENCE, DataFiles, Scope, copy_with_notes
+from dagsmith.expand.variables import (
+    MALFORMED_REFERENCE,
+    REFERENCE,
+    UNDEFINED_REFERENCE,
+    DataFiles,
+    Scope,
+    copy_with_notes,
+    escape,
+    reads_data,
+)
 from dagsmith.model.dag import COPIES_FOLDER
 from dagsmith.regex import regex
 from dagsmith.spec.readers import SPECIAL_KEYS, data_key
@@ -19,11 +28,13 @@ from dagsmith.syntax.data_formats import INVALID_DATA_FILE, PARSERS
 from dagsmith.syntax.files import INVALID_FILE_NAME, MISSING_FILE, absolute
 from dagsmith.syntax.limits import Budget, within_limits
 from dagsmith.syntax.nodes import Broken, Entry, Mapping, Node, Scalar, Sequence, entry, is_null
-from dagsmith.syntax.shapes import as_scalar, only_keys
+from dagsmith.syntax.shapes import as_mapping, as_scalar, only_keys
 
 _NOT_FIXED = regex(r"^(?:/|~/|[A-Za-z][\w+.-]*:/)|\{[{%]|\$\{|\0")
 _WILDCARD = regex(r"[*?[]")
 _HIDDEN_OR_BACKUP = regex(r"^(?:[.#]|~\$|__pycache__$)|(?:~|\.bak|\.orig|\.sw[op]|\.tmp)$")
+# What two spellings of one setting may differ in, as `cluster`, `clustering` and `cluster_by` do.
+_FILLER = regex(r"^(?:num|n)[_ -]|[_ -](?:by|on|fields?|col(?:umn)?s?|keys?|options?|count)$|(?:ing|s)$|[_ -]")
 _OTHER_KEYS = "it stands for a whole value; to use parts of a file, pass it to `for_each`, `with` or a variable"
 
 
@@ -52,6 +63,37 @@ def read_data(node: Mapping, scope: Scope, depth: int) -> Node:
     return Broken(node.span)
 
 
+def variables_in(section: Mapping, scope: Scope) -> Mapping:
+    """Return the variables of a `variables` section, which may be one `$file`."""
+    if not reads_data(section):
+        return section
+    return as_mapping(_escaped(scope.substitute(section)), "`variables`", scope.report)
+
+
+def _escaped(node: Node) -> Node:
+    """Keep data as it is through the substitution that every variable gets."""
+    if isinstance(node, Sequence):
+        return Sequence(list(map(_escaped, node.items)), node.span)
+    if isinstance(node, Mapping):
+        pairs = ((replace(key, text=escape(key.text)), value) for key, value in node.entries.values())
+        return Mapping({key.text: Entry(key, _escaped(value)) for key, value in pairs}, node.span)
+    return replace(node, text=escape(node.text)) if isinstance(node, Scalar) else node
+
+
+def check_unread_keys(data: DataFiles, report: Report) -> None:
+    """Warn of a key that nothing reads, if it is plainly meant for an absent one that has a default."""
+    for holder, wanted, reference in data.defaulted:
+        for name in sorted(holder.entries.keys() - data.keys_read) if holder.span.file.path in data.read else ():
+            is_the_field = reference.file.line(reference.line).lstrip(" -").startswith(f"{name}:")
+            is_alike = _FILLER.sub("", name.lower()) == _FILLER.sub("", wanted.lower())
+            # If the header or another row has the wanted key, its author knows both.
+            as_key = rf"\b{re.escape(wanted)}\b[\"']?[:,;|\t\r\n]"
+            if (is_the_field or is_alike) and not re.search(as_key, holder.span.file.text):
+                message, advice = f"nothing here reads `{name}`", f"did you mean `{wanted}`?"
+                span, notes = replace(holder.entries[name].key.span, via=()), [Note("this uses its default", reference)]
+                report.add(UNDEFINED_REFERENCE, span, message, advice, notes=notes, severity=Severity.WARNING)
+
+
 def _leads_out(path: Path, name: Scalar, data: DataFiles, report: Report) -> bool:
     if data.files.is_inside(path, *data.places.trusted):
         return False
@@ -70,6 +112,11 @@ def _content(name: Scalar, default: Node | None, data: DataFiles, scope: Scope, 
     if _leads_out(path or absolute(folders[0] / name.text), name, data, report):
         return Broken(name.span)
     if path is None:
+        if default and (other := _misnamed(name.text, folders, data)):
+            message = f"there is no file {quoted(name.text)}, but there is `{shown_path(other)}`"
+            advice = f"rename it to `{PurePosixPath(name.text).name}`; if it is meant for something else, move it"
+            report.add(MISSING_FILE, name.span, message, advice)
+            return Broken(name.span)
         return default or _missing(name, folders, data, report)
     notes = (Note(f"{quoted(name.text)} is read here", name.span), *(each for each in name.span.via if not each.source))
     file = files.read(path, unreadable := Report(), name.span)
@@ -85,6 +132,24 @@ def _content(name: Scalar, default: Node | None, data: DataFiles, scope: Scope, 
     if found.failed or unreadable.failed:
         return Broken(name.span)
     return default if default and is_null(content) else copy_with_notes(content, notes, scope.variables.budget, depth)
+
+
+def _misnamed(name: str, folders: list[Path], data: DataFiles) -> Path | None:
+    """Return a file that differs from an absent one only in letter case, or in `.yml` for `.yaml`."""
+    for path in (absolute(folder / name) for folder in folders):
+        found = _by_loose_name(tuple(data.files.names_in(path.parent))).get(_loose(path.name))
+        if found and (other := path.with_name(found)) not in (path, data.places.spec, *data.read.keys() & {other}):
+            return other
+    return None
+
+
+@lru_cache(maxsize=16)  # a folder is asked about for each of its files
+def _by_loose_name(names: tuple[str, ...]) -> dict[str, str]:
+    return {_loose(name): name for name in names}
+
+
+def _loose(name: str) -> str:
+    return name.lower().replace(".yml", ".yaml")
 
 
 def _missing(name: Scalar, folders: list[Path], data: DataFiles, report: Report) -> Broken:
@@ -141,9 +206,13 @@ def _matches(pattern: Scalar, default: Node | None, data: DataFiles, scope: Scop
         for name, path in sorted(((fixed / path.relative_to(start)).as_posix(), path) for path in found):
             if _leads_out(path, Scalar(name, span), data, scope.report):
                 return Broken(span)
-            texts = {"path": name, "name": path.stem, "folder": path.parent.name}
-            fields = (entry(key, Scalar(text, span)) for key, text in texts.items())
-            items.append(Mapping({key: value for each in fields for key, value in each.items()}, span))
+            note = Note(f"for the file `{name}`", span, item=True)
+            as_path = span.through(note._replace(origin=True))
+            fields = entry("path", Scalar(name, as_path)) | entry(
+                "base", Scalar(name.removesuffix(path.suffix), as_path)
+            )
+            fields |= entry("name", Scalar(path.stem, span)) | entry("folder", Scalar(path.parent.name, span))
+            items.append(Mapping(fields, span.through(note)))
         if items:
             return Sequence(items, span)
     if _leads_out(absolute(folders[0] / fixed), pattern, data, scope.report):

@@ -11,7 +11,7 @@ from dagsmith.diagnostics.suggest import closest, listed
 from dagsmith.expand.layers import Layer, check_command_line_variables, check_overrides, merge_all, merged_sections
 from dagsmith.expand.tasks import TaskExpander, loop_scopes
 from dagsmith.expand.templates import TaskTemplates
-from dagsmith.expand.variables import DataFiles, Scope, Variables
+from dagsmith.expand.variables import DataFiles, Scope, Variables, reads_data
 from dagsmith.registry.classes import Registry
 from dagsmith.spec.form import settings_of
 from dagsmith.spec.grammar import MAKERS, SECTIONS, TASK_KEYS
@@ -52,7 +52,14 @@ def expand_spec(spec: Mapping, shared: SharedSettings, report: Report) -> list[M
     variables = as_mapping(spec.get("variables"), "`variables`", report)
     own = Layer(variables, spec.without("for_each", "variables", "tasks"))
     layers = (*shared.weaker, own, shared.environment)
-    written, budget = merge_all(layer.variables for layer in layers).entries, Budget()
+    budget = Budget()
+    if any(reads_data(layer.variables) for layer in layers):
+        from dagsmith.expand.data import variables_in
+
+        plain = merge_all(layer.variables for layer in layers if not reads_data(layer.variables)).entries
+        first = Scope(Variables(plain, report, budget, shared.given, data=shared.data), report)
+        layers = tuple(replace(layer, variables=variables_in(layer.variables, first)) for layer in layers)
+    written = merge_all(layer.variables for layer in layers).entries
 
     def variables_with(each: Map[str, Node]) -> Variables:
         return Variables(written, report, budget, shared.given, each, shared.data)
@@ -60,7 +67,12 @@ def expand_spec(spec: Mapping, shared: SharedSettings, report: Report) -> list[M
     loops = loop_scopes(spec, Scope(variables_with({}), report), MOST_DAGS) or ()
     budget.spend(spec.span, len(loops) * len(written))  # each DAG has its own variables
     scopes = (replace(loop, variables=variables_with(loop.each)) for loop in loops)
-    return [_one_dag(spec, layers, shared, scope) for scope in scopes]
+    dags = [_one_dag(spec, layers, shared, scope) for scope in scopes]
+    if shared.data.defaulted:
+        from dagsmith.expand.data import check_unread_keys
+
+        check_unread_keys(shared.data, report)
+    return dags
 
 
 def _where_it_belongs(key: str, spec: Mapping, registry: Registry) -> str:
@@ -86,7 +98,8 @@ def _one_dag(spec: Mapping, layers: tuple[Layer, ...], shared: SharedSettings, s
         if key.span.file is spec.span.file:  # resolve the spec's unused variables too, to report their mistakes
             scope.variables.value(name, key.span, 0, scope.report)
     check_command_line_variables(scope.variables)
-    return Mapping({name: entries[name] for name in SECTIONS if name in entries}, spec.span)
+    sections = Mapping({name: entries[name] for name in SECTIONS if name in entries}, spec.span)
+    return scope.with_items_named(sections)
 
 
 def _check_order(spec: Mapping, report: Report) -> None:

@@ -98,7 +98,8 @@ class TaskExpander(Struct, frozen=True):
             if len(scopes) > 1:  # the first was counted with its list
                 self.scope.variables.budget.spend(item.span, members=len(scopes) - 1)
             for scope in scopes:
-                yield (self if scope is self.scope else replace(self, scope=scope))._member(item)
+                body = item if scope is self.scope else scope.with_items_named(item.without("for_each"))
+                yield (self if scope is self.scope else replace(self, scope=scope))._member(body)
 
     def _left_out(self, item: Mapping) -> Node:
         """Expand a member whose `when` is false.

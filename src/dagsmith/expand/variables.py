@@ -13,7 +13,7 @@ from dagsmith.diagnostics.suggest import is_only_a_typo, listed, obvious_match, 
 from dagsmith.regex import regex
 from dagsmith.syntax.files import Files, Places
 from dagsmith.syntax.limits import DEEPEST_VARIABLES, Budget, TooLarge, check_depth
-from dagsmith.syntax.nodes import BOOLEAN_WORDS, Broken, Entry, Mapping, Node, Scalar, Sequence, is_null
+from dagsmith.syntax.nodes import BOOLEAN_WORDS, Broken, Entry, Mapping, Node, Scalar, Sequence, is_null, map_under
 from dagsmith.syntax.parse import add_entry
 from dagsmith.syntax.shapes import INVALID_VALUE, as_scalar, describe
 
@@ -77,6 +77,8 @@ class DataFiles(Struct):
     places: Places
     outputs: tuple[Path, ...]  # the output folders of every environment, which a wildcard does not enter
     read: dict[Path, Node] = field(default_factory=dict)
+    keys_read: set[str] = field(default_factory=set)  # by any reference, from any map
+    defaulted: list[tuple[Mapping, str, Span]] = field(default_factory=list)  # a map, the key it lacks, the reference
 
 
 def reads_data(node: Node) -> bool:
@@ -101,8 +103,6 @@ class Variables(Struct):
             if not NAME.fullmatch(name):
                 message = f"{quoted(name)} is not a variable's name"
                 advice = f"name it `{proper_name(name)}`"
-                if name in ("$file", "$glob"):
-                    advice = f"write `VAR__DATA__VAR: {{{name}: ...}}`, and then `${{VAR__DATA__VAR.key}}`"
                 self.report.add(VARIABLE_NAME, key.span, message, advice)
                 self.resolved[name] = self.resolved[proper_name(name)] = Broken(key.span)
         self.resolved |= self.given
@@ -143,6 +143,17 @@ class Scope(Struct, frozen=True):
     report: Report
     each: Map[str, Node] = field(default_factory=dict)
     inputs: Map[str, Node] | None = None  # None outside a task template
+
+    def with_items_named(self, node: Mapping) -> Mapping:
+        """Return the body of a loop with a note of the file or the row that this scope is at, for any finding in it."""
+        data, notes = self.variables.data, []
+        for item in self.each.values():
+            if data and item.span.file.path in data.read:
+                notes.append(Note("for this item", replace(item.span, via=()), item=True))
+            else:
+                notes += [note._replace(origin=False) for note in item.span.via if note.item]
+        # Its values count towards the limits when they are substituted.
+        return map_under(copy_with_notes(node, tuple(notes), Budget(), 0)) if notes else node
 
     def substitute(self, node: Node, depth: int = 0) -> Node:
         if isinstance(node, Scalar):
@@ -270,9 +281,13 @@ class Scope(Struct, frozen=True):
             if isinstance(node, Broken):
                 break
             keys = (known or {}) if node is None else node.entries if isinstance(node, Mapping) else {}
+            data = variables.data
+            if data and data.read:
+                data.keys_read.add(step)
             if step not in keys:
                 if optional and path != "each":
-                    self._report_misspelt(step, keys, span)
+                    if not self._report_misspelt(step, keys, span) and data and data.read and isinstance(node, Mapping):
+                        data.defaulted.append((node, step, span))
                     return None
                 self._report_missing(path, step, keys, node, _span_of_reference(name, span))
                 return Broken(span)
@@ -280,11 +295,13 @@ class Scope(Struct, frozen=True):
             node, path = found.value if isinstance(found, Entry) else found, f"{path}.{step}"
         return None if optional and node and is_null(node) else node
 
-    def _report_misspelt(self, name: str, known: Collection[str], span: Span) -> None:
-        """Warn if a default hides what looks like a misspelling."""
+    def _report_misspelt(self, name: str, known: Collection[str], span: Span) -> bool:
+        """Warn if a default hides what looks like a misspelling. Return whether it does."""
         if (meant := obvious_match(name, known)) and is_only_a_typo(name, meant):
             message, advice = f"there is no `{name}`, so the default is used", f"did you mean `{meant}`?"
             self.report.add(UNDEFINED_REFERENCE, span.find(name), message, advice, severity=Severity.WARNING)
+            return True
+        return False
 
     def _report_misplaced(self, name: str, span: Span) -> None:
         if place := {"each": "a `for_each`", "inputs": "a template"}.get(name.partition(".")[0]):
@@ -372,4 +389,10 @@ def _span_of_reference(name: str, within: Span) -> Span:
 
 def _source_note(name: str, value: Scalar, *, origin: bool = False) -> Note:
     lacks_a_part = not value.text.strip() or is_null(value) or any(note.lacks_a_part for note in value.span.via)
+    origin = origin or _is_path_of_match(value.span)
     return Note(f"`{name}` is set here", value.span, source=True, origin=origin, lacks_a_part=lacks_a_part)
+
+
+def _is_path_of_match(span: Span) -> bool:
+    """Whether a text holds a path from `$glob`, which must lead to its file through any variable or longer text."""
+    return any(note.origin and (note.item or _is_path_of_match(note.span)) for note in span.via)

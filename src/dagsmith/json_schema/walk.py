@@ -64,7 +64,7 @@ class Walk:
             case Reader():
                 return self._reader(takes)
             case Section():
-                return self._section(takes) if isinstance(takes, Variables) else or_data(self._section(takes))
+                return or_data(self._section(takes))
             case Several():
                 return or_data(self._several(takes.item))
             case Word(exact=True):  # YAML reads an unquoted version as a number

@@ -61,6 +61,8 @@ class TakenIds(Struct):
         advice = (
             "put a `${each...}` value in the id, and list each item once" if repeated else "give one of them another id"
         )
+        if repeated and any(note.item for note in span.via) and "${each." in span.text:
+            advice = "rename one of the two items, or add a `${each...}` value that tells them apart to the id"
         notes = first.via if repeated else [Note("first used here", first)]
         self.report.add(DUPLICATE_ID, span, f"the id `{full_id}` is used twice", advice, notes=notes)
         return False

@@ -64,7 +64,7 @@ class KnownColumns(Generic[Key]):
             renamed |= {old.lower(): new for old, new in columns.renamed}
             # A task that builds a table from itself is not the first to make it.
             if columns.is_whole and is_sure and not any(table.matches(each.table) for each in self._tasks[task].reads):
-                builder = builder or (task, use.span)
+                builder = builder or (task, columns.span or use.span)
         return (
             Built(dict(pair for each in names.values() for pair in each.items()), renamed, *builder)
             if builder
@@ -84,7 +84,7 @@ class Needed(Struct, frozen=True):
     """One line of `Needs.places`."""
 
     name: str
-    qualifier: str  # the `o` of `o.amount`, in lower case
+    qualifier: str  # the `o` of `o.amount`, in lower case. If `name` is itself a qualifier, a dot and the aliases.
     earlier: int  # how many times the name's text occurs in the query before it
     query: Span
 

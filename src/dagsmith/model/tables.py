@@ -90,6 +90,8 @@ class Columns(Struct, frozen=True, gc=False):
     renamed: tuple[tuple[str, str], ...] = ()  # `amount AS total` gives ("amount", "total")
     dropped: tuple[str, ...] = ()  # by `ALTER TABLE`, in lower case
     is_whole: bool = False  # afterwards the table has no other columns
+    repeated: str = ""  # a name that the query gives to two columns
+    span: Span | None = None  # of the query, if an argument names its destination
 
 
 class Needs(Struct, frozen=True, gc=False):
@@ -139,7 +141,8 @@ class Tables(Struct, frozen=True):
 
     @property
     def knows_columns(self) -> bool:
-        return any(use.columns and use.columns.is_whole for use in self.uses) or any(each.own for each in self.needs)
+        made = (use.columns.is_whole or use.columns.repeated for use in self.uses if use.columns)
+        return any(made) or any(each.own for each in self.needs)
 
     @property
     def reads(self) -> list[TableUse]:

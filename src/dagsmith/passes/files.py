@@ -125,8 +125,14 @@ class TemplateFiles(Struct):
         return placed
 
     def similar_to(self, name: str, beside: Path) -> str | None:
-        parent, folders = posixpath.dirname(name), self._folders(beside)
-        siblings = [posixpath.join(parent, each) for folder in folders for each in self.files.names_in(folder / parent)]
+        siblings = []
+        for folder in self._folders(beside):
+            parent = ""
+            for part in name.split("/")[:-1]:  # the mistake may be in a folder's name
+                is_there = self.files.is_folder(folder / parent / part)
+                meant = None if is_there else closest(part, self.files.names_in(folder / parent))
+                parent = posixpath.join(parent, meant or part)
+            siblings += [posixpath.join(parent, each) for each in self.files.names_in(folder / parent)]
         return closest(name, [each for each in siblings if Path(each).suffix.lower() == Path(name).suffix.lower()], 0.8)
 
     def follow(self, template: JinjaTemplate, beside: Path) -> tuple[str, tuple[JinjaTemplate, ...]]:
@@ -194,7 +200,10 @@ class TemplateFiles(Struct):
             advice = f"did you mean `{meant}`?"
         else:
             searched = listed(shown_path(folder) for folder in folders if folder != Path(COMPOSER_DAGS))
-            advice = f"put it under {searched}; if it is not a file, write `{{$literal: ...}}`"
+            is_included = self._including or "{%" in span.file.line(span.line)
+            advice = f"put it under {searched}" + (
+                "" if is_included else "; if it is not a file, write `{$literal: ...}`"
+            )
         self.report.add(MISSING_FILE, span, f"there is no file {quoted(name)}", advice, suggestion=meant)
 
 

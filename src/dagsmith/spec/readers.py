@@ -70,7 +70,7 @@ SPECIAL_KEYS: dict[str, Keys] = {
         "default": Key(ANYTHING, "The value if the file is absent."),
     },
     "$glob": {
-        "$glob": Key(ANYTHING, "The files that match a pattern, in order. Each has `path`, `name` and `folder`."),
+        "$glob": Key(ANYTHING, "The files that match a pattern, each with `path`, `base`, `name` and `folder`."),
         "default": Key(ANYTHING, "The value if no file matches."),
     },
 }

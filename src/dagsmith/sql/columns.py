@@ -48,6 +48,7 @@ class _Source(Struct):
     stars: list[Star] = field(default_factory=list)
     is_open: bool = False  # it may have others
     renamed: list[tuple[str, str]] = field(default_factory=list)
+    repeated: str = ""
 
     def add(self, other: "_Source", without: Collection[str] = ()) -> "_Source":
         self.names |= (
@@ -63,7 +64,8 @@ class _Source(Struct):
     def columns(self, is_whole: bool = False) -> Columns | None:
         if self.is_open:
             return None
-        return Columns(tuple(self.names.values()), tuple(self.stars), tuple(self.renamed), is_whole=is_whole)
+        names = tuple(self.names.values())
+        return Columns(names, tuple(self.stars), tuple(self.renamed), is_whole=is_whole, repeated=self.repeated)
 
 
 class _Scope(Struct):
@@ -142,10 +144,16 @@ class ColumnReader:
     def _change(self, statement: Node, scope: _Scope) -> None:
         args, target = statement.args, statement.this
         if isinstance(statement, exp.Insert):
-            if isinstance(target, exp.Schema):
-                into = [self._source(target.this, scope)]
-                for name in target.expressions:
-                    self._need(name, into)
+            names = [*target.expressions] if isinstance(target, exp.Schema) else []
+            if conflict := args.get("conflict"):  # ON CONFLICT DO UPDATE SET, or ON DUPLICATE KEY UPDATE
+                names += [
+                    pair.this.this
+                    for pair in conflict.expressions
+                    if type(pair.this) is exp.Column and not pair.this.table
+                ]
+            into = [self._source(target.this if isinstance(target, exp.Schema) else target, scope)] if names else []
+            for name in names:
+                self._need(name, into)
             self._query(statement.expression, scope)
             return
         self._from([*_listed(target or args.get("tables")), args.get("from_"), *_listed(args.get("using"))], scope)
@@ -199,6 +207,7 @@ class ColumnReader:
             scope.sources.append(_Source(is_open=True))
         self._from([args.get("from_"), *(args.get("joins") or ()), *(args.get("laterals") or ())], scope)
         made = _Source(is_open=args.get("kind") == "VALUE")
+        listed = set()
         for item in node.expressions:
             value = item.this if type(item) is exp.Alias else item
             if type(item) is exp.Star or (type(item) is exp.Column and type(item.this) is exp.Star):
@@ -208,6 +217,9 @@ class ColumnReader:
             is_new_alias = anywhere and value is not item and name.lower() not in made.names
             scope.aliases = anywhere - {name.lower()} if is_new_alias else anywhere
             self._walk([value.expression if type(item) is exp.EQ and not self.dialect else value], scope)
+            if name.lower() in listed and self.dialect == "bigquery":
+                made.repeated = name
+            listed.add(name.lower())
             made.names[name.lower()] = name
             if type(value) is exp.Column and value is not item:
                 made.renamed.append((value.name, name))
@@ -301,7 +313,7 @@ class ColumnReader:
         args, chain = node.args, [scope]
         while outer := chain[-1].outer:
             chain.append(outer)
-        first, is_certain = args["this"], True
+        first, is_certain, aliases = args["this"], True, ""
         if args.get("table"):
             parts = [args[key] for key in ("catalog", "db", "table", "this") if args.get(key)]
             for qualifier, name in pairwise(parts):
@@ -313,6 +325,7 @@ class ColumnReader:
                             self._need(name, [source], qualifier is parts[0], alias)
                         return
             first, is_certain = parts[0], self.dialect == "bigquery"
+            aliases = "." + " ".join(name for each in chain for name in each.by_alias if name.isidentifier())
         word = first.this.lower()
         for each in chain:
             if word in each.aliases or word in each.by_alias or word in self.variables:
@@ -327,7 +340,7 @@ class ColumnReader:
         if self.is_script or (not self.dialect and first.args.get("quoted")):  # which MySQL takes as a string
             is_certain = False
         sources = [source for each in chain for source in each.sources] if scope.outer else scope.sources
-        self._need(first, sources, is_certain)
+        self._need(first, sources, is_certain, aliases)
 
     def _need(self, identifier: Node, sources: list[_Source], is_certain: bool = True, qualifier: str = "") -> None:
         if type(identifier) is not exp.Identifier:

@@ -46,7 +46,8 @@ def with_sql_columns(uses: list[TableUse], reading: Reading, sql: RenderedSql) -
         for file, places in lines.items() if candidates or is_certain else ():
             span = sql.dag.sources[file].whole if file else sql.query.span
             needs.append(Needs(candidates, "\n".join(places), span, is_certain, wanted.own))
-    return Tables(tuple(uses), reading.complete, tuple(needs), completed(reading.result))
+    result = completed(reading.result)
+    return Tables(tuple(uses), reading.complete, tuple(needs), result and replace(result, span=sql.query.span))
 
 
 def with_argument_columns(named: Tables, task: Task, queries: list[Tables]) -> Tables:

@@ -1,5 +1,6 @@
 """Columns that a task names, and that the query which builds their table does not make."""
 
+import re
 from collections.abc import Mapping, Sequence
 
 from dagsmith.checks import Reports
@@ -7,7 +8,7 @@ from dagsmith.checks.summary import Summary
 from dagsmith.diagnostics import Note, Report, rule
 from dagsmith.diagnostics.suggest import listed
 from dagsmith.model.columns import Built, KnownColumns, Needed, needed
-from dagsmith.model.tables import ANY_TEXT, Columns, Needs
+from dagsmith.model.tables import ANY_TEXT, Columns, Needs, TableUse
 
 _TASKS = """
     tasks:
@@ -22,6 +23,12 @@ UNKNOWN_COLUMN = rule.warning(
     reported only where a task replaces the whole table and all its columns are known, and for a query's own subqueries.
     If a task adds the column in a way that DagSmith cannot see, list the table under that task's `writes`.""",
     bad=_TASKS % "amount",
+    good=_TASKS % "total",
+)
+DUPLICATE_COLUMN = rule.warning(
+    "duplicate-column",
+    "BigQuery refuses to store the result of a query that gives two columns the same name.",
+    bad=_TASKS.replace("AS total", "AS total, id") % "total",
     good=_TASKS % "total",
 )
 
@@ -39,6 +46,9 @@ def check_columns(summaries: Sequence[Summary], reports: Reports) -> None:
     tasks = {(dag, id): tables for dag in filter(is_concerned, summaries) for id, tables in dag.tables.items()}
     known = KnownColumns(tasks)
     for task, tables in tasks.items():
+        for use in tables.uses:
+            if use.columns and use.columns.repeated:
+                _report_repeated(use, use.columns, reports(task[0]))
         for needs in tables.needs:
             sources = [built for table in needs.tables if needs.is_certain and (built := known.of(table))]
             if len(sources) < len(needs.tables):
@@ -49,6 +59,14 @@ def check_columns(summaries: Sequence[Summary], reports: Reports) -> None:
                     continue
                 if not any(_may_change_unseen(each.task, task) for each in sources):
                     _report(column, needs, sources, task[0], reports(task[0]))
+
+
+def _report_repeated(use: TableUse, columns: Columns, report: Report) -> None:
+    query, name = columns.span or use.span, columns.repeated
+    found = re.search(rf"\b{re.escape(name)}\b", query.text)
+    span = query.narrow(query.text, *found.span()) if found else query
+    message = f"this query gives `{use.table}` two columns named `{name}`"
+    report.add(DUPLICATE_COLUMN, span, message, "remove one, or rename it with `AS`")
 
 
 def _may_change_unseen(builder: DagTask, reader: DagTask) -> bool:
@@ -86,10 +104,16 @@ def _report(column: Needed, needs: Needs, sources: list[Built[DagTask]], dag: Su
         message = f"there is no column `{column.name}` in {listed(map(str, needs.tables))}"
     now = next((new for old, new in renamed if old.lower() == column.name.lower() and new in names), None)
     meant = now or report.guesses.of(column.name, names)[1]
-    if now:
+    if column.qualifier.startswith(".") and not meant:  # nor is it like a struct's name
+        message, notes = f"no table of this query has the alias `{column.name}`", []
+        aliases = listed(dict.fromkeys(column.qualifier[1:].split()))
+        advice = f"use {aliases}" if aliases else f"write `AS {column.name}` after its table"
+    elif now:
         advice = f"the query has `{column.name} AS {now}`, so the column is now `{now}`"
     elif meant:
         advice = f"did you mean `{meant}`?"
     else:
-        advice = "add it where the columns are made" + (f", or use {listed(dict.fromkeys(names))}" if names else "")
+        advice = "add it where the columns are made" + (
+            f"; there are only {listed(dict.fromkeys(names), 'and')}" if names else ""
+        )
     report.add(UNKNOWN_COLUMN, column.span, message, advice, notes=notes, suggestion=meant)
