@@ -96,10 +96,9 @@ def test_any_plain_text_arrives_in_fields_that_are_rendered(airflow, project, na
     scalars = ", ".join(map(quoted, texts))
     queries = [text for text in texts if not text.endswith(".sql")][:60]
     tasks = [f"{{task_id: t, operator: PythonOperator, python_callable: json.dumps, op_args: [{scalars}]}}"]
-    tasks += [
-        f"{{task_id: q{n}, operator: BigQueryCheckOperator, include_finops_labels: no, sql: {quoted(text)}}}"
-        for n, text in enumerate(queries)
-    ]
+    # Legacy SQL is not read, so it may be any text.
+    check = "operator: BigQueryCheckOperator, include_finops_labels: no, use_legacy_sql: true"
+    tasks += [f"{{task_id: q{n}, {check}, sql: {quoted(text)}}}" for n, text in enumerate(queries)]
     project.write(files_of(dag(f"render_template_as_native_obj: {native}") + f"tasks: [{', '.join(tasks)}]"))
     rendered = airflow.render(generate(project, "-q", airflow=airflow.major))
     assert rendered.errors == {}

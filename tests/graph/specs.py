@@ -66,7 +66,7 @@ def with_markup():
     text = "\n".join([*MARKUP, QUOTED]).replace("{", "(")
     first, *others = RESERVED
     tasks = [
-        {"task_id": first, "operator": "BigQueryCheckOperator", "sql": text, "doc_md": text},
+        {"task_id": first, "operator": "BigQueryCheckOperator", "use_legacy_sql": True, "sql": text, "doc_md": text},
         *({"task_id": id, "operator": "EmptyOperator", "params": {text: text}} for id in others),
     ]
     lines = [f'{first} >> "{label}" >> {id}' for label, id in zip(MARKUP, others, strict=False)]

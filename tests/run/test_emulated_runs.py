@@ -45,7 +45,7 @@ SPEC = """
         destination_project_dataset_table: raw.never
         write_disposition: WRITE_TRUNCATE
         autodetect: true
-      - {task_id: commas, operator: BigQueryInsertJobOperator, sql: "SELECT 1,, 2"}
+      - {task_id: commas, operator: BigQueryInsertJobOperator, sql: "SELECT 1, {{ var.value.get('more', ',') }} 2"}
       - {task_id: legacy, operator: BigQueryCheckOperator, sql: SELECT 1, use_legacy_sql: true}
       - task_id: partition
         operator: BigQueryInsertJobOperator
