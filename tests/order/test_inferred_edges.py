@@ -111,7 +111,8 @@ def test_a_cycle_names_its_tables_and_its_fix_works(project):
     (cycle,) = [each for each in found if each.severity != "hint" and each.rule.name != "missing-metadata"]
     assert all(f"`s.{table}`" in cycle.message for table in ("orders", "new", "good"))
     assert (cycle.rule.name, cycle.span.text) == ("cycle", "s.orders")
-    (dag,) = compiled(project, *tasks, infer_dependencies=True, dependencies=[cycle.help.split("`")[-4]]).dags
+    assert all(f"`{edge}`" in cycle.help for edge in ("stage >> merge", "clean >> stage", "merge >> clean"))
+    (dag,) = compiled(project, *tasks, infer_dependencies=True, dependencies=["stage >> merge"]).dags
     assert edges_of(dag) == {"stage>clean", "clean>merge", "stage>merge"}
 
 

@@ -8,6 +8,7 @@ import dagsmith
 from .specs import empty, spec
 from .test_inferred_edges import READER, SENSOR, WRITER
 
+RULES = ("unawaited-table", "dates-do-not-match", "no-failed-states")
 TIMED = {"schedule": "0 5 * * *", "start_date": "2026-01-01"}
 
 
@@ -15,7 +16,7 @@ def found(project, own, other, *more, **options):
     project.write({f"specs/{at}.yaml": each for at, each in enumerate((own, other, *more))})
     compilation = dagsmith.compile_paths(["specs"], dagsmith.Options(**options))
     assert compilation.ok, compilation.diagnostics
-    return [each for each in compilation.diagnostics if each.rule.name in ("unawaited-table", "dates-do-not-match")]
+    return [each for each in compilation.diagnostics if each.rule.name in RULES]
 
 
 @pytest.mark.parametrize("airflow_version", [2, 3])

@@ -209,3 +209,31 @@ def test_says_which_tasks_may_use_more_tables(warehouse):
     warehouse.write({"specs/a.yaml": spec_of(dynamic=dynamic)})
     done = warehouse.cli("lineage", "mart.sums")
     assert "a: dynamic (partial)" in done.stdout and "1 task may use more tables" in done.stderr
+
+
+JOB = """
+dag: {dag_id: jobs}
+tasks:
+  - {task_id: day, operator: BigQueryInsertJobOperator, project_id: acme, sql: SELECT 1 AS id,
+     destination_dataset_table: d.t$20260101, write_disposition: WRITE_TRUNCATE, time_partitioning: {field: day}}
+  - {task_id: purge, operator: BigQueryInsertJobOperator, project_id: acme, sql: DELETE FROM d.t WHERE id < 0}
+  - {task_id: read, operator: BigQueryInsertJobOperator, project_id: acme, sql: SELECT id FROM d.t}
+  - {task_id: call, operator: BigQueryInsertJobOperator, project_id: acme, sql: CALL d.refresh()}
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "said"),
+    [
+        ("$20260101", "", ["now replaces all of acme.d.t"]),
+        ("{field: day}", "{field: day, type: MONTH}", ["from DAY(day) to MONTH(day)"]),
+        ("{field: day}", "{field: day, type: DAY}", []),
+        ("d.t$", "d.u$", ["still read by read in jobs", "unreadable SQL of call in jobs"]),
+        ("task_id: purge,", "task_id: purge, when: false,", []),
+    ],
+)
+def test_diff_warns_of_another_way_to_write_a_table(repo, old, new, said):
+    repo.write({"specs/jobs.yaml": JOB})
+    commit()
+    edit(repo, "specs/jobs.yaml", old, new)
+    assert all(words in line for words, line in zip(said, hazards(repo), strict=True))

@@ -3,8 +3,10 @@
 import re
 
 from dagsmith.checks import dag_check
+from dagsmith.checks.on_demand import tasks_in_races
 from dagsmith.diagnostics import Report, rule
-from dagsmith.diagnostics.suggest import obvious_match
+from dagsmith.diagnostics.span import by_place
+from dagsmith.diagnostics.suggest import listed, obvious_match
 from dagsmith.model.dag import Dag
 from dagsmith.model.values import number_of, text_of
 from dagsmith.sql.queries import queries_of
@@ -67,10 +69,14 @@ def tasks_are_connected(dag: Dag, report: Report) -> None:
     for group in (each for each in dag.groups.values() if each.mapping):
         if connected.isdisjoint(inside := [task.id for task in group.tasks()]):
             connected.update(inside)  # they run side by side, for each item
-    for task in dag.tasks.values():
-        if task.id not in connected:
-            advice = "add it to `dependencies`; if it is independent, list it there by itself, with no arrow"
-            report.add(ISOLATED_TASK, task.span, f"`{task.name}` has no edge to any task", advice)
+    if not connected.issuperset(dag.tasks):
+        connected |= tasks_in_races(dag)  # their own warning says which edge they lack
+    for tasks in by_place((task for task in dag.tasks.values() if task.id not in connected), lambda task: task.span):
+        names = listed((task.id if tasks[1:] else task.name for task in tasks), "and", most=5)
+        advice = "add it to `dependencies`; if it is independent, list it there by itself, with no arrow"
+        report.add(
+            ISOLATED_TASK, tasks[0].span, f"{names} {'have' if tasks[1:] else 'has'} no edge to any task", advice
+        )
 
 
 _SENSOR = "tasks: [{task_id: %s, operator: FileSensor, filepath: /data/in.csv, timeout: 5m}]"

@@ -15,7 +15,7 @@ from dagsmith.jinja.tags import has_jinja
 from dagsmith.model.dag import Dag, Task, is_short_circuit
 from dagsmith.model.helpers import bigquery_label
 from dagsmith.model.schedule import Asset, Schedule, assets_in
-from dagsmith.model.tables import Tables
+from dagsmith.model.tables import Tables, TableUse
 from dagsmith.model.values import (
     Entries,
     Invalid,
@@ -99,6 +99,7 @@ class Summary(Struct, frozen=True, eq=False):
     # The short names of its tables. They tell cheaply whether a check has any need of `tables`.
     read_names: tuple[str, ...] = ()
     written_names: tuple[str, ...] = ()
+    near_misses: tuple[tuple[TableUse, TableUse], ...] = ()  # see `Graph.near_misses`
     deferred_tables: Deferred[Mapping[str, Tables]] | None = None
     knows_columns: bool = False  # all those of some table, or of a subquery that lacks one
 
@@ -131,6 +132,7 @@ class Summary(Struct, frozen=True, eq=False):
             complete=dag.graph.complete and not dag.has_unseen_tasks,
             read_names=tuple({use.table.short_name: 0 for use in uses if not use.access.is_write}),
             written_names=tuple({use.table.short_name: 0 for use in uses if use.access.is_write}),
+            near_misses=dag.graph.near_misses,
             deferred_tables=Deferred(tables) if tables else None,
             knows_columns=knows_columns,
             links=links,

@@ -3,16 +3,18 @@
 import re
 from bisect import bisect_right
 from collections import deque
+from collections.abc import Callable, Iterable
 from functools import cached_property, lru_cache
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from dagsmith.regex import regex
 
+T = TypeVar("T")
 _LINE_BREAK = regex(r"\r\n|\n|\r")
 
 
@@ -121,3 +123,12 @@ class Span(Struct, frozen=True, gc=False):  # never part of a cycle
 
 NOWHERE = SourceFile(Path(), "").start
 """The place of a value that the compiler supplies."""
+
+
+def by_place(items: Iterable[T], span_of: Callable[[T], Span]) -> Iterable[list[T]]:
+    """Group what one piece of text gave rise to, such as the tasks of a loop, so that it draws one finding."""
+    groups: dict[object, list[T]] = {}
+    for item in items:
+        span = span_of(item)
+        groups.setdefault((span.file.path, span.start), []).append(item)
+    return groups.values()

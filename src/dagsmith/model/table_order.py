@@ -5,10 +5,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from enum import IntEnum, auto
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from dagsmith.model.dag import Dag, Role, Task, is_short_circuit
 from dagsmith.model.table_index import TableIndex
-from dagsmith.model.tables import ANY_TEXT, Access, TableUse, parts_match
+from dagsmith.model.tables import ANY_TEXT, Access, Table, TableUse, parts_match
 
 
 class Stage(IntEnum):
@@ -16,11 +17,19 @@ class Stage(IntEnum):
 
     CREATE = auto()
     REPLACE = auto()
+    SHAPE = auto()
+    DELETE = auto()
     CHANGE = auto()
     WAIT = auto()
     REWRITE = auto()  # it reads the table and writes it, so it needs what the plain writers put there
     READ = auto()
+    MOVE = auto()  # it puts a finished staging table in the place of another
     DROP = auto()
+
+    @property
+    def earlier(self) -> list["Stage"]:
+        """The stages that come before it. An index or a grant may come before a load or after it."""
+        return [each for each in Stage if each < self and (each is not Stage.SHAPE or self >= Stage.MOVE)]
 
 
 class Step(Struct, frozen=True, eq=False):
@@ -29,12 +38,8 @@ class Step(Struct, frozen=True, eq=False):
     use: TableUse  # the one that says most about what the task does
 
     @property
-    def verb(self) -> str:
-        return self.use.access.value
-
-    @property
     def overwrites(self) -> bool:
-        return self.use.access in (Access.REPLACE, Access.DROP)
+        return self.use.access in (Access.REPLACE, Access.MOVE, Access.DROP)
 
 
 def steps_of(task: Task) -> Iterator[Step]:
@@ -57,16 +62,37 @@ def _is_same_part(one: TableUse, other: TableUse) -> bool:
 def _step(task: Task, uses: list[TableUse]) -> Step | None:
     first = {use.access: use for use in reversed(uses)}
     writes = [use.access for use in uses if use.access.is_write]
-    if writes[-1:] == [Access.DROP]:
-        is_scratch = Access.CREATE in first or Access.REPLACE in first
-        return None if is_scratch else Step(task, Stage.DROP, first[Access.DROP])
-    if write := first.get(Access.REPLACE) or first.get(Access.DROP):
-        return Step(task, Stage.REWRITE if uses[0].access is Access.READ else Stage.REPLACE, write)
+    if writes and writes[-1] in (Access.MOVE, Access.DROP):
+        if writes[0] is Access.MOVE and Access.REPLACE in first and writes[-1] is Access.DROP:
+            return Step(task, Stage.MOVE, first[Access.MOVE])  # after a swap, it drops the old rows
+        is_scratch, last = Access.CREATE in first or Access.REPLACE in first, first[writes[-1]]
+        return None if is_scratch else Step(task, Stage.MOVE if _publishes(task, last) else Stage.DROP, last)
+    if write := first.get(Access.REPLACE) or first.get(Access.DROP) or first.get(Access.MOVE):
+        needs_old_rows = uses[0].access is Access.READ and Access.MOVE not in first
+        return Step(task, Stage.REWRITE if needs_old_rows else Stage.REPLACE, write)
     if write := first.get(Access.CHANGE):
         return Step(task, Stage.REWRITE if Access.READ in first else Stage.CHANGE, write)
+    if write := first.get(Access.DELETE):
+        return Step(task, Stage.REWRITE if Access.READ in first else Stage.DELETE, write)
     if read := first.get(Access.WAIT) or first.get(Access.READ):
         return Step(task, Stage.WAIT if Access.WAIT in first else Stage.READ, read)
-    return Step(task, Stage.CREATE, uses[0])
+    return Step(task, Stage.CREATE if writes else Stage.SHAPE, first.get(Access.CREATE, uses[0]))
+
+
+def _publishes(task: Task, use: TableUse) -> bool:
+    """Whether a rename plainly ends the work on a table. That of `orders` to `orders_old` may as well begin it."""
+    targets = [each.table for each in task.tables.uses if each.access is Access.REPLACE]
+    return use.access is Access.MOVE and any(each in _moved(task) or _extends(use.table, each) for each in targets)
+
+
+def _extends(table: Table, other: Table) -> bool:
+    """Whether its name is the other's and more, as `orders_new` is to `orders`."""
+    name, shorter = table.parts[-1].lower(), other.parts[-1].lower()
+    return shorter in name and shorter != name
+
+
+def _moved(task: Task) -> list[Table]:
+    return [use.table for use in task.tables.uses if use.access is Access.MOVE]
 
 
 class Steps:
@@ -74,6 +100,24 @@ class Steps:
 
     def __init__(self, tasks: Iterable[Task]) -> None:
         self.all = [step for task in tasks for step in steps_of(task)]
+        self._index()
+        swaps = (step for step in self.all if step.stage is Stage.REPLACE and step.use.table in _moved(step.task))
+        if staged := set(filter(self._is_staging, swaps)):
+            self.all = [replace(step, stage=Stage.MOVE) if step in staged else step for step in self.all]
+            self._index()
+
+    def _is_staging(self, swap: Step) -> bool:
+        """A swap treats both tables alike. The staging table has the longer name, or other tasks do more to it."""
+
+        def work_on(table: Table) -> list[bool]:
+            step = replace(swap, use=replace(swap.use, table=table))
+            return [any(self.others(step, [stage])) for stage in (Stage.REPLACE, Stage.CHANGE)]
+
+        table = swap.use.table
+        is_so_named = any(_extends(table, use.table) for use in swap.task.tables.writes)
+        return is_so_named or work_on(table) > min(map(work_on, _moved(swap.task)))
+
+    def _index(self) -> None:
         self._by_stage = {
             stage: TableIndex((step, [step.use]) for step in self.all if step.stage is stage)
             for stage in {step.stage for step in self.all}
@@ -118,11 +162,20 @@ class Conditions:
 _WAIT_FOR_ALL = ("all_success", "all_done", "all_done_setup_success", "none_failed", "none_skipped")
 
 
+def is_one_batch(delete: Step, insert: Step) -> bool:
+    """Whether both read one table, as when a delete makes room for the rows of a staging table."""
+    return any(a.table.matches(b.table) for a in delete.task.tables.reads for b in insert.task.tables.reads)
+
+
 def why_no_edge(up: Step, down: Step, dag: Dag) -> str:
     """Return why only the author can say whether one step follows the other, or "" if an edge is safe."""
     rule = down.task.trigger_rule
     if down.stage is Stage.DROP and not down.task.role.is_teardown:
-        return "a table may be dropped at the start or at the end"
+        return "a table may be dropped or renamed at the start or at the end"
+    if up.stage is Stage.DELETE and down.stage is Stage.CHANGE and not is_one_batch(up, down):
+        return "rows may be deleted before a load or after it"
+    if up.stage is Stage.DELETE and down.stage is Stage.READ and down.task.tables.writes:
+        return "rows may be copied before they are deleted or after it"
     if up.task.role.is_teardown:
         return f"`{up.task.id}` is a teardown"
     if up.task.is_branch or is_short_circuit(up.task):

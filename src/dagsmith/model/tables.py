@@ -112,6 +112,10 @@ class TableUse(Struct, frozen=True, gc=False):
     columns: Columns | None = None  # for a write. None if it may give the table any columns.
 
     @property
+    def verb(self) -> str:
+        return self.access.value + " a partition of" * (self.access is Access.REPLACE and bool(self.partition))
+
+    @property
     def place(self) -> Span:
         """Where its name is written, or else `span`. This searches the text, so use it only for a finding."""
         text = self.span.text

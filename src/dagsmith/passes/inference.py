@@ -1,5 +1,6 @@
 """`infer_dependencies`: put each task after those that write the tables which it reads."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import reduce
 from itertools import pairwise
@@ -7,20 +8,42 @@ from operator import or_
 
 from msgspec.structs import replace
 
-from dagsmith.diagnostics import Note, Report
+from dagsmith.diagnostics import Note, Report, rule
+from dagsmith.diagnostics.span import by_place
+from dagsmith.diagnostics.suggest import is_only_a_typo, listed, obvious_match
 from dagsmith.lower.graph import CYCLE, some_cycle
 from dagsmith.model.dag import Dag, Edge, Graph
 from dagsmith.model.table_order import Conditions, Stage, Step, Steps, why_no_edge
+from dagsmith.model.tables import TableUse
 from dagsmith.syntax.limits import check_edge_count
 
 Causes = dict[Edge, list[tuple[Step, Step]]]
 
+_CALL = """
+    infer_dependencies: true
+    tasks: [{task_id: refresh, operator: SQLExecuteQueryOperator, conn_id: db, sql: CALL mart.refresh()%s}]
+    """
+UNKNOWN_TABLES = rule.warning(
+    "unknown-tables",
+    """DagSmith cannot see all the tables of this SQL, so `infer_dependencies` may miss an edge. The task could then
+    start too early and read old rows.""",
+    bad=_CALL % "",
+    good=_CALL % ", reads: [raw.orders], writes: [mart.orders]",
+)
+
 
 def infer_dependencies(dag: Dag, report: Report) -> Dag:
+    partial = {id: task.tables for id, task in dag.tasks.items() if not task.tables.complete}
+    gaps = [(id, gap) for id, tables in partial.items() if id in dag.graph.inferring for gap in tables.gaps[:1]]
+    for (id, gap), *_ in by_place(gaps, lambda pair: pair[1].span):
+        advice = "list the task's tables under `reads` and `writes`"
+        report.add(UNKNOWN_TABLES, gap.span, f"`{id}` may lack an edge, because {gap.reason}", advice)
     # A task whose tables ask for no edge was not forgotten.
     alone = {id for id, task in dag.tasks.items() if id in dag.graph.inferring and task.tables.uses}
-    written = replace(dag.graph, standalone=dag.graph.standalone | alone)
-    causes = _causes(dag) if dag.graph.complete and not dag.graph.has_cycle else {}
+    alone.update(id for id, _ in gaps)
+    steps = Steps(task for task in dag.tasks.values() if task.id in dag.graph.inferring)
+    written = replace(dag.graph, standalone=dag.graph.standalone | alone, near_misses=tuple(_near_misses(steps)))
+    causes = _causes(steps, dag) if dag.graph.complete and not dag.graph.has_cycle else {}
     if not causes:
         return replace(dag, graph=written)
     graph = _graph(dag, causes)
@@ -29,20 +52,40 @@ def infer_dependencies(dag: Dag, report: Report) -> Dag:
         if cycle := some_cycle([*dag.edges, *firm]):
             _report_cycle(cycle, causes, dag, report)
             return replace(dag, graph=replace(written, complete=False))
-        graph = _graph(dag, _that_close_no_cycle(causes, _graph(dag, firm), dag))
+        # An edge that only makes a table exist gives way first, since an earlier run has usually left that table.
+        wanted = sorted(causes, key=lambda edge: all(down.stage is Stage.SHAPE for _, down in causes[edge]))
+        graph = _graph(dag, _that_close_no_cycle(wanted, _graph(dag, firm), dag))
     needed = {edge: causes[edge] for edge in _not_implied(graph, dag) if edge in causes}
     tables = {edge: ", ".join(dict.fromkeys(str(up.use.table) for up, _ in pairs)) for edge, pairs in needed.items()}
     spans = {edge: pairs[0][1].use.span for edge, pairs in needed.items()}
     return replace(dag, graph=replace(written.with_edges(spans), inferred=tables))
 
 
-def _causes(dag: Dag) -> Causes:
+def _near_misses(steps: Steps) -> Iterator[tuple[TableUse, TableUse]]:
+    """Yield each read of a table that no task writes, with the write of one whose name is a typo away."""
+    writers = {step.use.table: step for step in steps.all if step.use.access.is_write}
+    built: dict[str, dict[str, Step]] = defaultdict(dict)  # by dataset and name, in lower case
+    for table, step in writers.items():
+        dataset, _, name = table.short_name.rpartition(".")
+        built[dataset][name] = step
+    for step in (each for each in steps.all if each.stage is Stage.READ and each.use.table not in writers):
+        table = step.use.table
+        dataset, _, name = table.short_name.rpartition(".")
+        meant = name if name in built[dataset] else obvious_match(name, built[dataset])
+        if meant and is_only_a_typo(name, meant) and not any(steps.others(step, Stage.READ.earlier)):
+            writer = built[dataset][meant]
+            corrected = replace(table, parts=(*table.parts[:-2], *writer.use.table.parts[-2:]))
+            if writer.task is not step.task and corrected.matches(writer.use.table):
+                yield step.use, writer.use
+
+
+def _causes(steps: Steps, dag: Dag) -> Causes:
     """Return the edges that the tables ask for, between tasks that the author has not put in any order."""
-    steps = Steps(task for task in dag.tasks.values() if task.id in dag.graph.inferring)
     conditions, is_before = Conditions(dag), dag.graph.is_before
+    earlier = {stage: stage.earlier for stage in Stage}
     causes: Causes = {}
     for down in steps.all:
-        for up in steps.others(down, [stage for stage in Stage if stage < down.stage]):
+        for up in steps.others(down, earlier[down.stage]):
             edge = up.task.id, down.task.id
             is_settled = is_before(*edge) or is_before(*edge[::-1]) or conditions.keep_apart(up.task, down.task)
             if not is_settled and not why_no_edge(up, down, dag):
@@ -92,12 +135,13 @@ def _that_close_no_cycle(wanted: Iterable[Edge], firm: Graph, dag: Dag) -> Itera
 def _report_cycle(cycle: list[str], causes: Causes, dag: Dag, report: Report) -> None:
     pairs = [next(pair for pair in causes[edge] if _is_firm(*pair)) for edge in pairwise(cycle) if edge in causes]
     bits = _bits(dag)
-    up, down = min(pairs, key=lambda pair: bits[pair[1].task.id])
+    down = min((each for _, each in pairs), key=lambda step: bits[step.task.id])
     facts = [f"`{b.task.id}` reads `{a.use.table}` from `{a.task.id}`" for a, b in pairs]
     message = f"the tables make a cycle: {'; '.join(facts[:8])}" + ("; and so on" if facts[8:] else "")
+    edges = [f"{b.task.id} >> {a.task.id}" for a, b in pairs]
     advice = (
-        f"if `{down.task.id}` should read what an earlier run left in `{up.use.table}`, say that it comes first: "
-        f"add `{down.task.id} >> {up.task.id}` to `dependencies`"
+        "remove the read that is a mistake; or, if one task should read what an earlier run left, put it first "
+        f"with the one edge that says so, under `dependencies`: {listed(edges, most=8)}"
     )
     notes = [Note("part of the cycle", each.use.place) for _, each in pairs[:8] if each is not down]
     notes += [Note("part of the cycle", dag.edges[edge]) for edge in pairwise(cycle) if edge not in causes][:8]

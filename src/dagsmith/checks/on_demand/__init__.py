@@ -16,6 +16,14 @@ def columns_are_made(summaries: Sequence[Summary], reports: Reports) -> None:
         check_columns(summaries, reports)
 
 
+@project_check
+def tables_are_spelt_alike(summaries: Sequence[Summary], reports: Reports) -> None:
+    if any(summary.near_misses for summary in summaries):
+        from dagsmith.checks.on_demand.table_names import check_table_names
+
+        check_table_names(summaries, reports)
+
+
 @dag_check
 def rare_features_are_sound(dag: Dag, report: Report) -> None:
     if "deadline" in dag.arguments:
@@ -34,6 +42,15 @@ def rare_features_are_sound(dag: Dag, report: Report) -> None:
         from dagsmith.checks.on_demand.table_order import check_table_order
 
         check_table_order(dag, report)
+
+
+def tasks_in_races(dag: Dag) -> set[str]:
+    """Return the tasks that a warning about the order of a table's uses names."""
+    if not _may_share_a_table(dag):
+        return set()
+    from dagsmith.checks.on_demand.table_order import races
+
+    return {step.task.id for pair in races(dag) for step in pair}
 
 
 def _may_share_a_table(dag: Dag) -> bool:

@@ -1,8 +1,11 @@
 """Find two tasks of one DAG that use a table in no fixed order."""
 
+from collections.abc import Iterator
 from functools import cache
 
 from dagsmith.diagnostics import Note, Report, rule
+from dagsmith.diagnostics.span import by_place
+from dagsmith.diagnostics.suggest import listed
 from dagsmith.model.dag import Dag
 from dagsmith.model.table_order import Conditions, Stage, Step, Steps, are_surely_the_same_rows, why_no_edge
 
@@ -22,22 +25,31 @@ UNORDERED_READ = rule.warning(
 UNORDERED_WRITES = rule.warning(
     "unordered-writes",
     """One task replaces or drops a table that another writes, and no edge puts either of them first. So the work of
-    one of them may be lost. Two appends, and writes to different partitions, draw nothing.""",
+    one of them may be lost. With `infer_dependencies`, a `DELETE` beside an `INSERT` counts too. Two appends, and
+    writes to different partitions, draw nothing.""",
     bad=_EXAMPLE % _WRITES,
     good=_EXAMPLE % f"{_WRITES}, depends_on: build",
 )
 
-_APPENDING = (Stage.CHANGE, Stage.REWRITE)
+_APPENDING = (Stage.DELETE, Stage.CHANGE, Stage.REWRITE)
 _RIVALS = {  # the stages that a step must be in some order with
     Stage.REPLACE: (Stage.REPLACE,),
-    Stage.CHANGE: (Stage.REPLACE,),
+    Stage.DELETE: (Stage.REPLACE,),
+    Stage.CHANGE: (Stage.REPLACE, Stage.DELETE),
     Stage.REWRITE: (Stage.REPLACE, *_APPENDING),
-    Stage.READ: (Stage.REPLACE, *_APPENDING, Stage.DROP, Stage.CREATE),
+    Stage.READ: (Stage.REPLACE, *_APPENDING, Stage.MOVE, Stage.DROP, Stage.CREATE),
+    Stage.MOVE: (Stage.REPLACE, *_APPENDING),
     Stage.DROP: (Stage.REPLACE, *_APPENDING),
 }
 
 
 def check_table_order(dag: Dag, report: Report) -> None:
+    for pairs in by_place(races(dag), lambda pair: pair[0].use.place):
+        _report(pairs, dag, report)
+
+
+def races(dag: Dag) -> Iterator[tuple[Step, Step]]:
+    """Yield each step that needs an order, with the first other step that it is in no order with."""
     if not dag.graph.complete or dag.graph.has_cycle:
         return
     steps, conditions, is_before = Steps(dag.tasks.values()), Conditions(dag), dag.graph.is_before
@@ -50,10 +62,17 @@ def check_table_order(dag: Dag, report: Report) -> None:
             return any(is_before(each.task.id, step.task.id) for each in steps.others(step, _APPENDING))
         return any(is_before(step.task.id, each.task.id) for each in steps.others(step, [Stage.READ]))
 
+    def is_paired(step: Step, stage: Stage) -> bool:
+        ids = (each.task.id for each in steps.others(step, [stage]))
+        return any(is_before(id, step.task.id) or is_before(step.task.id, id) for id in ids)
+
     def is_a_race(step: Step, other: Step) -> bool:
         if step.stage is Stage.READ:
             # Each region may append its own rows and then check them, beside the others.
             matters = other.overwrites or not (has_partner(step) and has_partner(other))
+        elif (other.stage, step.stage) == (Stage.DELETE, Stage.CHANGE):
+            is_in_lanes = is_paired(step, Stage.DELETE) and is_paired(other, Stage.CHANGE)
+            matters = step.task.id in dag.graph.inferring and not is_in_lanes
         else:  # the finding is at the writer that should come later
             matters = (step.overwrites or other.overwrites) and (other.stage, place[other]) < (step.stage, place[step])
         return (
@@ -66,21 +85,29 @@ def check_table_order(dag: Dag, report: Report) -> None:
     for step in steps.all:
         rivals = (each for each in steps.others(step, _RIVALS.get(step.stage, ())) if is_a_race(step, each))
         if rival := next(rivals, None):
-            _report(step, rival, dag, report)
+            yield step, rival
 
 
-def _report(step: Step, rival: Step, dag: Dag, report: Report) -> None:
+def _report(pairs: list[tuple[Step, Step]], dag: Dag, report: Report) -> None:
+    step, rival = pairs[0]
     one, other = step.task.id, rival.task.id
-    message = f"`{one}` {step.verb} `{step.use.table}`, which `{other}` {rival.verb}, and neither waits for the other"
-    first, second = (step, rival) if rival.stage > step.stage else (rival, step)
+    verb = "also " * (step.use.verb == rival.use.verb) + rival.use.verb
+    message = f"`{one}` {step.use.verb} `{step.use.table}`, which `{other}` {verb}, and neither waits for the other"
+    ordered = [(a, b) if b.stage > a.stage else (b, a) for a, b in pairs]
+    first, second = ordered[0]
     advice = f"give `{second.task.id}` `depends_on: {first.task.id}`"
-    if first.stage == second.stage or second.stage is Stage.DROP:
+    if pairs[1:] or second.task.span.via:  # a task of a loop has no entry of its own
+        edges = dict.fromkeys(f"{up.task.id} >> {down.task.id}" for up, down in ordered)
+        advice = f"add {listed(edges, 'and')} to `dependencies`"
+    if first.stage is second.stage is Stage.REPLACE:
+        advice = f"if they should write two tables, correct a name; otherwise {advice}, or the other way round"
+    elif first.stage in (second.stage, Stage.DELETE) or second.stage is Stage.DROP:
         advice += ", or the other way round"
     elif reason := why_no_edge(first, second, dag):
         advice += f"; `infer_dependencies` does not add this edge, because {reason}" if dag.graph.inferring else ""
     elif not dag.graph.inferring:
         advice += ", or set `infer_dependencies: true`"
-    notes = [Note(f"`{other}` {rival.verb} it here", rival.use.place)]
+    notes = [Note(f"`{other}` {rival.use.verb} it here", rival.use.place)]
     report.add(
         UNORDERED_READ if step.stage is Stage.READ else UNORDERED_WRITES, step.use.place, message, advice, notes=notes
     )

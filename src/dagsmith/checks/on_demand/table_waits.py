@@ -96,6 +96,7 @@ def _flows(name: str, own: Summary, other: Summary) -> list[_Flow]:
     )
     if any(use.access is Access.WAIT for _, use in reads):
         return []
+    reads = [(id, use) for id, use in reads if use.access is Access.READ]
     writes = [(id, use) for id, use in writes if use.access in (Access.REPLACE, Access.CHANGE)]
     return [_Flow(*read, *write) for read in reads for write in writes if read[1].table.matches(write[1].table)]
 
@@ -115,9 +116,9 @@ def _report(flows: list[_Flow], own: Summary, other: Summary, report: Report) ->
             f"external_dag_id: {other.id}",
             f"external_task_ids: [{', '.join(writers)}]",
             *([f"execution_delta: {duration_in_words(delta)}"] if delta else []),
-            "mode: reschedule, timeout: 1h",
+            "failed_states: [failed], mode: reschedule, timeout: 1h",
         ]
-        readers = listed(dict.fromkeys(each.reader for each in flows), "and", most=5)
+        readers = listed(dict.fromkeys(each.reader for each in flows), "and", most=len(flows))
         advice = f"add this task before {readers}: `{{{', '.join(fields)}}}`"
-    notes = [Note(f"`{first.writer}` {first.write.access.value} it here", first.write.place)]
+    notes = [Note(f"`{first.writer}` {first.write.verb} it here", first.write.place)]
     report.add(UNAWAITED_TABLE, first.read.place, message, advice, notes=notes)

@@ -90,7 +90,7 @@ class _Trees:
         found: dict[Table | None, list[str]] = defaultdict(list)
         for task in flow.downstream.tasks.get(table, ()):
             outputs: Sequence[Table | None] = flow.outputs[task]
-            for each in outputs or [None]:
+            for each in [each for each in outputs if each != table] if outputs else [None]:
                 found[each].append(_label(task, each))
         return sorted(found.items(), key=lambda pair: (pair[0] is None, pair[0]))
 
@@ -116,6 +116,8 @@ def _lines(fork: str, stem: str, name: str, tasks: list[str]) -> list[Row]:
 
 def _label(task: DagTask, table: Table | None) -> str:
     accesses = {use.access for use in task.tables.writes if table and use.table.matches(table)}
-    marks = [each.value + " it" for each in (Access.CREATE, Access.DROP) if accesses == {each}]
+    marks = [
+        each.value + " it" for each in (Access.CREATE, Access.DELETE, Access.MOVE, Access.DROP) if accesses == {each}
+    ]
     marks += ["partial"] * task.is_partial
     return f"{task.dag.id}: {task.id}" + (f" ({', '.join(marks)})" if marks else "")
