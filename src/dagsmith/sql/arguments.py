@@ -165,7 +165,9 @@ def declared_tables(task: Task, render: Render) -> tuple[TableUse, ...] | None:
         for name in items_of(names):
             written, partition = _split_for_bigquery(_text(name, render).replace('"', ""))
             uses.append(TableUse(Table(written), access, name.span, partition))
-    return tuple(use for use in uses if use.table.is_named) if any(map(is_given, lists.values())) else None
+    # The empty default in `${each.settings.reads:-[]}` says nothing about this task.
+    is_said = any(each and is_given(each) and ":-" not in each.span.text for each in lists.values())
+    return tuple(use for use in uses if use.table.is_named) if uses or is_said else None
 
 
 def _uses(named: Named, task: Task, render: Render) -> Iterator[TableUse | None]:
