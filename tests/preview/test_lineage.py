@@ -226,7 +226,7 @@ tasks:
     ("old", "new", "said"),
     [
         ("$20260101", "", ["now replaces all of acme.d.t"]),
-        ("{field: day}", "{field: day, type: MONTH}", ["from DAY(day) to MONTH(day)"]),
+        ("{field: day}", "{field: paid}", ["from DAY(day) to DAY(paid)"]),
         ("{field: day}", "{field: day, type: DAY}", []),
         ("d.t$", "d.u$", ["still read by read in jobs", "unreadable SQL of call in jobs"]),
         ("task_id: purge,", "task_id: purge, when: false,", []),
