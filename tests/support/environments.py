@@ -1,4 +1,4 @@
-"""Builds the pinned Airflow environments in .envs/, on first use and whenever the pins change."""
+"""Builds the pinned environments of Airflow and dbt in .envs/, on first use and whenever the pins change."""
 
 import fcntl
 import hashlib
@@ -34,8 +34,17 @@ class AirflowPython:
 
 def ensure_environment(version):
     """The interpreter of an environment that matches the pins for one of `MINORS`."""
-    pins = ROOT / "requirements" / f"airflow{version}.txt"
-    folder = ROOT / ".envs" / f"airflow{version}"
+    return _ensure(f"airflow{version}")
+
+
+def ensure_dbt():
+    """The interpreter of an environment that has dbt and its DuckDB adapter. The `dbt` program is beside it."""
+    return _ensure("dbt")
+
+
+def _ensure(name):
+    pins = ROOT / "requirements" / f"{name}.txt"
+    folder = ROOT / ".envs" / name
     python = folder / "bin" / "python"
     stamp = folder / "pins.sha256"
     digest = hashlib.sha256(pins.read_bytes()).hexdigest()
