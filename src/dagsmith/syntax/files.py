@@ -19,7 +19,7 @@ from msgspec import Struct
 
 from dagsmith.diagnostics import Diagnostic, Note, Report, SourceFile, Span, rule
 from dagsmith.diagnostics.text import shown_path
-from dagsmith.syntax.limits import LARGEST_FILE
+from dagsmith.syntax.limits import LARGEST_FILE, LARGEST_MANIFEST
 
 _READ_SIZE = 64 * 1024  # kept small, because a read allocates all that it asks for
 
@@ -232,12 +232,12 @@ class Files:
 
     def _look_up(self, question: str, path: Path) -> bytes:
         method, _, name = question.partition(":")
-        if method == "read_bytes":
+        if reads := method.startswith("read_"):
             self._stamps[question] = _stamp(name)
         try:
             value = getattr(self, f"_{method}")(path)
         except (OSError, ValueError) as problem:
-            if method != "read_bytes":
+            if not reads:
                 raise
             value = problem
         content = b"=" + value if isinstance(value, bytes) else ascii(value).encode()
@@ -261,7 +261,15 @@ class Files:
         return list(self._ask("names_in", folder))
 
     def read_bytes(self, path: Path) -> bytes:
-        content: bytes | Exception = self._ask("read_bytes", path)
+        return self._content("read_bytes", path)
+
+    def read_large(self, path: Path) -> bytes:
+        """Return the bytes of a file that may pass the usual limit, as a dbt manifest does."""
+        start = self.read_bytes(path)
+        return self._content("read_large", path) if len(start) == LARGEST_FILE + 1 else start
+
+    def _content(self, method: str, path: Path) -> bytes:
+        content: bytes | Exception = self._ask(method, path)
         if isinstance(content, Exception):
             raise content.with_traceback(None)
         return content
@@ -318,6 +326,9 @@ class Files:
     def _read_bytes(self, path: Path) -> bytes:
         refuse_special(path)
         return contents(path, LARGEST_FILE)
+
+    def _read_large(self, path: Path) -> bytes:
+        return contents(path, LARGEST_MANIFEST)
 
     def _all_below(self, folder: Path) -> tuple[list[Path], list[Diagnostic]]:
         report = Report()

@@ -8,6 +8,7 @@ from msgspec import Struct
 from dagsmith.diagnostics import Diagnostic, Report, Span, rule
 
 LARGEST_FILE = 10 * 1024 * 1024
+LARGEST_MANIFEST = 500 * 1024 * 1024  # of a dbt project
 DEEPEST_NESTING = 120
 DEEPEST_VARIABLES = 60
 DEEPEST_IMPORTED_GROUP = 25
