@@ -129,6 +129,10 @@ class Manifest(Struct, frozen=True, dict=True):
     macros: dict[str, Macro] = {}
     selectors: dict[str, dict[str, Any]] = {}
 
+    @property
+    def disabled_nodes(self) -> list[Node]:
+        return [node for nodes in (self.disabled or {}).values() for node in nodes]
+
     @cached_property
     def graph(self) -> dict[str, Node]:
         """Every enabled node of every kind, by its unique id."""

@@ -1,0 +1,188 @@
+"""Which nodes `dbt build` takes for a `--select`, an `--exclude` or a `--selector`.
+
+Text and the definitions of `selectors.yml` are both read into one tree, of `Term`s and `Combination`s.
+"""
+
+import hashlib
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from msgspec import Struct
+
+from dagsmith.dbt.manifest import Checksum, DbtError, Manifest
+from dagsmith.dbt.methods import Matcher
+from dagsmith.diagnostics.suggest import closest, listed
+
+_BUILT = ("model", "seed", "snapshot", "function", "test", "unit_test")
+_EVERYTHING = "fqn:* source:*"
+_EMPTY_FILE = Checksum("sha256", hashlib.sha256().hexdigest())  # dbt does not build a model that has no text
+_WORD = re.compile(r"(@)?(?:(\d{0,9})(\+))?(?:([\w.]+):)?(.*?)(?:(\+)(\d{0,9}))?\Z", re.DOTALL)
+_ALL_LEVELS = -1
+_COMMAS = "write `a,b` for what is in both, or `a b` for what is in either"
+
+
+class Term(Struct, frozen=True):
+    """One word, such as `2+tag:daily`. `up` and `down` are how many levels of parents and children it adds."""
+
+    method: str
+    value: str
+    up: int
+    down: int
+    at: bool
+    indirect: str
+
+
+class Combination(Struct, frozen=True):
+    operation: Callable[..., set[str]]
+    parts: "list[Term | Combination]"
+    indirect: str = "eager"
+
+
+def selected(
+    manifest: Manifest,
+    select: str | Sequence[str] | None = None,
+    exclude: str | Sequence[str] | None = None,
+    selector: str | None = None,
+    *,
+    indirect: str = "eager",
+    warn: Callable[[DbtError], object] = lambda problem: None,
+) -> set[str]:
+    """Return the unique ids of what dbt would build and test, or raise DbtError.
+
+    `indirect` is the project's `indirect_selection` flag. `warn` is told of each excluded word that matches nothing.
+    """
+    selection = _Selection(manifest, indirect, warn)
+    if not (select or exclude or selector):
+        selector = next((name for name, each in manifest.selectors.items() if each.get("default") is True), None)
+    if selector:
+        try:
+            found = selection.of(definition_of(selector, manifest.selectors, indirect))[0]
+        except DbtError as problem:
+            context = f"in the selector `{selector}`, " if selector in manifest.selectors else ""
+            raise DbtError(context + problem.message, problem.help, "selector", selector) from None
+    else:
+        included = selection.read(select, "select") if select else selection.read(_EVERYTHING)
+        found = selection.of(Combination(set.difference, [included, selection.read(exclude or [], "exclude")]))[0]
+    nodes = (manifest.graph[unique_id] for unique_id in found)
+    if built := {node.unique_id for node in nodes if node.resource_type in _BUILT and node.checksum != _EMPTY_FILE}:
+        return built
+    key = "selector" if selector else "select" if select else "exclude" if exclude else "manifest"
+    raise DbtError("this selects no model, seed, snapshot or test", "try the selection with `dbt ls`", key)
+
+
+def definition_of(name: str, selectors: Mapping[str, Any], indirect: str = "eager") -> Term | Combination:
+    """Return the tree of a selector. It may be as `selectors.yml` has it, or as the manifest does."""
+    if name not in selectors:
+        guess = closest(name, selectors)
+        known = f"use {listed(selectors)}" if selectors else "define it in `selectors.yml`, and run `dbt parse`"
+        raise DbtError(f"the dbt project has no selector `{name}`", f"did you mean `{guess}`?" if guess else known)
+
+    def tree(written: Any) -> Term | Combination:
+        match written:
+            case str():
+                return _term(written, indirect)
+            case {"union": list(items)} | {"intersection": list(items)}:
+                excluding = [item for item in items if isinstance(item, dict) and "exclude" in item]
+                parts = [tree(item) for item in items if item not in excluding]
+                whole = Combination(set.union if "union" in written else set.intersection, parts)
+                return without(whole, [each for item in excluding for each in item["exclude"]])
+            case {"method": "selector", "value": str(other)}:
+                earlier = list(selectors)[: list(selectors).index(name)]
+                return definition_of(other, {each: selectors[each] for each in earlier}, indirect)
+            case {"method": str(method), "value": value}:
+                up, down = (_levels(written.get(way), written.get(f"{way}_depth")) for way in ("parents", "children"))
+                at, mode = bool(written.get("childrens_parents")), written.get("indirect_selection", indirect)
+                return without(Term(method, str(value), up, down, at, mode), written.get("exclude", []))
+            case dict() if len(written) == 1 and "exclude" not in written:
+                return tree(dict(zip(("method", "value"), *written.items(), strict=True)))
+        raise DbtError("the manifest has only part of a definition", "write `method` and `value` before `exclude`")
+
+    def without(whole: Term | Combination, excluded: list[Any]) -> Term | Combination:
+        return Combination(set.difference, [whole, *map(tree, excluded)]) if excluded else whole
+
+    return tree(selectors[name].get("definition"))
+
+
+def _levels(wanted: object, depth: str | int | None) -> int:
+    return (int(depth) if depth else _ALL_LEVELS) if wanted else 0
+
+
+def _term(word: str, indirect: str) -> Term:
+    at, up_depth, up, method, value, down, down_depth = next(_WORD.finditer(word)).groups()
+    if at and down:
+        raise DbtError(f"`{word}` has both `@` and a final `+`", "remove the `+`, since `@` takes the children too")
+    guessed = "path" if "/" in value else "file" if value.lower().endswith((".sql", ".py", ".csv")) else "fqn"
+    return Term(method or guessed, value, _levels(up, up_depth), _levels(down, down_depth), bool(at), indirect)
+
+
+class _Selection:
+    def __init__(self, manifest: Manifest, indirect: str, warn: Callable[[DbtError], object]) -> None:
+        self.graph, self.children = manifest.graph, manifest.children
+        self.matcher = Matcher(manifest)
+        self.indirect, self.warn = indirect, warn
+
+    def read(self, written: str | Sequence[str], key: str = "") -> Combination:
+        """Return the tree of a key's text, in which a space means "or" and a comma means "and"."""
+        phrases = (written if isinstance(written, str) else " ".join(written)).split()
+        terms = [[self._checked(word, key) for word in phrase.split(",")] for phrase in phrases]
+        parts = [Combination(set.intersection, list(each), self.indirect) for each in terms]
+        return Combination(set.union, list(parts), self.indirect)
+
+    def _checked(self, word: str, key: str) -> Term:
+        try:
+            term = _term(word, self.indirect)
+            if not key or self.matcher.matches(term.method, term.value):
+                return term
+        except DbtError as problem:
+            raise DbtError(problem.message, problem.help, key, word) from None
+        if word:
+            advice = self.matcher.advice(term.method, term.value)
+            mistake = DbtError(f"`{word}` matches nothing in the dbt project", advice, key, word)
+        else:
+            mistake = DbtError("a comma needs a word on each side, with no space", _COMMAS, key, ",")
+        if key != "exclude":
+            raise mistake
+        self.warn(mistake)
+        return term
+
+    def of(self, tree: Term | Combination) -> tuple[set[str], set[str]]:
+        """Return what is selected, and the same with the tests that still wait for another of their parents."""
+        if isinstance(tree, Term):
+            return self._of_term(tree)
+        if not tree.parts:
+            return set(), set()
+        sure, possible = (tree.operation(*sets) for sets in zip(*map(self.of, tree.parts), strict=True))
+        if tree.indirect in ("cautious", "buildable"):
+            ready = sure | self._above(sure) if tree.indirect == "buildable" else sure
+            sure |= {each for each in possible if ready.issuperset(self.graph[each].parents)}
+        return sure, sure | possible
+
+    def _of_term(self, term: Term) -> tuple[set[str], set[str]]:
+        matched = self.matcher.matches(term.method, term.value)
+        found = matched | self._above(matched, term.up) | self._below(matched, term.down)
+        if term.at:
+            family = matched | self._below(matched)
+            found |= family | self._above(family)
+        if term.indirect == "empty":
+            return found, found
+        tests = taken = {each for each in self._below(found, 1) if self.graph[each].is_test}
+        if term.indirect != "eager":
+            ready = found | self._above(found) | self.matcher.sources if term.indirect == "buildable" else found
+            taken = {each for each in tests if ready.issuperset(self.graph[each].parents)}
+        return found | taken, found | tests
+
+    def _above(self, start: set[str], levels: int = _ALL_LEVELS) -> set[str]:
+        return _reached(start, levels, lambda each: filter(self.graph.__contains__, self.graph[each].parents))
+
+    def _below(self, start: set[str], levels: int = _ALL_LEVELS) -> set[str]:
+        return _reached(start, levels, self.children.__getitem__)
+
+
+def _reached(level: set[str], levels: int, neighbours: Callable[[str], Iterable[str]]) -> set[str]:
+    reached: set[str] = set()
+    while level and levels:
+        level = {neighbour for each in level for neighbour in neighbours(each)} - reached
+        reached |= level
+        levels -= 1
+    return reached
