@@ -13,6 +13,7 @@ from dagsmith.diagnostics.suggest import closest, listed
 
 _NAMED_KINDS = ("source", "exposure", "metric", "semantic_model", "saved_query", "unit_test")
 _WITHOUT_CONFIG = ("exposure", "metric", "semantic_model", "saved_query", "unit_test", "function")
+_WITHOUT_GROUP = ("source", "exposure", "semantic_model", "saved_query", "unit_test", "function")
 _RUN_TIME_METHODS = ("state", "result", "source_status")
 _WILDCARDS = frozenset("*?[]")
 
@@ -85,14 +86,13 @@ _LABELS: dict[str, Callable[[Node], Iterable[str | None]]] = {
     "file": _file_labels,
     "tag": _tag_labels,
     "package": lambda node: [node.package_name],
-    "group": lambda node: [node.config.get("group")] if node.resource_type not in _GROUPLESS else [],
+    "group": lambda node: [node.config.get("group")] if node.resource_type not in _WITHOUT_GROUP else [],
     "access": lambda node: [node.access] if node.resource_type == "model" else [],
     "resource_type": lambda node: [node.resource_type],
     "version": _version_labels,
     "test_type": _test_type_labels,
     "test_name": lambda node: [node.test_metadata.name if node.test_metadata else _unit_test_name(node)],
 }
-_GROUPLESS = ("source", "exposure", "semantic_model", "saved_query", "unit_test", "function")
 _TAKE_WILDCARDS = ("file", "tag", "package", "group", "test_name")
 
 
@@ -133,7 +133,7 @@ class Matcher:
         if (name, value) == ("package", "this"):
             value = self._manifest.metadata.project_name or value
         if name == "path":
-            labels = [path for path in self._own_paths if _is_globbed(path, value)]
+            labels = [path for path in self._own_paths if is_globbed(path, value)]
         elif name in _TAKE_WILDCARDS and not _WILDCARDS.isdisjoint(value):
             labels = [label for label in index if fnmatchcase(label, value)]
         else:
@@ -203,7 +203,7 @@ def _is_named(node: Node, value: str) -> bool:
     return len(patterns) <= len(names) and all(map(fnmatchcase, reversed(names), reversed(patterns)))
 
 
-def _is_globbed(path: str, pattern: str) -> bool:
+def is_globbed(path: str, pattern: str) -> bool:
     parts, wanted = path.split("/"), PurePosixPath(pattern).parts
     ends = {0}  # how many parts of the path the pattern can have used so far
     for each in wanted:
