@@ -183,6 +183,15 @@ def shell_quote(value: object) -> str:
     return shlex.join(map(str, value if isinstance(value, (list, tuple)) else [value]))
 
 
+def dbt_var(value: object, is_rendered: bool = True) -> str:
+    """Quote a value for `--vars`, so that the shell, YAML and dbt's Jinja all take it as text."""
+    import re
+
+    text = re.sub(r"\{(?=[{%#])", "{{ '{' }}", str(value)) if is_rendered else str(value)
+    special = r"""['"\\${\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff]"""
+    return '"' + re.sub(special, lambda found: f"\\u{ord(found[0]):04x}", text) + '"'
+
+
 def item_macro(mapped_items):  # type: ignore[no-untyped-def]
     """Make `{{ item("name") }}`, which is a mapped group's value for the task that is rendered."""
     from jinja2 import pass_context
@@ -215,4 +224,4 @@ FILTERS = {each.__name__: each for each in (as_switch, as_number, as_map, as_tex
 
 
 # The filters that a spec may use without declaring them.
-BUILT_IN_FILTERS = {"quote": shell_quote}
+BUILT_IN_FILTERS = {"quote": shell_quote, "dbt_var": dbt_var}
