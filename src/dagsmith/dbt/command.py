@@ -14,7 +14,7 @@ from dagsmith.dbt.deploy import Copy
 from dagsmith.dbt.manifest import DbtError
 from dagsmith.jinja import tags
 from dagsmith.model.helpers import dbt_var
-from dagsmith.model.values import Entries, Invalid, Items, Literal, Text, Value, entries_of, is_true
+from dagsmith.model.values import Entries, Invalid, Items, Key, Literal, Text, Value, entries_of, is_true, items_of
 
 _LONGEST_SCRIPT = 120_000  # bytes. Linux refuses an argument over 128 KiB, and Jinja may add some.
 _NO_SUCH_NODE = "NoNodesForSelectionCriteria"
@@ -104,21 +104,15 @@ def _fail_on_missing_nodes(flags: Mapping[str, Any]) -> str:
     if flags.get("warn_error") is True:  # every warning fails, and dbt refuses both options together
         return ""
     own = flags.get("warn_error_options")
-    own = own if isinstance(own, dict) else {}
-    error, warn, silence = (
-        next(filter(None, map(own.get, names)), [])
-        for names in (("error", "include"), ("warn", "exclude"), ("silence",))
-    )
-
-    def others(names: object) -> list[str]:
-        return [str(each) for each in names if each != _NO_SUCH_NODE] if isinstance(names, list) else []
-
-    options = {"error": error if isinstance(error, str) else [*others(error), _NO_SUCH_NODE]}
-    options |= {key: names for key, names in (("warn", others(warn)), ("silence", others(silence))) if names}
-    written = {
-        key: Text(names) if isinstance(names, str) else Items(tuple(map(Text, names))) for key, names in options.items()
-    }
-    return f"--warn-error-options '{_yaml(Entries(dict(written.items())))}'"
+    options: dict[Key, Value] = {"error": Items((Text(_NO_SUCH_NODE),))}
+    for written, names in own.items() if isinstance(own, dict) else ():
+        key = {"include": "error", "exclude": "warn"}.get(written, str(written))
+        if isinstance(names, str):  # `all`
+            options[key] = Text(names)
+        elif isinstance(names, list):
+            others = (Text(str(each)) for each in names if each != _NO_SUCH_NODE)
+            options[key] = Items((*items_of(options.get(key)), *others))
+    return f"--warn-error-options '{_yaml(Entries(options))}'"
 
 
 def _is_set(value: Value | None) -> bool:
