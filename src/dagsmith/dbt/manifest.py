@@ -65,6 +65,7 @@ class Node(Struct, frozen=True):
     version: str | int | float | None = None
     latest_version: str | int | float | None = None
     attached_node: str | None = None
+    file_key_name: str | None = None  # where a generic test is declared, such as `models.orders`
     test_metadata: TestMetadata | None = None  # only a generic test has it
     database: str | None = None
     schema: str | None = None
@@ -74,6 +75,7 @@ class Node(Struct, frozen=True):
     identifier: str | None = None
     freshness: dict[str, Any] | None = None
     raw_code: str | None = None
+    created_at: float | None = None
 
     @property
     def parents(self) -> list[str]:
@@ -108,7 +110,6 @@ class Metadata(Struct, frozen=True):
     dbt_version: str = ""
     project_name: str | None = None
     adapter_type: str | None = None
-    invocation_id: str | None = None
 
 
 class _Header(Struct):

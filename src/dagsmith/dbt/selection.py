@@ -6,6 +6,7 @@ Text and the definitions of `selectors.yml` are both read into one tree, of `Ter
 import hashlib
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import takewhile
 from typing import Any
 
 from msgspec import Struct
@@ -78,18 +79,24 @@ def definition_of(name: str, selectors: Mapping[str, Any], indirect: str = "eage
         known = f"use {listed(selectors)}" if selectors else "define it in `selectors.yml`, and run `dbt parse`"
         raise DbtError(f"the dbt project has no selector `{name}`", f"did you mean `{guess}`?" if guess else known)
 
+    earlier = dict(takewhile(lambda each: each[0] != name, selectors.items()))
+
+    def is_exclusion(item: Any) -> bool:
+        """In a list, dbt ignores the keys beside `exclude`. But the manifest pastes whole selectors into lists."""
+        is_other = any(item == each.get("definition") for each in earlier.values())
+        return isinstance(item, dict) and "exclude" in item and not (is_other or {"union", "intersection"} & set(item))
+
     def tree(written: Any) -> Term | Combination:
         match written:
             case str():
                 return _term(written, indirect)
             case {"union": list(items)} | {"intersection": list(items)}:
-                excluding = [item for item in items if isinstance(item, dict) and "exclude" in item]
+                excluding = [item for item in items if is_exclusion(item)]
                 parts = [tree(item) for item in items if item not in excluding]
                 whole = Combination(set.union if "union" in written else set.intersection, parts)
                 return without(whole, [each for item in excluding for each in item["exclude"]])
             case {"method": "selector", "value": str(other)}:
-                earlier = list(selectors)[: list(selectors).index(name)]
-                return definition_of(other, {each: selectors[each] for each in earlier}, indirect)
+                return definition_of(other, earlier, indirect)
             case {"method": str(method), "value": value}:
                 up, down = (_levels(written.get(way), written.get(f"{way}_depth")) for way in ("parents", "children"))
                 at, mode = bool(written.get("childrens_parents")), written.get("indirect_selection", indirect)
