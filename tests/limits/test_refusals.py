@@ -41,5 +41,6 @@ def test_warnings_do_not_stop_the_checks(project):
 def test_the_manual_states_every_limit():
     page = (Path(__file__).parents[2] / "docs/limits.md").read_text()
     stated = {name: value for name, value in vars(limits).items() if isinstance(value, int)}
-    assert f"| {stated.pop('LARGEST_FILE') >> 20} MiB |" in page
+    for size in ("LARGEST_FILE", "LARGEST_MANIFEST"):
+        assert f"| {stated.pop(size) >> 20} MiB |" in page
     assert [name for name, value in stated.items() if f"| {value:,} |" not in page] == []

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable
 from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import accumulate
-from pathlib import PurePosixPath
 from typing import Any
 
 from dagsmith.dbt.manifest import DbtError, Manifest, Node
@@ -133,7 +132,8 @@ class Matcher:
         if (name, value) == ("package", "this"):
             value = self._manifest.metadata.project_name or value
         if name == "path":
-            labels = [path for path in self._own_paths if is_globbed(path, value)]
+            folders = {path.rpartition("/")[0] for path in self._own_paths} if value.endswith(("/", "**")) else None
+            labels = [path for path in folders or self._own_paths if is_globbed(path, value)]
         elif name in _TAKE_WILDCARDS and not _WILDCARDS.isdisjoint(value):
             labels = [label for label in index if fnmatchcase(label, value)]
         else:
@@ -204,9 +204,9 @@ def _is_named(node: Node, value: str) -> bool:
 
 
 def is_globbed(path: str, pattern: str) -> bool:
-    parts, wanted = path.split("/"), PurePosixPath(pattern).parts
+    parts = path.split("/")
     ends = {0}  # how many parts of the path the pattern can have used so far
-    for each in wanted:
+    for each in (part for part in pattern.split("/") if part not in ("", ".")):
         if each == "**":
             ends = set(range(min(ends, default=len(parts) + 1), len(parts) + 1))
         else:
