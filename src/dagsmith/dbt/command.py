@@ -99,6 +99,13 @@ def task_arguments(class_name: str, script: str, selection: Sequence[str]) -> di
     return {**by_class[class_name], "skip_on_exit_code": None}
 
 
+def worker_packages(class_name: str, settings: Mapping[str, Value], adapter: str | None) -> tuple[str, ...]:
+    """Return what must be installed beside Airflow: nothing if dbt is in an image or in an environment of its own."""
+    if class_name != "BashOperator" or _is_set(settings.get("executable")):
+        return ()
+    return ("dbt-core", f"dbt-{adapter}") if adapter else ("dbt-core",)
+
+
 def _fail_on_missing_nodes(flags: Mapping[str, Any]) -> str:
     """Return the option that fails a task whose model is gone. It replaces the project's own, so it repeats those."""
     if flags.get("warn_error") is True:  # every warning fails, and dbt refuses both options together

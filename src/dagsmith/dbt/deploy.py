@@ -31,7 +31,8 @@ DBT_PROFILE_SECRET = rule.warning(
 
 _PROJECT, _PROFILES = "dbt_project.yml", "profiles.yml"
 _PACKAGE_LISTS = ("packages.yml", "dependencies.yml")
-_TOP_FILES = (_PROJECT, *_PACKAGE_LISTS, "package-lock.yml", "selectors.yml", "catalogs.yml", "vars.yml", ".dbtignore")
+_PACKAGE_FILES = (*_PACKAGE_LISTS, "package-lock.yml")
+_TOP_FILES = (_PROJECT, *_PACKAGE_FILES, "selectors.yml", "catalogs.yml", "vars.yml", ".dbtignore")
 _FOLDERS = {
     "model-paths": ["models"],
     "seed-paths": ["seeds"],
@@ -71,6 +72,8 @@ def deploy_project(
     sources = {path: _read(path, files) for path in _project_files(project, trusted, files, report)}
     for package in _packages(project, files):
         sources |= {path: _read(path, files) for path in _project_files(package, trusted, files, report)}
+    # dbt runs without the lists of packages, in which a Git address may hold a token.
+    sources = {path: data for path, data in sources.items() if not (path.name in _PACKAGE_FILES and _has_secret(data))}
     if (profile := _profile(project, profiles, files, report, span)) is not None:
         sources[project / _PROFILES] = profile
     top = Path(os.path.commonpath([project, *sources]))  # above the project if it has, say, `macro-paths: [../macros]`
@@ -154,7 +157,7 @@ def _profile(project: Path, chosen: Path | None, files: Files, report: Report, s
         return None
     content = _read(path, files)
     key = next(_secret_keys(_settings(path, files), set()), None)
-    if key is None and not find_credentials(content.decode(errors="replace")):
+    if key is None and not _has_secret(content):
         return content
     message = f"{shown_path(path)} holds a secret{f' under `{key}`' if key else ''}, so it is not deployed"
     advice = (
@@ -163,6 +166,10 @@ def _profile(project: Path, chosen: Path | None, files: Files, report: Report, s
     )
     report.add(DBT_PROFILE_SECRET, span, message, advice, severity=Severity.ERROR if chosen else Severity.WARNING)
     return None
+
+
+def _has_secret(content: bytes) -> bool:
+    return bool(find_credentials(content.decode(errors="replace")))
 
 
 def _secret_keys(data: object, seen: set[int]) -> Iterator[str]:

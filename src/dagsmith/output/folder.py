@@ -22,6 +22,7 @@ from msgspec.structs import replace
 from dagsmith.diagnostics import Report, Severity, Span, rule
 from dagsmith.diagnostics.suggest import listed
 from dagsmith.diagnostics.text import shown_path
+from dagsmith.model.dag import COPIES_FOLDER
 from dagsmith.syntax.files import absolute, contents, real, refuse_special, relative
 
 MANIFEST_FILE = ".dagsmith-manifest.json"
@@ -389,6 +390,9 @@ class Planner(Struct, frozen=True, dict=True):
             else:
                 plan.writes[path] = content
         for path in (each for each in records if each not in dag_files.files):
+            if present[path] is not None and dbt_copy_of(path):
+                plan.leftovers.append(path)  # dbt may still be reading it, for as long as its task runs
+                continue
             del plan.after[path]
             if present[path] is not None:
                 plan.superseded.append(path)
@@ -466,6 +470,12 @@ class Planner(Struct, frozen=True, dict=True):
         except (OSError, ValueError):  # writing there reports what is wrong
             return None
         return contents(target) if is_plain and self._is_inside(path) else None
+
+
+def dbt_copy_of(path: str) -> str:
+    """Return the copy of a dbt project that a path of the output folder is in, or ""."""
+    parts = path.split("/", 3)
+    return "/".join(parts[:3]) if len(parts) > 3 and parts[0] == COPIES_FOLDER and parts[2].startswith("dbt-") else ""
 
 
 def _package_of(path: str) -> str:

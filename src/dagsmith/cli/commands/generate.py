@@ -1,6 +1,7 @@
 """`dagsmith generate` writes the DAG files, and says what it did to each."""
 
 from collections import Counter
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,7 +18,7 @@ from dagsmith.driver.generate import generate_all
 from dagsmith.driver.options import Options
 from dagsmith.driver.rounds import watch
 from dagsmith.driver.spec import Keep
-from dagsmith.output.folder import Plan
+from dagsmith.output.folder import Plan, dbt_copy_of
 from dagsmith.syntax.files import Files
 
 
@@ -89,17 +90,21 @@ class _Generation(Struct, frozen=True):
         def shown(path: str) -> str:
             return shown_path(plan.folder / path)
 
+        def lines(paths: Iterable[str]) -> Iterable[str]:
+            """The copy of a dbt project gets one line, however many files it has."""
+            return dict.fromkeys(dbt_copy_of(path) or path for path in paths)
+
         level = console.ALWAYS if self.check else console.USUAL
         for path in plan.unchanged if console.verbosity() >= console.VERBOSE else ():
             console.outcome(f"unchanged {shown(path)}", console.VERBOSE)
-        for path in plan.writes:
+        for path in lines(plan.writes):
             console.outcome(
                 f"{'wrote' if self.writes else 'stale' if self.check else 'would write'} {shown(path)}", level
             )
         pruned = plan.leftovers if self.prune and not self.check else []
-        for path in (*plan.superseded, *pruned):
+        for path in lines((*plan.superseded, *pruned)):
             console.outcome(f"{'removed' if self.writes else 'would remove'} {shown(path)}", level)
-        for path in () if pruned else plan.leftovers:
+        for path in () if pruned else lines(plan.leftovers):
             console.status(f"left over: no spec produces {shown(path)} any more; --prune removes it", level)
         for path, reason in plan.kept.items():
             console.status(f"kept {shown(path)}: {reason}", console.ALWAYS if self.prune else level)

@@ -1,0 +1,97 @@
+"""Which files of a dbt project go into the output folder."""
+
+import pytest
+from support.dbt import write_project
+
+from dagsmith.dbt.deploy import deploy_project
+from dagsmith.dbt.manifest import DbtError
+from dagsmith.diagnostics import Report
+from dagsmith.diagnostics.span import NOWHERE
+from dagsmith.syntax.files import Files
+
+
+def deployed(shop, profiles=None, report=None):
+    copy = deploy_project(shop, profiles, [shop.parent], "daily", Files(), report or Report(), NOWHERE)
+    return {path.split("/", 3)[3]: content for path, content in copy.files.items()}
+
+
+@pytest.mark.parametrize("models", ["models", "."])
+def test_only_what_dbt_reads_is_deployed(tmp_path, models):
+    wanted = {
+        "dbt_project.yml": {"name": "shop", "model-paths": [models], "seed-paths": ["data"]},
+        "packages.yml": {"packages": [{"package": "acme/utils"}, {"local": "../../common"}]},
+        **dict.fromkeys(("models/a.sql", "models/b.py", "models/docs.md", "tests/fixtures/a.csv", ".dbtignore"), "x"),
+        "data/latin.csv": b"\xe9\r\n\0",
+        "dbt_packages/utils/dbt_project.yml": {"name": "utils"},
+        "dbt_packages/utils/macros/m.sql": "x",
+    }
+    unwanted = [
+        *("target/run/a.sql", "logs/dbt.log", ".git/config", ".env", ".user.yml", "dev.duckdb", "key.json"),
+        *("venv/pyvenv.cfg", "venv/lib/site.py", "models/key.p8", "models/.env", "models/old/profiles.yml"),
+        *("dbt_packages/utils/integration_tests/models/a.sql", "dbt_packages/utils/profiles.yml"),
+    ]
+    shop = write_project(tmp_path / "repo/shop", wanted | dict.fromkeys(unwanted, "x"))
+    (shop / "dbt_packages/common").symlink_to(write_project(tmp_path / "common", {"macros/c.sql": "x"}))
+    files = deployed(shop)
+    linked = ("dbt_packages/common/dbt_project.yml", "dbt_packages/common/macros/c.sql")
+    assert files.keys() == {*wanted, *linked, "profiles.yml", ".airflowignore"}
+    assert files["data/latin.csv"] == b"\xe9\r\n\0"
+
+
+def test_a_list_of_packages_with_a_token_stays_behind(tmp_path):
+    listed = {"packages": [{"git": "https://ana:s3cr3tPw9@git.example.com/utils.git"}]}
+    shop = write_project(tmp_path, {"packages.yml": listed, "dbt_packages/utils/dbt_project.yml": {"name": "utils"}})
+    assert deployed(shop).keys() == {"dbt_project.yml", "profiles.yml", "dbt_packages/utils/dbt_project.yml"}
+
+
+def test_a_folder_beside_the_project_keeps_its_place(tmp_path):
+    shop = write_project(tmp_path / "shop", {"dbt_project.yml": {"macro-paths": ["../macros"]}, "../macros/m.sql": "x"})
+    assert deployed(shop).keys() == {"shop/dbt_project.yml", "shop/profiles.yml", "macros/m.sql"}
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({"packages.yml": {"packages": [{"package": "acme/utils"}]}}, "dbt deps"),
+        ({"dependencies.yml": {"packages": [{"local": "../common"}]}}, "dbt deps"),
+        ({"dbt_project.yml": {"model-paths": ["{{ env_var('M') }}"]}}, "deployed_at"),
+        ({"dbt_project.yml": {"model-paths": ["../../m"]}, "../../m/a.sql": "x"}, "outside the project"),
+        ({"profiles.yml": "password: [hunter2"}, "not valid YAML"),
+        ({"models/a\\b.sql": "x"}, "backslash"),
+    ],
+)
+def test_a_project_that_cannot_be_deployed_is_an_error(tmp_path, files, message):
+    with pytest.raises(DbtError) as raised:
+        deployed(write_project(tmp_path / "repo/shop", files))
+    assert message in raised.value.message + raised.value.help
+
+
+@pytest.mark.parametrize(
+    ("line", "is_secret"),
+    [
+        ("password: postgres", True),
+        ("pass: abc", True),
+        ("password: 123", True),
+        ("password: \"{{ env_var('PW', 'hunter2') }}\"", True),
+        ("keyfile_json: {private_key: abc}", True),
+        ("settings: {s3_secret_access_key: abc}", True),
+        ("path: md:shop?motherduck_token=a8Kf93jdLs72Hq1z", True),
+        ("attach: [{path: 'postgres://ana:s3cr3tPw@db/shop'}]", True),
+        ("# password: s3cr3tPw9", True),
+        ("password: \"{{ env_var('PW') }}\"", False),
+        ('token: \'{{ env_var("TOKEN", "") | as_text }}\'', False),
+        ("password: ''", False),
+        ("keyfile: /var/secrets/key.json", False),
+        ("private_key_path: /keys/rsa.p8", False),
+        ("token_uri: https://oauth2.example.com/token", False),
+        ("auth: KERBEROS", False),
+        ("client_store_temporary_credential: true", False),
+        ("secrets: [{type: s3, provider: credential_chain}]", False),
+    ],
+)
+def test_a_profile_is_deployed_only_without_a_secret(tmp_path, line, is_secret):
+    shop = write_project(tmp_path, {"profiles.yml": f"shop:\n  outputs:\n    dev:\n      type: x\n      {line}\n"})
+    found, chosen = Report(), Report()
+    assert ("profiles.yml" in deployed(shop, None, found)) != is_secret
+    deployed(shop, shop, chosen)
+    assert (len(found.diagnostics), found.failed, chosen.failed) == (is_secret, False, is_secret)

@@ -1,0 +1,136 @@
+"""The script with which a task runs dbt: on a stand-in that records its arguments, and on real dbt."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+
+import psutil
+import pytest
+import yaml
+from run.runner import wait_for
+from support.dbt import OFFLINE, write_project
+from support.environments import ensure_dbt
+
+from dagsmith.dbt.command import dbt_script, task_arguments
+from dagsmith.dbt.manifest import DbtError
+from dagsmith.model.values import Entries, Env, Items, Literal, Text
+
+
+@pytest.fixture
+def shop(tmp_path):
+    (tmp_path / "tmp").mkdir()
+    return write_project(tmp_path / "my shop", {"models/a.sql": "select 1 as id", "seeds/s.csv": "id\n1\n"})
+
+
+def start(shop, executable, *selection, flags=None, **settings):
+    settings |= {"deployed_at": Text(str(shop)), "executable": Text(str(executable))}
+    script = task_arguments("BashOperator", dbt_script(settings, None, flags), selection)["bash_command"]
+    env = {"PATH": os.environ["PATH"], "HOME": str(shop.parent), "TMPDIR": str(shop.parent / "tmp"), **OFFLINE}
+    return subprocess.Popen(["sh", "-c", script], env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+
+
+def run(*arguments, **options):
+    process = start(*arguments, **options)
+    output = process.communicate()[0]
+    return process.returncode, output
+
+
+def stand_in(shop, body):
+    path = shop.parent / "stand in"
+    path.write_text(f"#!{sys.executable} -IS\nimport json, os, sys, time\nargs = sys.argv[1:]\n{body}\n")
+    path.chmod(0o755)
+    return path
+
+
+def given(shop, option, *selection, **settings):
+    arguments = json.loads(run(shop, stand_in(shop, "print(json.dumps(args))"), *selection, **settings)[1])
+    return arguments[arguments.index(option) + 1] if option in arguments else None
+
+
+def test_names_and_fixed_vars_arrive_as_written(shop):
+    odd = "a'b\"c $(echo x) `echo y` $$ {{ z }} \\n\n\t\x85é😀: #"
+    assert given(shop, "--select", "--select", odd) == odd
+    data = {"text": odd, "word": "no", "big": 1e20, "far": float("-inf"), "none": None, "on": True, "n": -7}
+    entries = {key: Text(each, verbatim=True) if isinstance(each, str) else Literal(each) for key, each in data.items()}
+    written = Entries({**entries, odd: Items((Entries({1: Entries({})}),))})
+    assert yaml.load(given(shop, "--vars", vars=written), yaml.CSafeLoader) == {**data, odd: [{1: {}}]}
+
+
+@pytest.mark.parametrize(
+    ("flags", "options"),
+    [
+        ({}, {"error": ["NoNodesForSelectionCriteria"]}),
+        ({"warn_error": True}, None),
+        ({"warn_error_options": {"include": "all", "exclude": ["A"]}}, {"error": "all", "warn": ["A"]}),
+        (
+            {"warn_error_options": {"error": ["A"], "silence": ["B", "NoNodesForSelectionCriteria"]}},
+            {"error": ["NoNodesForSelectionCriteria", "A"], "silence": ["B"]},
+        ),
+    ],
+)
+def test_the_projects_own_warning_options_are_kept(shop, flags, options):
+    assert json.loads(given(shop, "--warn-error-options", flags=flags) or "null") == options
+
+
+def test_what_cannot_be_a_command_is_refused(shop):
+    with pytest.raises(DbtError, match="special value"):
+        start(shop, "dbt", vars=Entries({"home": Env("HOME")}))
+    with pytest.raises(DbtError, match="too long"):
+        start(shop, "dbt", *["fqn:shop.some_model"] * 7000)
+
+
+def test_any_failure_of_dbt_is_status_one(shop):
+    assert run(shop, stand_in(shop, "sys.exit(99)"))[0] == 1
+
+
+def test_a_signal_to_the_shell_alone_stops_dbt_and_clears_up(shop):
+    process = start(shop, stand_in(shop, "print(os.getpid(), flush=True); time.sleep(600)"))
+    dbt = int(process.stdout.readline())
+    process.send_signal(signal.SIGTERM)  # as a container's first process gets it
+    process.communicate()
+    wait_for(lambda: not psutil.pid_exists(dbt))
+    assert (process.returncode, list(shop.parent.glob("tmp/tmp.*"))) == (1, [])
+
+
+APPENDS_TO_THE_PARSE = """
+with open(args[args.index("--target-path") + 1] + "/partial_parse.msgpack", "a+") as file:
+    file.write("+"); file.seek(0); print(file.read(), end="")
+"""
+
+
+def test_a_parse_is_shared_only_between_tasks_with_the_same_vars(shop):
+    dbt = stand_in(shop, APPENDS_TO_THE_PARSE)
+    write_project(shop, {"target/partial_parse.msgpack": "image"})
+    days = (Entries({"day": Text(day)}) for day in "1121")
+    assert [run(shop, dbt, vars=each)[1] for each in days] == ["image+", "image++", "image+", "image+++"]
+    (cache,) = shop.parent.glob("tmp/*")
+    assert cache.stat().st_mode & 0o777 == 0o700
+
+
+def test_a_link_in_place_of_the_shared_folder_is_not_used(shop):
+    (elsewhere := shop.parent / "elsewhere").mkdir()
+    (shop.parent / f"tmp/dbt-parses-{os.getuid()}").symlink_to(elsewhere)
+    assert run(shop, stand_in(shop, APPENDS_TO_THE_PARSE)) == (0, "+")
+    assert list(elsewhere.iterdir()) == []
+
+
+@pytest.mark.slow
+def test_trap_8_a_model_that_has_vanished_fails_its_task(shop):
+    status, output = run(shop, ensure_dbt().with_name("dbt"), "--select", "fqn:shop.a", "fqn:shop.gone")
+    assert status == 1
+    assert "'fqn:shop.gone' does not match" in output
+
+
+@pytest.mark.slow
+def test_trap_11_each_task_has_its_own_target_folder_and_reuses_the_parse(shop):
+    unused = {"name": "shop", "profile": "shop", "models": {"shop": {"unused": {"+enabled": True}}}}
+    write_project(shop, {"dbt_project.yml": unused})
+    first, second = (run(shop, ensure_dbt().with_name("dbt"), "--select", name) for name in "as")
+    assert (first[0], second[0]) == (0, 0)
+    assert "do not apply to any resources" in first[1]  # other warnings stay warnings
+    assert ["Starting full parse" in output for _, output in (first, second)] == [True, False]
+    assert "Unable to do partial parsing" not in second[1]
+    assert [path.name for path in shop.parent.glob("tmp/*")] == [f"dbt-parses-{os.getuid()}"]
+    assert not {"target", "logs"} & {path.name for path in shop.iterdir()}
