@@ -55,6 +55,8 @@ class Targets(Struct, frozen=True):
 
 def _is_spec(path: Path, target: Path, workspaces: Workspaces) -> bool:
     """Return whether a YAML file is a spec. If the target holds a whole project, only that project's `specs` count."""
+    if workspaces.is_dbt_file(path):
+        return False
     workspace = workspaces.of(path.parent)
     project = workspace.project
     if project.root and project.specs and project.root.is_relative_to(target):

@@ -27,6 +27,7 @@ class Resolved(NamedTuple):
     texts: Any  # its keys and values, as plain maps, lists and texts
     layout: Mapping  # the same tree, which says how each text is quoted and where it came from
     inferred: list[str]  # a line for each edge that `infer_dependencies` adds, with its tables
+    dbt_tasks: list[str]  # a line for each task that a dbt group makes, with the tasks before it
 
 
 def resolve(compilation: Compilation, home: Path | None = None) -> Iterator[Resolved]:
@@ -36,21 +37,25 @@ def resolve(compilation: Compilation, home: Path | None = None) -> Iterator[Reso
             kept = _without_left_out(expanded, dag)
             flat = _relocated(kept, dag, spec.workspace.project.root, home or spec.path.parent)
             inferred = [f"{up} >> {down}  ({tables})" for (up, down), tables in dag.graph.inferred.items()]
-            yield Resolved(spec.path, texts_of(flat), flat, inferred)
+            made = (id for id, task in dag.tasks.items() if task.dbt)
+            lines = [f"{id}  (after {', '.join(ups)})" if (ups := dag.graph.above.get(id)) else id for id in made]
+            yield Resolved(spec.path, texts_of(flat), flat, inferred, lines)
 
 
 def as_yaml(specs: list[Resolved], *, origins: bool) -> str:
     """Return a YAML document for each spec. `origins` adds a comment that says where each value came from."""
     write = _with_origins if origins else dump
     return "---\n".join(
-        f"# Resolved from {printable(shown_path(path))}\n{write(_filled(layout, texts))}{_comments(inferred)}"
-        for path, texts, layout, inferred in specs
+        f"# Resolved from {printable(shown_path(path))}\n{write(_filled(layout, texts))}"
+        + _comments("dbt gives these tasks", dbt_tasks)
+        + _comments("infer_dependencies adds these edges, for these tables", inferred)
+        for path, texts, layout, inferred, dbt_tasks in specs
     )
 
 
-def _comments(inferred: list[str]) -> str:
-    lines = "".join(f"#   {printable(line)}\n" for line in inferred)
-    return lines and f"# infer_dependencies adds these edges, for these tables:\n{lines}"
+def _comments(title: str, items: list[str]) -> str:
+    lines = "".join(f"#   {printable(line)}\n" for line in items)
+    return lines and f"# {title}:\n{lines}"
 
 
 def _filled(node: Node, texts: Any) -> Node:
@@ -87,7 +92,8 @@ def _origin(span: Span) -> str:
 
 def _relocated(spec: Mapping, dag: Dag, project: Path | None, home: Path) -> Mapping:
     """Rewrite the spec's paths to files, so that they still work from the folder `home`."""
-    if not dag.sources:
+    of_dbt = {span: path for group in dag.groups.values() if group.dbt for span, path in group.dbt.paths}
+    if not dag.sources and not of_dbt:
         return spec
     root = project if project and home.is_relative_to(project) else home
     include_folders: dict[Path, None] = {}
@@ -99,6 +105,8 @@ def _relocated(spec: Mapping, dag: Dag, project: Path | None, home: Path) -> Map
             return replace(node, items=list(map(move, node.items)))
         if not isinstance(node, Scalar) or not node.span.is_written or node.span.folder == home:
             return node
+        if of_dbt and node.span in of_dbt:
+            return replace(node, text=relative(of_dbt[node.span], home))
         path = absolute(node.span.folder / node.text.strip())
         file = next((each for each in dag.sources.values() if each.path == path), None)
         if node.span.folder.is_absolute() and tags.includes(file.text if file else node.text):
@@ -133,7 +141,9 @@ def _dependency_lines(dag: Dag) -> Iterator[Node]:
         names = ", ".join(paths[each] for each in ids)
         return names if len(ids) == 1 else f"[{names}]"
 
-    for link in (link for link in dag.graph.links() if dag.graph.inferred.keys().isdisjoint(link.pairs())):
+    of_dbt = {task.span for task in dag.tasks.values() if task.dbt}  # the edges of a manifest have its tasks' place
+    written = (link for link in dag.graph.links() if link.span not in of_dbt)
+    for link in (link for link in written if dag.graph.inferred.keys().isdisjoint(link.pairs())):
         arrow, quote = "<<" if link.backwards else ">>", "'" if '"' in link.label else '"'
         label = f" {quote}{link.label}{quote} {arrow}" if link.label else ""
         yield Scalar(f"{operand(link.left)} {arrow}{label} {operand(link.right)}", link.span, plain=True)
@@ -154,6 +164,8 @@ def _pruned(member: Mapping, built: Group | Task) -> Mapping:
     kept = member.without("dependencies", "depends_on")
     if isinstance(built, Task):
         return _with_own_role(kept, built)
+    if built.dbt:
+        return kept
     pairs = zip(filter(_remains, tasks_in(member)), built.children, strict=True)
     return _with_entry(kept, "tasks", Sequence([_pruned(*pair) for pair in pairs], member.span))
 

@@ -80,7 +80,13 @@ class CompiledSpec(Struct, eq=False):
         owner = (self.workspace.environment.name, self.workspace.project.name)
         texts = ((dag, {f"{dag.id}.py": emit(dag, self._source_name()), **dag.files}) for dag in self.dags)
         return [
-            DagFiles(self.path, dag.id, dag.span, {path: text.encode() for path, text in files.items()}, *owner)
+            DagFiles(
+                self.path,
+                dag.id,
+                dag.span,
+                {**{path: text.encode() for path, text in files.items()}, **dag.deployed},
+                *owner,
+            )
             for dag, files in texts
         ]
 
@@ -121,8 +127,9 @@ def build_dag(expanded: Mapping, path: Path, workspace: Workspace, report: Repor
     from dagsmith.lower.dag import lower_dag
     from dagsmith.passes import run_passes
 
-    dag = lower_dag(expanded, path, workspace.registry, report)
-    return run_passes(dag, workspace.places(path), workspace.registry, workspace.code, report)
+    places = workspace.places(path)
+    dag = lower_dag(expanded, places, workspace.files, workspace.registry, report)
+    return run_passes(dag, places, workspace.registry, workspace.code, report)
 
 
 def format_code(specs: list[CompiledSpec], waiting: "Ruff | None" = None) -> None:

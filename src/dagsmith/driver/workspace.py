@@ -1,5 +1,6 @@
 """Reads what the specs of one project share: its project file, defaults files, catalog and registries."""
 
+import re
 from pathlib import Path
 
 from msgspec import Struct, field
@@ -22,6 +23,8 @@ from dagsmith.spec.operators.labels import check_finops_labels
 from dagsmith.syntax.files import Files, Places, Recorded, absolute
 from dagsmith.syntax.limits import within_limits
 from dagsmith.syntax.nodes import Scalar
+
+_SPEC_SECTION = rb"""(?m)^(?:\xef\xbb\xbf)?(?:\{.*)?["']?\b(?:dag|tasks)["']? *:"""
 
 
 class _TeamRegistry(Registry, eq=False):
@@ -120,6 +123,14 @@ class Workspaces(Struct):
         project_file = self.nearest(folder, PROJECT_FILES)
         catalog = None if project_file else self.nearest(folder, _catalog_names(self.options.airflow))
         return self.files.once(self._opened, (project_file, catalog), lambda: self._open(project_file, catalog))
+
+    def is_dbt_file(self, path: Path) -> bool:
+        """Return whether a YAML file is part of a dbt project. Specs may lie there too, and have `dag` or `tasks`."""
+        try:
+            is_inside = self.nearest(path.parent, ("dbt_project.yml",)) is not None
+            return is_inside and not re.search(_SPEC_SECTION, self.files.read_bytes(path))
+        except (OSError, ValueError):
+            return False
 
     def nearest(self, folder: Path, names: tuple[str, ...]) -> Path | None:
         """Return the first file with one of these names in the folder or above it."""

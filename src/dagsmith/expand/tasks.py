@@ -280,7 +280,9 @@ def _placeholder(member: Mapping, when: Entry | None) -> Mapping:
         entries |= entry("depends_on", Sequence([*items_of(member.get("depends_on")), *outputs], member.span))
     if isinstance(defaults := member.get("default_args"), Mapping):
         entries |= entry("default_args", Mapping(_deciding_fields(defaults), defaults.span))
-    if "tasks" not in entries:
+    if "dbt" in member.entries and "group_id" in entries:  # its manifest may exist only in another environment
+        entries |= entry("dbt", Mapping({}, member.span))
+    elif "tasks" not in entries:
         entries |= _setup_or_teardown(member)
     return Mapping(entries | ({"when": Entry(when.key, _FALSE)} if when else entry("when", _FALSE)), member.span)
 

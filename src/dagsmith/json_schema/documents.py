@@ -110,9 +110,11 @@ class _Project:
             ("factory", self._task(ANY_OPERATOR, "factory")),
             ("decorator", self._by_decorator()),
             ("operator", self._by_operator()),
-            ("use", self._by_template()),
         ):
             member = {"if": has_text(key), "then": schema, "else": member}
+        is_dbt = {"required": ["dbt"], "properties": {key: {"const": "TaskGroup"} for key in grammar.MAKERS}}
+        member = {"if": is_dbt, "then": self._keys(grammar.dbt_group_section(self.context)), "else": member}
+        member = {"if": has_text("use"), "then": self._by_template(), "else": member}
         item = {
             "type": ["object", "string"],
             "pattern": REFERENCE,

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
+from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo
 
 from msgspec.structs import replace
@@ -43,21 +43,30 @@ from dagsmith.spec.grammar import DEPENDENCY_KEYS, GROUP_KEYS
 from dagsmith.spec.readers import BOOLEAN, CALLABLE, DATA_MAP, UTC, Reading, special_key
 from dagsmith.spec.sections import LONGEST_TAG, DagSection, GcpSection, GroupFields
 from dagsmith.spec.task import DEFAULT_ARGS
+from dagsmith.syntax.files import Files, Places
 from dagsmith.syntax.nodes import Broken, Entry, Mapping, Node, Scalar, Sequence, is_null
 from dagsmith.syntax.shapes import UNKNOWN_FIELD, as_mapping, as_scalar
+
+if TYPE_CHECKING:
+    from dagsmith.lower.dbt import DbtGroup
 
 COMPOSER_DAGS = "/home/airflow/gcs/dags"
 _LEADING = ("dag_id", "description", "schedule", "start_date", "end_date")
 
 
-def lower_dag(spec: Mapping, path: Path, registry: Registry, report: Report) -> Dag:
+def lower_dag(spec: Mapping, places: Places, files: Files, registry: Registry, report: Report) -> Dag:
     """Return the DAG as its author wrote it. `passes` then makes the changes that Airflow needs."""
     reading, arguments = _read_dag_section(spec, start_reading(report, registry, spec.span.file))
     dag_id, zone = arguments.pop("dag_id"), arguments.pop("timezone", None)
     name, gcp = _dag_id(dag_id, reading), _read_gcp(spec, reading)
     defaults = DefaultArgs.read(spec, {key: Scalar(text, NOWHERE) for key, text in DEFAULT_ARGS.items()}, reading)
 
-    outliner = Outliner(registry, report, TakenIds(report))
+    def read_dbt(group: Mapping) -> "DbtGroup | None":
+        from dagsmith.lower.dbt import read_dbt_group
+
+        return read_dbt_group(group, name, places, files, reading)
+
+    outliner = Outliner(registry, report, TakenIds(report), read_dbt=read_dbt)
     outline = outliner.root(spec, dag_id.span)
     dependencies = Dependencies(Names(outline, report, outliner.complete))
     dependencies.read(reading)
@@ -75,10 +84,11 @@ def lower_dag(spec: Mapping, path: Path, registry: Registry, report: Report) -> 
         arguments["user_defined_macros"] = DATA_MAP.read(macros, reading)
     if filters := _read_filters(spec, reading):
         arguments["user_defined_filters"] = Entries(filters)
+    of_dbt = [each.dbt for each in dependencies.names.members.values() if each.dbt]
     return Dag(
         id=name,
         span=dag_id.span,
-        spec=path,
+        spec=places.spec,
         target=reading.target,
         metadata=_read_metadata(spec, reading),
         timezone=reading.timezone,
@@ -87,6 +97,8 @@ def lower_dag(spec: Mapping, path: Path, registry: Registry, report: Report) -> 
         arguments=arguments,
         root=root,
         graph=_graph(root, inheritance, dependencies, reading),
+        deployed={path: data for each in of_dbt for path, data in each.deployed.items()},
+        packages=tuple({name: 0 for each in of_dbt for name in each.packages}),
     )
 
 
@@ -128,7 +140,7 @@ def _lower_group(
     if callee and not is_open and "group_id" not in signature.arguments:
         advice = "have its `__init__` take `group_id`, and pass that on to TaskGroup in place of any id of its own"
         reading.refuse(callee, f"{form.title} does not take a `group_id`", advice)
-    written = member.written.without(*GROUP_KEYS, *DEPENDENCY_KEYS).entries
+    written = member.written.without(*GROUP_KEYS, *DEPENDENCY_KEYS, *["dbt"] * member.is_dbt).entries
     own = written if is_open else form.gather(written, reading.report, GROUP_KEYS)
     given = {name: entry.value for name, entry in own.items() if name not in GROUP_KEYS}
     find_output = partial(dependencies.output, asker=member, wired_by_airflow=False)
@@ -154,6 +166,8 @@ def _lower_group(
             member.id, member.name, member.span, callee, None, maker="group", fields=arguments, arguments=arguments
         )
     group = Group(member.id, member.name, member.span, arguments, children, callee=callee)
+    if member.dbt:
+        group = member.dbt.described(group)
     return mapper.mapped(group) if mapper else group
 
 

@@ -155,6 +155,7 @@ class Names:
             for child in group.children:
                 if self.members.get(child.id) is child:
                     self.ancestors[child.id] = (*self.ancestors.get(group.id, ()), group.id)
+        self._unread_dbt = {id for id, each in self.members.items() if each.is_dbt and not each.dbt}
         self._tables: dict[str, dict[str, _Meanings]] = {}
         self._levels: dict[tuple[str, int], _Meanings] = {}
         self._trials = self._matches = 0
@@ -200,6 +201,10 @@ class Names:
         return []
 
     def _meanings(self, word: Word, scope: str) -> _Meanings:
+        if self._unread_dbt:  # the tasks of such a group are not known, so the group stands for each of them
+            holders = self._table(scope).get(word.text.rpartition(".")[0], [])
+            if found := [each for each in holders if each[1] in self._unread_dbt]:
+                return found
         if not _is_pattern(word):
             return self._table(scope).get(word.text, [])
         candidates = self._level(scope, word.text.count("."))
@@ -280,6 +285,8 @@ class Dependencies(Struct):
         read: list[tuple[str, list[Link] | None]] = []
         for group in (member for member in self.names.members.values() if member.is_group):
             lines = as_items(group.written.get("dependencies"), "`dependencies`", report)
+            if group.dbt:  # a model that nothing depends on was not forgotten
+                self.standalone.update(each.id for each in group.children)
             read += [(group.id, self._links(line, group.id)) for line in lines]
         self.lines += [(scope, links) for scope, links in read if links]
         self.complete = len(report.diagnostics) == before and all(links is not None for _, links in read)

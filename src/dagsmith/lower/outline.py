@@ -1,7 +1,8 @@
 """Read the `tasks` lists as a tree of ids. This comes before any argument is read, since one can name another task."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
 
 from msgspec import Struct, field
 
@@ -10,9 +11,12 @@ from dagsmith.diagnostics.suggest import obvious_match, quoted
 from dagsmith.registry.classes import UNKNOWN_OPERATOR, KnownClass, Registry
 from dagsmith.registry.signatures import split_path
 from dagsmith.spec.decorators import resolve_decorator
-from dagsmith.spec.grammar import MAKERS, MAPPING_KEYS, is_group_class
-from dagsmith.syntax.nodes import BOOLEAN_WORDS, Mapping, Node, Scalar
+from dagsmith.spec.grammar import MAKERS, MAPPING_KEYS, is_dbt_group, is_group_class
+from dagsmith.syntax.nodes import BOOLEAN_WORDS, Mapping, Node, Scalar, text_at
 from dagsmith.syntax.shapes import CONFLICTING_FIELDS, MISSING_FIELD, UNKNOWN_FIELD, as_items, as_scalar, mismatch
+
+if TYPE_CHECKING:
+    from dagsmith.lower.dbt import DbtGroup
 
 INVALID_ID = rule.error(
     "invalid-id",
@@ -81,6 +85,8 @@ class Member(Struct, eq=False):
     children: list["Member"] = field(default_factory=list)
     left_out: bool = False  # by `when`, or because all that it holds is
     named: bool = True  # if not, its id was refused, and it is read only for its other errors
+    is_dbt: bool = False  # it is a group with `dbt`, and has no children if that is left out or has an error
+    dbt: "DbtGroup | None" = None
 
     @property
     def is_mapped(self) -> bool:
@@ -95,7 +101,7 @@ class Member(Struct, eq=False):
         """Whether it is a group whose class makes all its tasks. A class that was not found may do so too."""
         entries = self.written.entries
         is_refused = self.is_group and self.known is None and "operator" in entries and not self.left_out
-        return (self.has_group_class or is_refused) and "tasks" not in entries
+        return (self.has_group_class or is_refused) and "tasks" not in entries and not self.is_dbt
 
     def members(self) -> Iterator["Member"]:
         for child in self.children:
@@ -109,6 +115,7 @@ class Outliner(Struct):
     report: Report
     ids: TakenIds
     complete: bool = True  # false once something could not be named
+    read_dbt: "Callable[[Mapping], DbtGroup | None]" = lambda _group: None
 
     def root(self, spec: Mapping, span: Span) -> Member:
         root = Member("", "", span, spec, is_group=True)
@@ -118,7 +125,7 @@ class Outliner(Struct):
         return root
 
     def _fill(self, group: Member, prefix: str) -> None:
-        items = as_items(group.written.get("tasks"), "`tasks`", self.report)
+        items = as_items(group.dbt.tasks if group.dbt else group.written.get("tasks"), "`tasks`", self.report)
         if not items and not group.left_out:
             self._report_empty(group, f"this {'group' if group.id else 'spec'} has no tasks")
         children = [self._member(item, prefix) for item in items if not _is_empty_loop(item)]
@@ -140,11 +147,14 @@ class Outliner(Struct):
             self.complete = False
             return None
         member = Member("?", "?", _start(item), self._with_meant_keys(item), left_out="when" in item.entries)
-        if not member.left_out:
+        member.is_dbt = "dbt" in item.entries and is_dbt_group({key: text_at(item, key) for key in item.entries})
+        if not member.left_out and not member.is_dbt:
             self._find_class(member)
         entries = member.written.entries
-        member.is_group = member.has_group_class or (
-            member.known.name == "TaskGroup" if member.known else "tasks" in entries or "group_id" in entries
+        member.is_group = (
+            member.is_dbt
+            or member.has_group_class
+            or (member.known.name == "TaskGroup" if member.known else "tasks" in entries or "group_id" in entries)
         )
         if member.is_group and "task_id" in entries and "group_id" not in entries:
             member.written = self._renamed(member.written, "task_id", "group_id")
@@ -152,7 +162,10 @@ class Outliner(Struct):
             member.id, member.name, member.span = prefix + name.text, name.text, name.span
         member.named = name is not None and self._claim(member, prefix)
         self.complete &= member.named
-        if member.is_group and not member.fills_itself:
+        if member.is_dbt and not member.left_out:
+            member.dbt = self.read_dbt(member.written)
+            self.complete &= member.dbt is not None
+        if member.dbt or (member.is_group and not member.is_dbt and not member.fills_itself):
             flag = member.written.get("prefix_group_id")
             prefixes = not isinstance(flag, Scalar) or BOOLEAN_WORDS.get(flag.text.strip().lower(), True)
             inner = self if member.named else Outliner(self.registry, self.report, TakenIds(self.report))

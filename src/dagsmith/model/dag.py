@@ -221,6 +221,15 @@ class WrittenMapping(Struct, frozen=True):
     instances: tuple["Task", ...]
 
 
+class DbtPart(Struct, frozen=True):
+    """The part of a dbt project that a task builds, or that its group holds for all the tasks."""
+
+    group: str
+    facts: Mapping[str, Value]  # what `diff` compares: the settings, and the code of models and macros
+    command: Collection[str] = ()  # the task's arguments that start dbt
+    paths: tuple[tuple[Span, Path], ...] = ()  # the group's `project` and `manifest`, each with where it was written
+
+
 class Task(Struct, frozen=True, eq=False):
     id: str  # Airflow's, with the groups' prefixes
     name: str
@@ -241,6 +250,7 @@ class Task(Struct, frozen=True, eq=False):
     is_builtin: bool = False  # its class has a model in `spec.operators`
     group_mapping: Expansion | None = None  # of the mapped group around it
     tables: Tables = Tables()
+    dbt: DbtPart | None = None
 
     def with_instances(self, change: Callable[["Task"], "Task"]) -> "Task":
         """Apply a change to each instance of a mapped operator, or else to the task itself."""
@@ -322,6 +332,11 @@ class Group(Struct, frozen=True, eq=False):
     filters: tuple[str, ...] = ()  # the functions of `model.helpers` that the Jinja of its own callbacks uses
     mapping: Expansion | None = None
     callee: Import | None = None  # its class, if that is a subclass of TaskGroup
+    dbt: DbtPart | None = None
+
+    @property
+    def runs_dbt(self) -> bool:
+        return self.dbt is not None
 
     def values(self) -> list[Value]:
         return [*filter(None, [self.callee]), *self.arguments.values(), *(self.mapping or Expansion()).sources()]
@@ -365,6 +380,8 @@ class Dag(Struct, frozen=True, eq=False, dict=True):
     files: Mapping[str, str] = field(default_factory=dict)  # texts to copy, by their paths in the output folder
     sources: Mapping[str, SourceFile] = field(default_factory=dict)  # the files that Jinja opens, by Airflow's names
     templates: tuple[JinjaTemplate, ...] = ()  # the Jinja of callbacks that belong to no one task
+    deployed: Mapping[str, bytes] = {}  # the files of its dbt projects, by their paths in the output folder
+    packages: tuple[str, ...] = ()  # what the workers need to run those projects
 
     def with_tasks(self, change: Callable[[Task], Task]) -> "Dag":
         """Return the DAG with a change applied to each task."""

@@ -129,8 +129,12 @@ class Steps:
         for stage in filter(self._by_stage.__contains__, stages):
             for other, use in self._by_stage[stage].uses_of(step.use.table):
                 is_apart = mine and use.partition and not parts_match(mine, use.partition)
-                if other.task is not step.task and not is_apart:
+                if other.task is not step.task and not is_apart and not _dbt_orders(step.task, other.task):
                     yield other
+
+
+def _dbt_orders(one: Task, other: Task) -> bool:
+    return one.dbt is not None and other.dbt is not None and one.dbt.group == other.dbt.group
 
 
 def are_surely_the_same_rows(one: Step, other: Step) -> bool:

@@ -110,6 +110,7 @@ class TableUse(Struct, frozen=True, gc=False):
     span: Span  # of the query or the argument that names it
     partition: str = ""  # what follows `$` in its name
     columns: Columns | None = None  # for a write. None if it may give the table any columns.
+    dbt_model: str = ""  # the unique id of the model, seed or snapshot that writes it
 
     @property
     def verb(self) -> str:

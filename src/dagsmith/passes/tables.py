@@ -50,6 +50,9 @@ def find_tables(dag: Dag, report: Report) -> Dag:
 
 
 def _tables_of(task: Task, renderer: Renderer, report: Report) -> Tables:
+    if task.dbt:  # the manifest names its tables, and `reads` and `writes` may add more
+        listed = declared_tables(task, lambda text: render_name(text, task, renderer, {}))
+        return Tables((*task.tables.uses, *(listed or ())))
     if not task.has_instances:
         return _of_instance(task, {}, renderer, report)
     instances = task.written_mapping.instances if task.written_mapping else (task,)

@@ -19,7 +19,7 @@ from dagsmith.spec.calls import call_form
 from dagsmith.spec.decorators import DECORATORS, resolve_decorator
 from dagsmith.spec.form import SURELY_MISSPELT, section_form
 from dagsmith.spec.keys import ANYTHING, Context, Depends, Key, Keys, Misspellings, Section, Several, ValueType, Word
-from dagsmith.spec.readers import BOOLEAN, SPECIAL_KEYS, Choice
+from dagsmith.spec.readers import BOOLEAN, DATA_MAP, NAME, SPECIAL_KEYS, Choice, ListOf, OrJinja, Reader
 from dagsmith.spec.sections import DagSection, GcpSection, GroupFields
 from dagsmith.syntax.nodes import Scalar
 
@@ -45,6 +45,8 @@ class TaskItem(ValueType):
         known = class_named(written, context.registry)
         if "use" in written:
             return use_section(written["use"], context, is_task="task_id" in written)
+        if is_dbt_group(written):
+            return dbt_group_section(context)
         if known and is_group_class(known, written):
             return group_class_section(context)
         if "group_id" in written or (known and known.name == "TaskGroup"):
@@ -111,6 +113,30 @@ USE_KEYS: Keys = {
 }
 NOT_BESIDE_USE = ("operator", "tasks", "dependencies")
 
+DBT_OPERATORS = ("BashOperator", "KubernetesPodOperator", "DockerOperator")
+DBT_SETTINGS: Mapping[str, Key[Reader]] = {
+    "project": Key(NAME, "The folder with dbt_project.yml. It is deployed with the DAG."),
+    "manifest": Key(NAME, "The file that `dbt parse` wrote. It is the project's `target/manifest.json` if unset."),
+    "select": Key(ListOf(NAME), "What to build, as for `dbt build --select`."),
+    "exclude": Key(ListOf(NAME), "What to leave out, as for `dbt build --exclude`."),
+    "selector": Key(NAME, "A selector of selectors.yml, in place of `select` and `exclude`."),
+    "task_per": Key(Choice("a unit", ("model", "folder", "project")), "What one task builds.", default="model"),
+    "target": Key(NAME, "The target in the profile. Make the manifest with the same one.", templated=True),
+    "vars": Key(DATA_MAP, "Values for dbt's `var()`.", templated=True),
+    "full_refresh": Key(OrJinja(BOOLEAN), "Build incremental models from scratch.", templated=True),
+    "profile": Key(NAME, "The profile, if it is not the one that dbt_project.yml names.", templated=True),
+    "profiles_dir": Key(NAME, "The folder of profiles.yml: from `project`, or absolute on a worker.", templated=True),
+    "executable": Key(NAME, "The path of dbt where it runs.", default="dbt", templated=True),
+    "deployed_at": Key(NAME, "Where the project already is, on the workers or in the image.", templated=True),
+    "assets": Key(NAME, "Makes each table an outlet: `true` on BigQuery, or else a start such as `postgres://host`."),
+}
+_RUN_WITH = {"operator": Key(Word("a class", DBT_OPERATORS), "One of these, or a subclass.", default=DBT_OPERATORS[0])}
+DBT_KEYS: Keys = {
+    **DBT_SETTINGS,
+    "run_with": Key(Section("`run_with`", _RUN_WITH, ANYTHING), "The operator that runs dbt, and its arguments."),
+}
+_DBT = Key(Section("`dbt`", DBT_KEYS), "In place of `operator` and `tasks`, makes the tasks from a dbt project.")
+
 
 class ArgumentNames(ValueType):
     """A map whose keys are a class's arguments, but whose values are not theirs: `expand` has a list for each."""
@@ -158,11 +184,21 @@ def _task_keys(maker: str | None) -> Keys:
 
 
 def group_section(context: Context, *, may_be_a_use: bool = False) -> Section:
-    use = {"use": replace(USE_KEYS["use"], required=False)} if may_be_a_use else {}
+    use: Keys = {"use": replace(USE_KEYS["use"], required=False), "dbt": _DBT} if may_be_a_use else {}
     # The compiler reads these on a group too, and refuses them only if they are true.
     roles = {name: replace(key, hidden=True) for name, key in DEPENDENCY_KEYS.items() if name not in GROUP_KEYS}
     arguments = core_fields("TaskGroup", GroupFields, context.registry)
     return Section("a group", {**GROUP_KEYS, **use, **roles, **arguments})
+
+
+def is_dbt_group(written: Mapping[str, str]) -> bool:
+    """Whether an item of `tasks` is a group of dbt's tasks. Any other class may have an argument named `dbt`."""
+    return "dbt" in written and all(written.get(key, "TaskGroup") == "TaskGroup" for key in MAKERS)
+
+
+def dbt_group_section(context: Context) -> Section:
+    keys = {name: key for name, key in group_section(context).keys.items() if name != "tasks"}
+    return Section("a dbt group", keys | {"operator": replace(keys["operator"], required=False), "dbt": _DBT})
 
 
 def is_group_class(known: KnownClass, keys: Container[str]) -> bool:

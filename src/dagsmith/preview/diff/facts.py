@@ -83,6 +83,7 @@ def _without_ours(arguments: Mapping[str, Value]) -> dict[str, Value]:
 
 def group_facts(group: Group) -> Facts:
     values = {name: each for name, each in group.arguments.items() if name != "group_id"}
+    values |= group.dbt.facts if group.dbt else {}
     return ({"operator": Fact(group.callee.path)} if group.callee else {}) | _flat(values | _mapped(group.mapping))
 
 
@@ -95,6 +96,8 @@ def _mapped(mapping: Expansion | None) -> dict[str, Value]:
 def task_facts(task: Task, dag: Dag) -> Facts:
     values = {name: each for name, each in task.arguments.items() if name != "task_id"} | _mapped(task.mapping)
     values |= {name: task.fields[name] for name in TABLE_FIELDS if name in task.fields}
+    if task.dbt:  # its command names the project's copy, which moves with every edit
+        values = {name: each for name, each in values.items() if name not in task.dbt.command} | dict(task.dbt.facts)
     facts = {task.maker: Fact(maker_name(task))} | ({} if task.role is Role.WORK else {"role": Fact(task.role.value)})
     included = _included(values, dag) if dag.sources and task.templates else {}
     return facts | _flat({name: _opened(each, dag) for name, each in values.items()}) | included

@@ -1,0 +1,73 @@
+"""The tables that dbt's nodes read and write, and their names as assets."""
+
+from collections.abc import Iterator, Sequence
+from urllib.parse import quote
+
+from dagsmith.dbt.manifest import DbtError, Manifest, Node
+from dagsmith.diagnostics import Span
+from dagsmith.model.tables import BIGQUERY, Access, Table, Tables, TableUse
+from dagsmith.syntax.nodes import BOOLEAN_WORDS
+
+_URI_STARTS = {"snowflake": "snowflake://ACCOUNT", "redshift": "redshift://CLUSTER.REGION:5439"}
+
+
+def tables_of(nodes: Sequence[Node], manifest: Manifest, span: Span) -> Tables:
+    """Return what one task that builds these nodes takes from other tasks, and what it leaves."""
+    database = BIGQUERY if manifest.metadata.adapter_type == BIGQUERY else ""
+    reads = (TableUse(Table(_parts(each), database), Access.READ, span) for each in _inputs(nodes, manifest))
+    writes = (
+        TableUse(Table(_parts(each), database), _access(each), span, dbt_model=each.unique_id)
+        for each in nodes
+        if has_table(each)
+    )
+    return Tables((*reads, *writes))
+
+
+def has_table(node: Node) -> bool:
+    return node.resource_type in ("model", "seed", "snapshot", "source") and not node.is_ephemeral
+
+
+def _access(node: Node) -> Access:
+    return Access.CHANGE if node.config.get("materialized") in ("incremental", "snapshot") else Access.REPLACE
+
+
+def _parts(node: Node) -> tuple[str, ...]:
+    parts = (node.database, node.schema, node.identifier or node.alias or node.name)
+    return tuple(each.strip('`"') for each in parts if each)
+
+
+def _inputs(nodes: Sequence[Node], manifest: Manifest) -> Iterator[Node]:
+    """Yield the tables that the nodes select from, also through ephemeral models.
+
+    Of a test's, only sources count. Its other model may be built from this one by a later group.
+    """
+    seen, waiting = {each.unique_id for each in nodes if not each.is_ephemeral}, list(nodes)
+    for node in waiting:
+        for parent in filter(None, map(manifest.graph.get, node.parents)):
+            if parent.unique_id in seen or (node.is_test and parent.resource_type != "source"):
+                continue
+            seen.add(parent.unique_id)
+            if parent.is_ephemeral:
+                waiting.append(parent)
+            elif has_table(parent):
+                yield parent
+
+
+def uri_start(assets: str, manifest: Manifest) -> str:
+    """Return what stands before a table's name in its URI, or "" for no assets. `assets` is that key's text."""
+    adapter, switch = manifest.metadata.adapter_type, BOOLEAN_WORDS.get(assets.strip().lower())
+    if not assets or switch is False:
+        return ""
+    if adapter == BIGQUERY and switch:
+        return "bigquery://"
+    if adapter != BIGQUERY and assets.partition("://")[2].strip("/"):
+        return f"{assets.strip().rstrip('/')}/"
+    if adapter == BIGQUERY:
+        raise DbtError("the manifest has all of a BigQuery table's URI", "write `assets: true`", "assets")
+    example = _URI_STARTS.get(adapter or "", f"{adapter}://HOST")
+    message = f"a table's URI starts with its server, which the manifest of a {adapter} project does not name"
+    raise DbtError(message, f"write `assets: {example}`, with your own names", "assets")
+
+
+def uri_of(node: Node, start: str) -> str:
+    return start + "/".join(quote(each, safe="") for each in _parts(node))

@@ -1,0 +1,223 @@
+"""Turn a group's `dbt` into plain tasks, which are then read like those that an author writes."""
+
+import shlex
+from collections.abc import Mapping as Map
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from dagsmith.dbt.command import dbt_script, task_arguments, worker_packages
+from dagsmith.dbt.deploy import Copy, deploy_project, project_flags
+from dagsmith.dbt.manifest import DbtError, Manifest, read_manifest
+from dagsmith.dbt.plan import Step, plan
+from dagsmith.dbt.relations import has_table, tables_of, uri_of, uri_start
+from dagsmith.dbt.selection import selected
+from dagsmith.dbt.staleness import check_manifest, other_target
+from dagsmith.diagnostics import Report, Rule, Span, rule
+from dagsmith.diagnostics.suggest import listed
+from dagsmith.jinja.tags import has_jinja
+from dagsmith.lower.dbt_meta import DBT_IGNORED, as_node, meta_arguments
+from dagsmith.model.dag import DbtPart, Group, Task
+from dagsmith.model.tables import Tables
+from dagsmith.model.values import Items, Text, Value, is_known, items_of, text_of
+from dagsmith.spec.assets import ASSETS
+from dagsmith.spec.grammar import DBT_KEYS, DBT_OPERATORS, DBT_SETTINGS, GROUP_KEYS, MAKERS, TASK_KEYS
+from dagsmith.spec.readers import Reading
+from dagsmith.syntax import nodes
+from dagsmith.syntax.files import Files, Places, absolute, relative
+from dagsmith.syntax.nodes import Broken, Entry, Mapping, Scalar, Sequence, descendants, entry
+from dagsmith.syntax.shapes import CONFLICTING_FIELDS, as_mapping, as_scalar, only_keys
+
+INVALID_DBT = rule.error(
+    "invalid-dbt",
+    """The tasks of a dbt group are made from the manifest that `dbt parse` writes. It must exist and be up to date, and
+    the group's settings must select something in it.""",
+)
+DBT_OTHER_TARGET = rule.warning(
+    "dbt-other-target",
+    """A manifest has the models and the table names of one target. With that of another target, a model may get no
+    task, and lineage and assets may name the wrong tables.""",
+)
+
+_NOT_ARGUMENTS = {*TASK_KEYS, *GROUP_KEYS, *MAKERS} - {"kwargs"}
+_CHOOSING, _PATHS = ("select", "exclude"), ("project", "manifest")
+
+
+class DbtGroup(Struct, frozen=True):
+    tasks: Sequence
+    deployed: Map[str, bytes]
+    packages: tuple[str, ...]
+    own: DbtPart
+    parts: Map[str, tuple[DbtPart, Tables]]  # by the task's name
+
+    def described(self, group: Group) -> Group:
+        """Return the lowered group with what only the manifest knows of its tasks."""
+
+        def describe(task: Task) -> Task:
+            part, tables = self.parts[task.name]
+            return replace(task, dbt=replace(part, group=group.id), tables=tables)
+
+        return replace(group.with_tasks(describe), dbt=replace(self.own, group=group.id))
+
+
+def read_dbt_group(group: Mapping, dag_id: str, places: Places, files: Files, reading: Reading) -> DbtGroup | None:
+    """Return the tasks of a group with `dbt`, or None after an error."""
+    (key, node), report = group.entries["dbt"], Report(guesses=reading.report.guesses)
+    if tasks := group.entries.get("tasks"):
+        advice = "put your own tasks beside the group, and name a model in their `depends_on`"
+        report.add(CONFLICTING_FIELDS, tasks.key.span, "`tasks` does not go with `dbt`", advice)
+    written = only_keys(as_mapping(node, "`dbt`", report), DBT_KEYS, "`dbt`", report)
+    reader = _GroupReader(written, key.span, places, files, replace(reading, report=report))
+    try:
+        is_broken = report.failed or any(isinstance(each, Broken) for each in descendants(node))
+        return None if is_broken else reader.read(dag_id)
+    except DbtError as problem:
+        reader.add(INVALID_DBT, problem)
+        return None
+    finally:
+        reading.report.extend(report.diagnostics)
+
+
+class _GroupReader:
+    def __init__(self, written: Mapping, span: Span, places: Places, files: Files, reading: Reading) -> None:
+        self.written, self.span, self.places, self.files, self.reading = written, span, places, files, reading
+        self.report = reading.report
+        self.settings = {
+            name: key.takes.read(node, reading) for name, key in DBT_SETTINGS.items() if (node := written.get(name))
+        }
+        for name, value in self.settings.items():
+            if not DBT_SETTINGS[name].templated and not all(map(_is_fixed, items_of(value))):
+                reading.refuse(value, f"`{name}` is read when you compile", "write it out, or use a variable")
+        self.run_with = as_mapping(written.get("run_with"), "`run_with`", self.report)
+        operator = as_scalar(self.run_with.get("operator"), "text for `operator`", self.report)
+        self.operator = operator or Scalar(DBT_OPERATORS[0], span)
+        self.known = reading.registry.resolve(self.operator.text.strip(), self.operator.span, self.report)
+        self.project = self._path("project")
+
+    def add(self, rule: Rule, problem: DbtError) -> None:
+        node = self.written.get(problem.key) or (problem.key == "manifest" and self.written.get("project"))
+        self.report.add(rule, node.span.find(problem.word) if node else self.span, problem.message, problem.help)
+
+    def _text(self, key: str) -> str:
+        return text_of(self.settings.get(key)) or ""
+
+    def _path(self, key: str) -> Path | None:
+        if not (name := self._text(key).strip()):
+            return None
+        paths = [absolute(each / name) for each in self.places.near(self.settings[key].span.folder, output=False)]
+        exists = self.files.is_folder if key == "project" else self.files.is_file
+        return next(filter(exists, paths), paths[-1])
+
+    def read(self, dag_id: str) -> DbtGroup | None:
+        class_name, manifest = self._class_name(), self._manifest()
+        flags = project_flags(self.project, self.files) if self.project else {}
+        select, exclude = ([text_of(each) or "" for each in items_of(self.settings.get(key))] for key in _CHOOSING)
+        chosen = selected(
+            manifest,
+            select,
+            exclude,
+            self._text("selector"),
+            indirect=str(flags.get("indirect_selection", "eager")),
+            warn=lambda problem: self.add(DBT_IGNORED, problem),
+        )
+        steps = plan(manifest, chosen, self._text("task_per") or "model")
+        copy = self._copy(dag_id)
+        script, start = dbt_script(self.settings, copy, flags), uri_start(self._text("assets"), manifest)
+        if start and (table := next((each for step in steps for each in step.nodes if has_table(each)), None)):
+            ASSETS.read(Scalar(uri_of(table, start), self.settings["assets"].span), self.reading)
+        if self.report.failed:
+            return None
+        tasks: list[nodes.Node] = []
+        parts = {}
+        for step in steps:
+            command = task_arguments(class_name, script, step.selection)
+            tasks.append(self._task(step, command, start))
+            part = DbtPart("", _facts(step), tuple(command))
+            parts[step.name] = part, tables_of(step.nodes, manifest, self.span)
+        paths = tuple((self.settings[key].span, path) for key in _PATHS if (path := self._path(key)))
+        own = DbtPart("", self._group_facts(manifest), paths=paths)
+        packages = worker_packages(class_name, self.settings, manifest.metadata.adapter_type)
+        return DbtGroup(Sequence(tasks, self.span), copy.files if copy else {}, packages, own, parts)
+
+    def _class_name(self) -> str:
+        lineage = self.known.signature.lineage if self.known and self.known.signature else ()
+        name = next((each for each in DBT_OPERATORS if each in lineage), None)
+        if name is None:
+            advice = f"use {listed(DBT_OPERATORS)}, or a subclass that is in the catalog or in `python_path`"
+            raise DbtError(f"`{self.operator.text}` cannot run dbt", advice, "run_with", self.operator.text)
+        if name != "BashOperator" and "deployed_at" not in self.settings:
+            advice = "put the project in the image, and name its folder there, as in `deployed_at: /opt/dbt`"
+            raise DbtError("a container cannot see the project beside the DAG", advice, "run_with", self.operator.text)
+        return name
+
+    def _manifest(self) -> Manifest:
+        project, target = self.project, self._text("target")
+        path = self._path("manifest") or (project and project / "target" / "manifest.json")
+        if not path or not (project or "deployed_at" in self.settings):
+            advice = "add `project`, the folder with dbt_project.yml; or give both `manifest` and `deployed_at`"
+            raise DbtError("`dbt` needs `project`", advice, "project")
+        if project and not self.files.is_file(project / "dbt_project.yml"):
+            message = f"there is no dbt_project.yml in `{self._text('project')}`"
+            raise DbtError(message, "name the folder that holds that file, from the spec's folder", "project")
+        target = "" if has_jinja(target) else target
+        command = "dbt parse" + (f" --target {shlex.quote(target)}" if target else "")
+        if project and path.parent != project / "target" and path.is_relative_to(project):
+            command += f" --target-path {shlex.quote(relative(path.parent, project))}"
+        if project:
+            check_manifest(path, project, self.files, command)
+        if target and (other := other_target(path, project, target, self.files)):
+            self.add(DBT_OTHER_TARGET, DbtError(f"the manifest is for `{other}`", f"run `{command}`", "target"))
+        return read_manifest(path, self.files, command)
+
+    def _copy(self, dag_id: str) -> Copy | None:
+        if self.project is None or "deployed_at" in self.settings:
+            return None
+        name = self._text("profiles_dir")
+        profiles = absolute(self.project / name) if name and name[0] != "/" and not has_jinja(name) else None
+        span = self.settings["profiles_dir" if profiles else "project"].span
+        return deploy_project(self.project, profiles, self.places.trusted, dag_id, self.files, self.report, span)
+
+    def _task(self, step: Step, command: Map[str, object], start: str) -> Mapping:
+        given = self.run_with.without("operator").entries
+        given |= meta_arguments(step.nodes, self.project, self.span, self.files, self.report)
+        for name in [name for name in given if name in _NOT_ARGUMENTS or name in command]:
+            message = f"`{name}` cannot be set on a task that runs dbt"
+            self.report.add(CONFLICTING_FIELDS, given.pop(name).key.span, message, "remove it")
+        if start and (uris := [uri_of(each, start) for each in step.nodes if has_table(each)]):
+            span, own = self.settings["assets"].span, nodes.items_of(Mapping(given, self.span).get("outlets"))
+            given |= entry("outlets", Sequence([*own, *(Scalar(each, span) for each in uris)], span))
+        # A mistake in the command's Jinja is found by its text, somewhere in `dbt`.
+        made = {
+            name: Entry(Scalar(name, self.span), as_node(each, self.written.span)) for name, each in command.items()
+        }
+        head = entry("task_id", Scalar(step.name, self.span)) | entry("operator", self.operator)
+        return Mapping(head | made | given | entry("depends_on", as_node(list(step.before), self.span)), self.span)
+
+    def _group_facts(self, manifest: Manifest) -> dict[str, Value]:
+        facts = {f"dbt.{name}": each for name, each in self.settings.items() if name not in _PATHS}
+        own = {id: each for id, each in manifest.macros.items() if each.package_name == manifest.metadata.project_name}
+        ephemeral = {id: each for id, each in manifest.graph.items() if each.is_ephemeral}
+        facts |= {_title(id): Text(each.raw_code or "") for id, each in ephemeral.items()}
+        return facts | {_title(id): Text(each.macro_sql) for id, each in own.items()}
+
+
+def _is_fixed(value: Value) -> bool:
+    return is_known(value) and not has_jinja(text_of(value) or "")
+
+
+def _title(unique_id: str) -> str:
+    kind, _, name = unique_id.partition(".")
+    return f"{kind} {name.partition('.')[2]}"
+
+
+def _facts(step: Step) -> dict[str, Value]:
+    facts: dict[str, Value] = {}
+    for node in step.nodes:
+        if not node.is_test or not node.test_metadata:
+            code = node.raw_code or getattr(node.checksum, "checksum", "")  # a seed has only a checksum
+            facts[_title(node.unique_id)] = Text(code)
+        if has_table(node):
+            facts[f"{node.name} is built as"] = Text(f"{node.config.get('materialized')} {node.relation_name}")
+    tests = sorted(node.name for node in step.nodes if node.is_test)
+    return facts | ({"tests": Items(tuple(map(Text, tests)))} if tests else {})

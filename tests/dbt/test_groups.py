@@ -1,0 +1,258 @@
+"""A group with `dbt` becomes ordinary tasks. The manifests here are small, and written without dbt."""
+
+import hashlib
+import json
+import subprocess
+
+import pytest
+
+from dagsmith.driver.compile import compile_paths
+from dagsmith.driver.options import Options
+
+HEAD = "metadata: {title: Shop, jira: A-1}\ndag: {dag_id: shop, schedule: null, start_date: 2026-01-01}\n"
+MODELS = {
+    "staging/stg": {"parents": ["source.shop.raw.orders"]},
+    "staging/tidy": {"parents": ["model.shop.stg"], "materialized": "ephemeral"},
+    "marts/orders": {"parents": ["model.shop.tidy"]},
+    "marts/lonely": {},
+}
+SQL = "operator: SQLExecuteQueryOperator, conn_id: db, sql"
+LOAD = f"{{task_id: load, {SQL}: INSERT INTO raw.orders SELECT 1}}"
+EXPORT = f"{{task_id: export, {SQL}: INSERT INTO out.orders SELECT * FROM mart.orders}}"
+
+
+def write_dbt(project, models=MODELS, adapter="postgres", folder="warehouse"):
+    files, nodes = {"dbt_project.yml": "name: shop\nprofile: shop\n", "models/notes.yml": "version: 2\n"}, {}
+    common = {"package_name": "shop", "database": "acme"}
+    for path, model in models.items():
+        name, code = path.rpartition("/")[2], model.get("code", "select 1")
+        files[f"models/{path}.sql"] = code
+        nodes[f"model.shop.{name}"] = common | {
+            "unique_id": f"model.shop.{name}",
+            "resource_type": "model",
+            "name": name,
+            "schema": "mart",
+            "fqn": ["shop", *path.split("/")],
+            "original_file_path": f"models/{path}.sql",
+            "raw_code": code,
+            "checksum": {"name": "sha256", "checksum": hashlib.sha256(code.encode()).hexdigest()},
+            "depends_on": {"nodes": model.get("parents", [])},
+            "config": {"materialized": model.get("materialized", "table"), "meta": model.get("meta", {})},
+        }
+    source = {"unique_id": "source.shop.raw.orders", "resource_type": "source", "name": "orders", "schema": "raw"}
+    source |= {"source_name": "raw", "fqn": ["shop", "raw", "orders"], "original_file_path": "models/sources.yml"}
+    files["models/sources.yml"] = "sources: [{name: raw, tables: [{name: orders}]}]\n"
+    metadata = {"dbt_schema_version": "/manifest/v12.json", "project_name": "shop", "adapter_type": adapter}
+    manifest = {"metadata": metadata, "nodes": nodes, "sources": {source["unique_id"]: common | source}}
+    files["target/manifest.json"] = json.dumps(manifest)
+    project.write({f"{folder}/{name}": text for name, text in files.items()})
+
+
+def group(settings="", id="marts", more=""):
+    return f"{{group_id: {id}, dbt: {{project: warehouse, {settings}}}, {more}}}"
+
+
+def write_spec(project, *tasks, top=""):
+    project.write({"shop.yaml": HEAD + top + "\ntasks:\n" + "".join(f"  - {each}\n" for each in tasks)})
+
+
+def compiled(project, *tasks, top="", **options):
+    """Returns the DAG, which must draw no finding."""
+    write_spec(project, *tasks, top=top)
+    (spec,) = compile_paths([project.path], Options(**options)).specs
+    assert [each.message for each in spec.report.diagnostics if each.severity != "hint"] == []
+    return spec.dags[0]
+
+
+def findings(project, *tasks, top=""):
+    write_spec(project, *tasks, top=top)
+    result = project.cli("validate", ".")
+    return result.stdout + result.stderr
+
+
+def edges(dag):
+    return {f"{up}>{down}" for up, down in dag.edges}
+
+
+@pytest.fixture(autouse=True)
+def warehouse(project):
+    write_dbt(project)
+
+
+def test_own_tasks_go_before_and_after_one_model(project):
+    tasks = ("{task_id: a, operator: EmptyOperator}", "{task_id: b, operator: EmptyOperator, depends_on: marts.orders}")
+    dag = compiled(project, group(), *tasks, top="dependencies: [a >> marts.stg]")
+    assert edges(dag) == {"a>marts.stg", "marts.stg>marts.orders", "marts.orders>b"}
+    assert "marts.lonely" in dag.tasks
+
+
+def test_strict_validation_has_nothing_to_say_of_generated_tasks(project):
+    write_spec(project, group('vars: {day: "{{ ds }}"}, target: prod'))
+    with_dbt = project.cli("validate", "--strict", "--format", "json", ".").stdout
+    write_spec(project, "{task_id: a, operator: EmptyOperator}")
+    assert with_dbt.count('"rule"') == project.cli("validate", "--strict", "--format", "json", ".").stdout.count(
+        '"rule"'
+    )
+
+
+def test_tables_put_a_load_before_dbt_and_an_export_after_it(project):
+    dag = compiled(project, EXPORT, group(), LOAD, top="infer_dependencies: true")
+    assert set(dag.graph.inferred) == {("load", "marts.stg"), ("marts.orders", "export")}
+    assert dag.tasks["marts.orders"].tables.writes[0].dbt_model == "model.shop.orders"
+    lineage = project.cli("lineage", "out.orders", ".").stdout
+    assert all(each in lineage for each in ("marts.orders", "marts.stg", "load")), lineage
+
+
+def test_two_groups_of_one_project_are_ordered_by_their_tables(project):
+    groups = (group("select: staging", "early"), group("select: marts", "late"))
+    assert edges(compiled(project, *groups, top="infer_dependencies: true")) == {"early.stg>late.orders"}
+    assert "unordered-read" in findings(project, *groups)
+
+
+def test_loops_templates_variables_and_defaults(project):
+    project.write(
+        {
+            "dagsmith.yaml": "environments: {prod: {variables: {VAR__TARGET__VAR: prod}}}",
+            "templates/build.yaml": "inputs: {what: string}\ntasks:\n  - "
+            + group('select: "${inputs.what}", target: "${VAR__TARGET__VAR}"', more="default_args: {pool: dbt}"),
+        }
+    )
+    use = '{use: build, for_each: {m: [stg, lonely]}, group_id: "of_${each.m}", with: {what: "${each.m}"}}'
+    dag = compiled(project, use, top="operators: {BashOperator: {retries: 7}}", env="prod")
+    task = dag.tasks["of_stg.marts.stg"]
+    assert set(dag.tasks) == {task.id, "of_lonely.marts.lonely"}
+    assert (task.get("pool").text, task.get("retries").value) == ("dbt", 7)
+    assert "target=prod" in task.get("bash_command").text
+
+
+def test_a_group_that_is_left_out_needs_no_manifest(project):
+    tasks = (
+        "{task_id: a, operator: EmptyOperator}",
+        "{group_id: marts, dbt: {project: absent}, when: false, depends_on: a}",
+        "{task_id: b, operator: EmptyOperator, depends_on: marts.orders}",
+    )
+    assert edges(compiled(project, *tasks)) == {"a>b"}
+
+
+def test_another_class_may_have_an_argument_named_dbt(project):
+    dag = compiled(
+        project, "{task_id: a, operator: acme.Run, dbt: x}", "{group_id: g, operator: acme.G, dbt: y, depends_on: a}"
+    )
+    assert [task.get("dbt").text for task in dag.tasks.values()] == ["x", "y"]
+
+
+@pytest.mark.parametrize(
+    ("item", "said"),
+    [
+        (group("selct: stg"), "did you mean `select`?"),
+        (group("select: nothing"), "matches nothing"),
+        (group('select: "{{ ds }}"'), "is read when you compile"),
+        (group("task_per: models"), "did you mean `model`?"),
+        (group("manifest: absent.json, target: prod"), "dbt parse --target prod"),
+        (group('vars: {day: "{{ dss }}"}'), "dss"),
+        (group('vars: {day: "{{ ds "}'), "shop.yaml:5"),
+        (group("vars: {day: {$env: DAY}}"), "special value"),
+        (group("run_with: {pol: a}"), "did you mean `pool`?"),
+        (group("run_with: {bash_command: ls}"), "cannot be set"),
+        (group("run_with: {operator: EmptyOperator}"), "cannot run dbt"),
+        (group("run_with: {operator: BashOperatr}"), "did you mean `BashOperator`?"),
+        (group("run_with: {operator: DockerOperator, image: a}"), "deployed_at"),
+        (group("deployed_at: /dbt, run_with: {operator: DockerOperator}"), "needs `image`"),
+        (group("assets: true"), "assets: postgres://HOST"),
+        (group("assets: postgres://host/db"), "provider refuses"),
+        (group(more="tasks: []"), "does not go with `dbt`"),
+        ("{group_id: marts, dbt: {project: warehose}}", "no dbt_project.yml"),
+        ("{group_id: marts, dbt: {}}", "needs `project`"),
+        ("{group_id: marts, dbt: warehouse}", "expected a map"),
+    ],
+)
+def test_a_mistake_is_reported_once(project, item, said):
+    text = findings(project, item, "{task_id: b, operator: EmptyOperator, depends_on: marts.orders}")
+    assert said in text and text.count("error[") == 1 and "warning[" not in text, text
+
+
+def with_meta(project, meta, **others):
+    code = "{{ config(meta=" + json.dumps(meta) + ") }}\nselect 1"
+    write_dbt(project, MODELS | {"marts/orders": {"meta": meta, "code": code}} | others)
+
+
+def test_meta_sets_arguments_and_stays_data(project):
+    params = {"a": "${VAR__X__VAR}", "b": {"$call": "os.getcwd"}}
+    with_meta(project, {"cosmos": {"operator_kwargs": {"retries": 9}}, "airflow": {"pool": "heavy", "params": params}})
+    task = compiled(project, group("run_with: {pool: light}")).tasks["marts.orders"]
+    assert (task.get("pool").text, task.get("retries").value) == ("heavy", 9)
+    given = task.get("params").entries
+    assert (given["a"].text, given["b"].entries["$call"].text) == ("${VAR__X__VAR}", "os.getcwd")
+
+
+@pytest.mark.parametrize(
+    "arguments", [{"retries": "many"}, {"pol": "a"}, {"depends_on": "stg"}, {"bash_command": "ls"}]
+)
+def test_a_mistake_in_meta_is_shown_in_the_model(project, arguments):
+    with_meta(project, {"airflow": arguments})
+    text = findings(project, group())
+    assert "orders.sql:1" in text and text.count("error[") == 1, text
+
+
+def test_the_models_of_one_task_must_agree_on_meta(project):
+    with_meta(
+        project, {"airflow": {"pool": "a", "retries": 1}}, **{"marts/lonely": {"meta": {"airflow": {"pool": "a"}}}}
+    )
+    text = findings(project, group("task_per: folder"))
+    assert "`retries` is ignored" in text and "`pool` is" not in text, text
+
+
+def test_specs_may_lie_inside_a_dbt_project(project):
+    write_dbt(project, folder=".")
+    assert "marts.orders" in compiled(project, "{group_id: marts, dbt: {project: .}}").tasks
+
+
+def test_resolved_spec_compiles_to_the_same_dag(project):
+    tasks = ("{task_id: a, operator: EmptyOperator, when: false}", "{task_id: b, operator: EmptyOperator}")
+    project.write({"dagsmith.yaml": "", "templates/build.yaml": "tasks: [{group_id: m, dbt: {project: ../warehouse}}]"})
+    before = compiled(project, "{use: build}", *tasks, top="dependencies: [build.m.orders >> a >> b]")
+    text = project.cli("resolve", "shop.yaml").stdout
+    assert "#   build.m.orders  (after build.m.stg)" in text
+    project.write({"shop.yaml": text})
+    (after,) = compile_paths([project.path], Options()).specs[0].dags
+    assert (edges(after), len(list(after.graph.links()))) == (edges(before), len(list(before.graph.links())))
+
+
+@pytest.mark.parametrize("ignored", [""])
+def test_diff_shows_a_changed_model_and_the_readers_of_a_removed_one(project, ignored):
+    write_spec(project, group(), EXPORT, top="infer_dependencies: true")
+    project.write({".gitignore": ignored})
+    for command in ("init -q", "add .", "-c user.name=a -c user.email=a@example.com commit -qm first"):
+        subprocess.run(["git", *command.split()], cwd=project.path, check=True)
+    assert "marts" not in project.cli("diff", "HEAD", "shop.yaml").stdout
+    (project.path / "warehouse/models/marts/orders.sql").unlink()
+    write_dbt(
+        project,
+        {
+            "staging/stg": MODELS["staging/stg"] | {"code": "select 2"},
+            "staging/tidy": MODELS["staging/tidy"],
+            "marts/lonely": {},
+            "marts/new": {},
+        },
+    )
+    text = project.cli("diff", "HEAD", "shop.yaml").stdout
+    assert all(each in text for each in ("marts.stg", "select 2", "marts.new", "mart.orders", "export")), text
+    assert "lonely" not in text and "bash_command" not in text, text
+
+
+def test_airflow_loads_the_tasks_and_their_assets(airflow, project):
+    starts = {"bigquery": "true", "postgres": "postgres://db:5432", "snowflake": "snowflake://acme-eu"}
+    for adapter in starts:
+        write_dbt(project, adapter=adapter, folder=adapter)
+    write_spec(
+        project,
+        *(f"{{group_id: {a}, dbt: {{project: {a}, assets: '{s}'}}}}" for a, s in starts.items()),
+        top="infer_dependencies: false",
+    )
+    assert project.cli("generate", "shop.yaml", "--airflow", airflow.major).exit_code == 0
+    asked = [f"task('{each}.orders').outlets[0].uri" for each in starts] + ["task('postgres.orders').upstream_task_ids"]
+    *uris, before = airflow.evaluate(project.dags, asked)
+    assert uris == [
+        f"{start}/acme/mart/orders" for start in ("bigquery:/", "postgres://db:5432", "snowflake://acme-eu")
+    ]
+    assert set(before) == {"postgres.stg"}
