@@ -29,6 +29,8 @@ MANIFEST = {
     "disabled": {"model.shop.off": list(node("off").values())},
     "selectors": {
         "changed": {"definition": {"method": "state", "value": "modified"}},
+        "keyless": {"definition": {"method": "config", "value": "view"}},
+        "fusion": {"definition": {"intersection": ["*", {"exclude": {"method": "fqn", "value": "dim"}}]}},
         "unused": {"definition": {"method": "tag", "value": "weekly"}},
     },
     "added_later": {},
@@ -83,7 +85,7 @@ def test_a_bare_name_takes_every_version_and_a_disabled_models_test_is_left_out(
     manifest = read(tmp_path, MANIFEST)
     assert selected(manifest, "dim") == {"model.shop.dim.v1", "model.shop.dim.v2"}
     assert selected(manifest, ["dim,version:latest"]) == {"model.shop.dim.v2"}
-    assert selected(manifest, exclude="dim") == {"model.shop.orders"}
+    assert selected(manifest, exclude="dim") == selected(manifest, selector="fusion") == {"model.shop.orders"}
 
 
 @pytest.mark.parametrize(
@@ -102,6 +104,7 @@ def test_a_bare_name_takes_every_version_and_a_disabled_models_test_is_left_out(
         ("exclude", "result:error", "result:error", "depends on an earlier run"),
         ("selector", "changed", "changed", "in the selector `changed`, `state:` depends"),
         ("selector", "chnaged", "chnaged", "did you mean `changed`?"),
+        ("selector", "keyless", "keyless", "set `project`"),
         ("selector", "unused", "", "selects no model"),
     ],
 )

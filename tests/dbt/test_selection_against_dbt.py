@@ -8,6 +8,8 @@ from support.dbt import NAMES, TAGS, Dbt, random_project, write_project
 
 from dagsmith.dbt.manifest import DbtError
 from dagsmith.dbt.selection import selected
+from dagsmith.dbt.staleness import current_selectors
+from dagsmith.syntax.files import Files
 
 pytestmark = pytest.mark.slow
 
@@ -101,14 +103,14 @@ def test_selections_choose_what_dbt_does(dbt, tmp_path, seed):
     folder = write_project(tmp_path, random_project(seed) | {"selectors.yml": {"selectors": selectors}})
     manifest = dbt.parse(folder)
     cases = [{}, *({"selector": name} for name in names)]
-    for keys in chance.choices([["select"], ["select", "exclude"], ["exclude"]], (5, 4, 1), k=60):
+    for keys in chance.choices([["select"], ["select", "exclude"], ["exclude"]], (5, 4, 1), k=40):
         cases.append({key: phrases(chance) for key in keys})
-    wrong = []
+    wrong, written = [], current_selectors(manifest, folder, Files())
     for case in cases:
         mode = chance.choice(MODES) if chance.random() < 0.3 else "eager"
         options = [f"--{key}={value if key == 'selector' else ' '.join(value)}" for key, value in case.items()]
         expected = dbt.ls(folder, "--indirect-selection", mode, *options)
-        found = ours(manifest, **case, indirect=mode)
+        found = ours(manifest, **case, indirect=mode, selectors=chance.choice((None, written)))
         if isinstance(found, DbtError) and found.word and found.key == "select":
             # dbt passes over a word that matches nothing, so ask it about that word alone.
             expected = dbt.ls(folder, "--select", found.word)

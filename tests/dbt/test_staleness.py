@@ -6,8 +6,9 @@ import shutil
 import pytest
 from support.dbt import Dbt, random_project, write_project
 
-from dagsmith.dbt.manifest import DbtError
-from dagsmith.dbt.staleness import check_manifest, other_target
+from dagsmith.dbt.manifest import DbtError, read_manifest
+from dagsmith.dbt.selection import selected
+from dagsmith.dbt.staleness import check_manifest, current_selectors, other_target
 from dagsmith.syntax.files import Files
 
 pytestmark = pytest.mark.slow
@@ -27,6 +28,7 @@ SELECTORS = """
 selectors:
   - {name: daily, definition: {method: tag, value: daily, exclude: [plain]}}
   - {name: both, definition: {union: [{method: selector, value: daily}, 1+tag:pii, {exclude: [{tag: hourly}]}]}}
+  - {name: rendered, default: "{{ true | as_bool }}", definition: "{{ 'plain' }}"}
 """
 AWKWARD = {
     "dbt_project.yml": PROJECT,
@@ -127,7 +129,6 @@ EDITS = [
     ("macros/one.sql", MACROS + "{% macro two() %}{% endmacro %}", "has changed"),
     ("macros/added.sql", "{%- macro two() %}{% endmacro %}", "is new"),
     ("dbt_packages/extra/models/staging/twin.sql", "select 2", "has changed"),
-    ("selectors.yml", SELECTORS.replace("1+", "2+"), "has changed"),
     ("more/schema.yml", None, "is gone"),
     ("more/schema.yml", SCHEMA.replace("[unique, ", "[unique, even, "), "has"),
     ("more/schema.yml", SCHEMA.replace("daily", "weekly"), "has"),
@@ -189,3 +190,11 @@ def test_a_manifest_of_another_target(dbt, folder):
     assert others() == [None, "dev"]
     assert "model.shop.only_prod" in dbt.parse(folder, "--target", "prod").graph
     assert others() == ["prod", None]
+
+
+def test_selectors_come_from_their_file_and_their_jinja_from_the_manifest(folder):
+    edit(folder, "selectors.yml", SELECTORS + "  - {name: added, definition: windows}")
+    manifest = read_manifest(folder / "target/manifest.json", Files())
+    selectors = current_selectors(manifest, folder, Files())
+    assert selected(manifest, selector="added", selectors=selectors) == {"model.shop.windows"}
+    assert selected(manifest, selectors=selectors) == selected(manifest, "plain")

@@ -131,6 +131,11 @@ class Manifest(Struct, frozen=True, dict=True):
     selectors: dict[str, dict[str, Any]] = {}
 
     @property
+    def is_core(self) -> bool:
+        """False for the Fusion engine, which records snapshots, tests, macros and selectors in ways of its own."""
+        return self.metadata.dbt_version.startswith("1.")
+
+    @property
     def disabled_nodes(self) -> list[Node]:
         return [node for nodes in (self.disabled or {}).values() for node in nodes]
 

@@ -6,7 +6,6 @@ Text and the definitions of `selectors.yml` are both read into one tree, of `Ter
 import hashlib
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from itertools import takewhile
 from typing import Any
 
 from msgspec import Struct
@@ -46,21 +45,24 @@ def selected(
     exclude: str | Sequence[str] | None = None,
     selector: str | None = None,
     *,
+    selectors: Mapping[str, Any] | None = None,
     indirect: str = "eager",
     warn: Callable[[DbtError], object] = lambda problem: None,
 ) -> set[str]:
     """Return the unique ids of what dbt would build and test, or raise DbtError.
 
-    `indirect` is the project's `indirect_selection` flag. `warn` is told of each excluded word that matches nothing.
+    `selectors` replace the manifest's, and `indirect` is the project's `indirect_selection` flag. `warn` is told of
+    each excluded word that matches nothing.
     """
     selection = _Selection(manifest, indirect, warn)
+    selectors = manifest.selectors if selectors is None else selectors
     if not (select or exclude or selector):
-        selector = next((name for name, each in manifest.selectors.items() if each.get("default") is True), None)
+        selector = next((name for name, each in selectors.items() if each.get("default") is True), None)
     if selector:
         try:
-            found = selection.of(definition_of(selector, manifest.selectors, indirect))[0]
+            found = selection.of(_definition(selector, selectors, indirect))[0]
         except DbtError as problem:
-            context = f"in the selector `{selector}`, " if selector in manifest.selectors else ""
+            context = f"in the selector `{selector}`, " if selector in selectors else ""
             raise DbtError(context + problem.message, problem.help, "selector", selector) from None
     else:
         included = selection.read(select, "select") if select else selection.read(_EVERYTHING)
@@ -72,43 +74,47 @@ def selected(
     raise DbtError("this selects no model, seed, snapshot or test", "try the selection with `dbt ls`", key)
 
 
-def definition_of(name: str, selectors: Mapping[str, Any], indirect: str = "eager") -> Term | Combination:
+def _definition(name: str, selectors: Mapping[str, Any], indirect: str) -> Term | Combination:
     """Return the tree of a selector. It may be as `selectors.yml` has it, or as the manifest does."""
     if name not in selectors:
         guess = closest(name, selectors)
-        known = f"use {listed(selectors)}" if selectors else "define it in `selectors.yml`, and run `dbt parse`"
+        known = f"use {listed(selectors)}" if selectors else "define it in `selectors.yml`"
         raise DbtError(f"the dbt project has no selector `{name}`", f"did you mean `{guess}`?" if guess else known)
-
-    earlier = dict(takewhile(lambda each: each[0] != name, selectors.items()))
-
-    def is_exclusion(item: Any) -> bool:
-        """In a list, dbt ignores the keys beside `exclude`. But the manifest pastes whole selectors into lists."""
-        is_other = any(item == each.get("definition") for each in earlier.values())
-        return isinstance(item, dict) and "exclude" in item and not (is_other or {"union", "intersection"} & set(item))
+    wholes = [each.get("definition") for each in selectors.values()]
 
     def tree(written: Any) -> Term | Combination:
         match written:
             case str():
                 return _term(written, indirect)
             case {"union": list(items)} | {"intersection": list(items)}:
-                excluding = [item for item in items if is_exclusion(item)]
+                # dbt ignores the keys beside this `exclude`, unless the manifest has pasted another selector here.
+                excluding = [
+                    each for each in items if isinstance(each, dict) and "exclude" in each and each not in wholes
+                ]
                 parts = [tree(item) for item in items if item not in excluding]
-                whole = Combination(set.union if "union" in written else set.intersection, parts)
-                return without(whole, [each for item in excluding for each in item["exclude"]])
+                return without(Combination(set.union if "union" in written else set.intersection, parts), excluding)
             case {"method": "selector", "value": str(other)}:
-                return definition_of(other, earlier, indirect)
-            case {"method": str(method), "value": value}:
+                return _definition(other, {key: each for key, each in selectors.items() if key != name}, indirect)
+            case {"method": str(method), "value": value} if method != "config":  # Fusion's manifest drops its key
                 up, down = (_levels(written.get(way), written.get(f"{way}_depth")) for way in ("parents", "children"))
                 at, mode = bool(written.get("childrens_parents")), written.get("indirect_selection", indirect)
-                return without(Term(method, str(value), up, down, at, mode), written.get("exclude", []))
+                return without(Term(method, str(value), up, down, at, mode), [written])
             case dict() if len(written) == 1 and "exclude" not in written:
                 return tree(dict(zip(("method", "value"), *written.items(), strict=True)))
-        raise DbtError("the manifest has only part of a definition", "write `method` and `value` before `exclude`")
+        raise ValueError(written)
 
-    def without(whole: Term | Combination, excluded: list[Any]) -> Term | Combination:
-        return Combination(set.difference, [whole, *map(tree, excluded)]) if excluded else whole
+    def without(whole: Term | Combination, holders: list[Any]) -> Term | Combination:
+        lists = (holder.get("exclude") or [] for holder in holders)
+        excluded = [tree(item) for each in lists for item in (each if isinstance(each, list) else [each])]
+        return Combination(set.difference, [whole, *excluded]) if excluded else whole
 
-    return tree(selectors[name].get("definition"))
+    try:
+        return tree(selectors[name].get("definition"))
+    except (ValueError, TypeError, RecursionError):
+        advice = (
+            "check it with `dbt ls`. A manifest may hold only part of it, so set `project` and keep Jinja out of it"
+        )
+        raise DbtError("the definition cannot be read", advice) from None
 
 
 def _levels(wanted: object, depth: str | int | None) -> int:

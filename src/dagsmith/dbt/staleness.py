@@ -9,6 +9,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,6 @@ from msgspec import Struct
 
 from dagsmith.dbt.manifest import Checksum, DbtError, Manifest, read_manifest
 from dagsmith.dbt.methods import is_globbed
-from dagsmith.dbt.selection import definition_of
 from dagsmith.diagnostics import Report
 from dagsmith.diagnostics.text import shown_path
 from dagsmith.syntax.files import Files, Recorded, absolute, is_yaml
@@ -70,16 +70,29 @@ def check_manifest(path: Path, project: Path, files: Files, command: str = "dbt 
         raise DbtError(f"the dbt manifest is out of date: {changes[0]}{more}", advice)
 
 
+def current_selectors(manifest: Manifest, project: Path, files: Files) -> dict[str, Any]:
+    """Return the selectors in `selectors.yml`. The manifest's copy loses details, so it only stands in for Jinja."""
+    written = {str(each.get("name")): each for each in _maps(_yaml(project / "selectors.yml", files), "selectors")}
+    for name, selector in written.items():
+        rendered = manifest.selectors.get(name, {})
+        selector |= {key: rendered.get(key) for key, value in selector.items() if re.search(r"\{[{%]", str(value))}
+    return written
+
+
 def other_target(path: Path, project: Path | None, target: str, files: Files) -> str | None:
     """Return the target that the manifest was made for, if that is known and is not `target`."""
     manifest = read_manifest(path, files)
     if not (parsed := _partial_parse(manifest, path, files)):
         return None
-    profile: Any = project and _yaml(project / "dbt_project.yml", files).get("profile")
-    profile = project and _yaml(project / "profiles.yml", files).get(str(profile))
-    # dbt keeps only a hash of its `--vars`, `--profile`, `--target` and version, so try the likely names.
-    for given in ("", "dev", "ci", "test", "staging", "prod", *map(str, _at(profile, "outputs") or ())):
-        if _sha256(f"{{}}\0\0{given}\0{manifest.metadata.dbt_version}") == parsed.state_check.vars_hash.checksum:
+    name, profile, targets = "", None, ["", "dev", "ci", "test", "staging", "prod"]
+    if project:
+        with suppress(DbtError, TypeError):
+            name = str(_yaml(project / "dbt_project.yml", files).get("profile"))
+            profile = _yaml(project / "profiles.yml", files).get(name)
+            targets += map(str, _at(profile, "outputs"))
+    # dbt keeps only a hash of its vars, profile, target and version, so try the likely names.
+    for named, given in product(("", name), targets):
+        if _sha256(f"{{}}\0{named}\0{given}\0{manifest.metadata.dbt_version}") == parsed.state_check.vars_hash.checksum:
             used = str(given or _at(profile, "target") or target)
             return used if used != target and "{" not in used else None
     return None
@@ -98,22 +111,12 @@ def _partial_parse(manifest: Manifest, path: Path, files: Files) -> _PartialPars
 def _changes(manifest: Manifest, path: Path, project: Path, files: Files) -> list[str]:
     parsed = _partial_parse(manifest, path, files)
     installed = project / str(_yaml(project / "dbt_project.yml", files).get("packages-install-path") or "dbt_packages")
-    changes = dict(_changed_selectors(manifest, project / "selectors.yml", files))
+    changes: dict[Path, str] = {}
     for folder in (project, *(installed / name for name in files.names_in(installed))):
         if settings := _yaml(folder / "dbt_project.yml", files):
             for changed, how in _Package(manifest, parsed, folder, settings, files).changes():
                 changes.setdefault(changed, how)
     return [f"{shown_path(changed)} {how}" for changed, how in changes.items()]
-
-
-def _changed_selectors(manifest: Manifest, path: Path, files: Files) -> Iterator[tuple[Path, str]]:
-    def meaning(selectors: dict[str, Any]) -> object:
-        return {name: (bool(each.get("default")), definition_of(name, selectors)) for name, each in selectors.items()}
-
-    written = {str(each.get("name")): each for each in _maps(_yaml(path, files), "selectors")}
-    with suppress(DbtError, TypeError, ValueError):  # dbt reports a broken definition
-        if not re.search(r"\{[{%#]", _text(path, files)) and meaning(written) != meaning(manifest.selectors):
-            yield path, "has changed"
 
 
 class _Package:
@@ -124,8 +127,7 @@ class _Package:
     ) -> None:
         self.parsed, self.folder, self.settings, self.files = parsed, folder, settings, files
         self.name = str(settings.get("name"))
-        # The Fusion engine, which is dbt 2, records snapshots, singular tests and macros in ways of its own.
-        self.is_core = manifest.metadata.dbt_version.startswith("1.")
+        self.is_core = manifest.is_core
         every = manifest.graph | manifest.nodes | manifest.sources | manifest.unit_tests
         self.nodes = [node for node in (*every.values(), *manifest.disabled_nodes) if node.package_name == self.name]
         self.named = {(node.resource_type, f"{node.source_name}.{node.name}".lstrip(".")): node for node in self.nodes}
@@ -238,15 +240,16 @@ class _Package:
 
 
 def _yaml(path: Path, files: Files) -> dict[str, Any]:
-    with suppress(yaml.YAMLError, ValueError, RecursionError):
-        if isinstance(data := yaml.load(_text(path, files), yaml.CSafeLoader), dict):
-            return data
-    return {}
+    try:
+        data = yaml.load(_text(path, files), yaml.CSafeLoader)
+    except (yaml.YAMLError, ValueError, RecursionError):
+        raise DbtError(f"{shown_path(path)} is not valid YAML", "`dbt parse` shows the mistake", "project") from None
+    return data if isinstance(data, dict) else {}
 
 
 def _text(path: Path, files: Files, *, exact: bool = False) -> str:
     with suppress(OSError, ValueError):
-        text = files.read_bytes(path).decode(errors="replace")
+        text = files.read_large(path).decode(errors="replace")
         return text if exact else text.replace("\r\n", "\n")
     return ""
 
