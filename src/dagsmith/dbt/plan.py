@@ -62,7 +62,7 @@ def plan(manifest: Manifest, selected: Collection[str], task_per: str, asked: Se
     members: dict[_Place, list[Node]] = defaultdict(list)
     for node in sorted(map(manifest.graph.__getitem__, build.before), key=lambda each: (each.is_test, each.unique_id)):
         members[places[node.unique_id]].append(node)
-    # Unselected models keep their claim to a name, so that a change of selection renames nothing.
+    # Unselected nodes keep their claim to a name, so that a change of selection renames nothing.
     names = _names(set(places.values()))
     order = _Order(build.between({each: names[place] for each, place in places.items()}, build.before))
     nodes = {names[place]: tuple(each) for place, each in members.items()}
@@ -149,7 +149,7 @@ class _Build:
         tables = (node for node in self.graph.values() if node.resource_type in kinds and not node.is_ephemeral)
         places = {node.unique_id: self._own_place(node) for node in tables}
         places |= {each: self._test_place([self.graph[each]]) for each in self.built - places.keys()}
-        for test in self.tests:
+        for test in (node for node in self.graph.values() if node.resource_type == "test"):
             parents = sorted(self.graph.keys() & test.parents)
             last, *others = self.order.last(parents) or [""]
             # A failing test does not stop a function, but a failing step would.
