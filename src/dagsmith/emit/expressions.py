@@ -49,6 +49,13 @@ def identifier(text: str) -> str:
     return name if name.isidentifier() and not name.startswith("__") else f"task_{name.lstrip('_')}"
 
 
+class Continued(Value, frozen=True):
+    """A text whose start is a constant that others share."""
+
+    start: Text
+    rest: str
+
+
 class Namespace:
     def __init__(self) -> None:
         self._taken = {*_RESERVED, *helpers.NAMES}
@@ -120,6 +127,7 @@ class Expressions(Struct):
     functions: dict[str, str] = field(default_factory=dict)  # name to source
     is_listed: Callable[[str], bool] | None = None  # whether the output of the task with this id must be made a list
     _named: dict[int, str] = field(default_factory=dict)  # by the id of a value that the DAG holds
+    _starts: dict[str, str] = field(default_factory=dict)  # the constant for each start of a `Continued`
 
     def of(self, value: Value, about: str = "text") -> str:
         """Return a value's code. A text of several lines becomes a constant, which is named after `about`."""
@@ -138,6 +146,10 @@ class Expressions(Struct):
         match value:
             case Text():
                 return literals.string(value.text)
+            case Continued(start, rest):
+                if start.text not in self._starts:
+                    self._starts[start.text] = self.of(start)
+                return f"{self._starts[start.text]} + {literals.string(rest)}"
             case Literal():
                 return self._literal(value.value)
             case Items():

@@ -3,6 +3,8 @@
 import textwrap
 from collections import Counter
 
+from msgspec.structs import replace
+
 from dagsmith.diagnostics.text import printable
 from dagsmith.emit import literals
 from dagsmith.emit.body import Body, call_lines
@@ -20,6 +22,10 @@ _WHY_PPRINT = (
 
 def emit(dag: Dag, source: str) -> str:
     """Return the Python for a DAG that has no errors. `source` is its spec's path, for the docstring."""
+    if any(group.runs_dbt for group in dag.groups.values()):
+        from dagsmith.emit.dbt_groups import without_repeats
+
+        dag = replace(dag, root=without_repeats(dag.root))
     names = Namespace()
     variables = _name_members(dag, names)
     code = Expressions(names, variables, {id for id, task in dag.tasks.items() if task.maker == "decorator"})

@@ -14,7 +14,7 @@ from msgspec import Struct
 from dagsmith.diagnostics import Severity, Span, UserError
 from dagsmith.driver.compile import Compilation
 from dagsmith.driver.generate import generated_files
-from dagsmith.harvest.environment import environment_at, import_roots
+from dagsmith.harvest.environment import environment_at, import_roots, normalized
 from dagsmith.local.requirements import Need, catalog_of, declared, needs_of, package_of, pinned, versions_of
 from dagsmith.python.modules import Version, parse_version
 from dagsmith.python.team import PLUGINS_FOLDER
@@ -44,6 +44,7 @@ def examine(compilation: Compilation, python: Path, timeout: float) -> tuple[lis
     findings = [
         *doctor.failed_imports(needs, answer["imports"]),
         *doctor.missing_requirements(),
+        *doctor.missing_dbt(),
         *doctor.failed_loads(answer["loads"]),
         *doctor.other_versions(needs),
     ]
@@ -90,6 +91,15 @@ class _Doctor(Struct, frozen=True):
             is_conditional = ";" in each.line
             if each.name and not is_conditional and each.name not in self.installed:
                 yield Finding(f"the project requires {each.name}, which is missing", f"install `{each.line}`")
+
+    def missing_dbt(self) -> Iterator[Finding]:
+        """These are warnings, because dbt may be on the workers' PATH without being in Airflow's environment."""
+        known = {*self.installed, *(each.name for each in declared(self.compilation))}
+        users = {normalized(package): dag for dag in self.compilation.dags for package in dag.packages}
+        for package in sorted(users.keys() - known):
+            message = f"DAG `{users[package].id}` runs dbt, and the environment lacks {package}"
+            advice = f"install `{package}`; if dbt has an environment of its own, name its program in `executable`"
+            yield Finding(message, advice, users[package].span, Severity.WARNING)
 
     def failed_loads(self, errors: Mapping[str, str]) -> Iterator[Finding]:
         for dag in self.compilation.dags:

@@ -148,7 +148,8 @@ class Requirements(Struct, frozen=True):
 
 def requirements_of(compilation: Compilation) -> Requirements:
     versions, needs, written = versions_of(compilation), needs_of(compilation), declared(compilation)
-    names = {AIRFLOW, *(need.package for need in needs if need.package)} - {each.name for each in written}
+    programs = {normalized(package) for dag in compilation.dags for package in dag.packages}
+    names = {AIRFLOW, *programs, *(need.package for need in needs if need.package)} - {each.name for each in written}
     wanted = [Requirement(name, pinned(name, versions)) for name in names]
     ordered = sorted([*wanted, *written], key=lambda each: (each.name != AIRFLOW, each.name, each.line))
     own = sorted({need.module for need in needs if need.is_own})
