@@ -19,7 +19,16 @@ from dagsmith.spec.bigquery_api import API_ARGUMENTS, API_FIELDS, api_maps
 from dagsmith.spec.builtins import builtin_models, core_fields, describe_class
 from dagsmith.spec.by_signature import Shaped
 from dagsmith.spec.form import settings_of
-from dagsmith.spec.grammar import FILES, MAKERS, TASK_KEYS, TaskItem, group_section, special_value, use_section
+from dagsmith.spec.grammar import (
+    FILES,
+    MAKERS,
+    TASK_KEYS,
+    TaskItem,
+    dbt_group_section,
+    group_section,
+    special_value,
+    use_section,
+)
 from dagsmith.spec.keys import ANYTHING, Context, Key, Keys, Section, ValueType
 from dagsmith.spec.readers import DATA, SPECIAL_KEYS
 from dagsmith.spec.task import SensorFields, TaskFields
@@ -154,7 +163,8 @@ def _forms(takes: ValueType | None, context: Context) -> list[ValueType]:
     if takes is None:
         return []
     if isinstance(takes, TaskItem):
-        return [Section("a task", {**MAKERS, **TASK_KEYS}), group_section(context), use_section("", context)]
+        group = Section("a group", {**group_section(context).keys, "dbt": dbt_group_section(context).keys["dbt"]})
+        return [Section("a task", {**MAKERS, **TASK_KEYS}), group, use_section("", context)]
     takes = takes.resolved(context, {})
     if isinstance(takes, Shaped):  # any keys are a manifest's, which Kubernetes documents
         return []

@@ -87,12 +87,14 @@ def test_own_tasks_go_before_and_after_one_model(project):
 
 
 def test_strict_validation_has_nothing_to_say_of_generated_tasks(project):
-    write_spec(project, group('vars: {day: "{{ ds }}"}, target: prod'))
-    with_dbt = project.cli("validate", "--strict", "--format", "json", ".").stdout
-    write_spec(project, "{task_id: a, operator: EmptyOperator}")
-    assert with_dbt.count('"rule"') == project.cli("validate", "--strict", "--format", "json", ".").stdout.count(
-        '"rule"'
+    write_dbt(project, MODELS | {"marts/Big-One": {}})
+    write_spec(
+        project,
+        group('vars: {run: "{{ run_id }}"}, target: prod'),
+        group("select: lonely", "other", "depends_on: marts"),
     )
+    result = project.cli("validate", "--strict", "--hints", "--format", "json", ".")
+    assert json.loads(result.stdout)["diagnostics"] == []
 
 
 def test_tables_put_a_load_before_dbt_and_an_export_after_it(project):
@@ -158,6 +160,10 @@ def test_another_class_may_have_an_argument_named_dbt(project):
         (group("run_with: {operator: BashOperatr}"), "did you mean `BashOperator`?"),
         (group("run_with: {operator: DockerOperator, image: a}"), "deployed_at"),
         (group("deployed_at: /dbt, run_with: {operator: DockerOperator}"), "needs `image`"),
+        (group("vars: {$import: acme.VARS}"), "part of a command"),
+        (group("select: []"), "may not be empty"),
+        (group('vars: {day: "{{ 1 // 0 }}"}'), "zero"),
+        ("{group_id: marts, dtb: {project: warehouse}}", "`dbt`"),
         (group("assets: true"), "assets: postgres://HOST"),
         (group("assets: postgres://host/db"), "provider refuses"),
         (group(more="tasks: []"), "does not go with `dbt`"),
@@ -169,6 +175,12 @@ def test_another_class_may_have_an_argument_named_dbt(project):
 def test_a_mistake_is_reported_once(project, item, said):
     text = findings(project, item, "{task_id: b, operator: EmptyOperator, depends_on: marts.orders}")
     assert said in text and text.count("error[") == 1 and "warning[" not in text, text
+
+
+def test_a_warning_about_every_task_is_given_once_for_the_group(project):
+    pulls = group("""vars: {id: "{{ ti.xcom_pull('a') }}"}""")
+    text = findings(project, pulls, "{task_id: a, operator: BashOperator, bash_command: date}", top="dependencies: [a]")
+    assert text.count("warning[") == 1 and "`a >> marts`" in text, text
 
 
 def with_meta(project, meta, **others):
@@ -218,7 +230,7 @@ def test_resolved_spec_compiles_to_the_same_dag(project):
     assert (edges(after), len(list(after.graph.links()))) == (edges(before), len(list(before.graph.links())))
 
 
-@pytest.mark.parametrize("ignored", [""])
+@pytest.mark.parametrize("ignored", ["", "target/"])
 def test_diff_shows_a_changed_model_and_the_readers_of_a_removed_one(project, ignored):
     write_spec(project, group(), EXPORT, top="infer_dependencies: true")
     project.write({".gitignore": ignored})

@@ -94,8 +94,11 @@ def _trials(dag: Dag) -> "Iterator[tuple[Trial, Rendered, int | None]]":
     """Yield what to evaluate, with its template. A tag that stands alone is tried alone, and has its line."""
     from dagsmith.jinja.trials import Trial
 
+    first_of_dbt: dict[str, object] = {}
     for task, grouped in groupby(rendered(dag), lambda each: each.task):
         templates = list(grouped)
+        if task and task.dbt and first_of_dbt.setdefault(task.dbt.group, task) is not task:  # one script serves all
+            templates = [each for each in templates if each.template.argument not in task.dbt.command]
         has_includes = any(each.facts.files for each in templates)
         for each in templates:
             text = each.template.text

@@ -122,7 +122,7 @@ _CLOSERS = {"if": "fi", "do": "done", "case": "esac"}
 @dag_check
 def commands_run_as_meant(dag: Dag, report: Report) -> None:
     for task in dag.tasks.values():
-        for command, options in _commands(task):
+        for command, options in () if task.dbt else _commands(task):
             text = command.as_written
             if command.file or "{%" in text:  # a loop or a condition may open or close anything
                 continue

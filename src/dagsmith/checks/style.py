@@ -109,7 +109,8 @@ LONG_INLINE_SQL = rule.hint(
 
 @dag_check
 def ids_follow_conventions(dag: Dag, report: Report) -> None:
-    for name, span in ((dag.id, dag.span), *((member.name, member.span) for member in dag.root.members())):
+    chosen = (each for each in dag.root.members() if each.id in dag.groups or not each.dbt)  # dbt names its models
+    for name, span in ((dag.id, dag.span), *((member.name, member.span) for member in chosen)):
         if name != name.lower() or "-" in name or "." in name:
             snake = re.sub(r"[-.]+|(?<=[a-z0-9])(?=[A-Z])", "_", name).lower()
             report.add(SNAKE_CASE, span, f"`{name}` is not in snake_case", f"for something new, prefer `{snake}`")

@@ -207,5 +207,10 @@ def _build(spec: CompiledSpec, root: Mapping, shared: SharedSettings, report: Re
         rendered += sum(len(each.text) for task in dag.tasks.values() for each in task.templates)
         check_rendered(rendered, dag.span)
         spec.dags.append(dag)
-        check_dag(dag, report)
+        if any(group.dbt for group in dag.groups.values()):
+            from dagsmith.checks.on_demand.dbt_groups import check_once_per_group
+
+            check_once_per_group(dag, report)
+        else:
+            check_dag(dag, report)
         check_python(dag, spec.workspace.code, report)

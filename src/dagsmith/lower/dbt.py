@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from dagsmith.dbt.command import dbt_script, task_arguments, worker_packages
 from dagsmith.dbt.deploy import Copy, deploy_project, project_flags
+from dagsmith.dbt.earlier import earlier_manifest
 from dagsmith.dbt.manifest import DbtError, Manifest, read_manifest
 from dagsmith.dbt.plan import Step, plan
 from dagsmith.dbt.relations import has_table, tables_of, uri_of, uri_start
@@ -20,7 +21,7 @@ from dagsmith.jinja.tags import has_jinja
 from dagsmith.lower.dbt_meta import DBT_IGNORED, as_node, meta_arguments
 from dagsmith.model.dag import DbtPart, Group, Task
 from dagsmith.model.tables import Tables
-from dagsmith.model.values import Items, Text, Value, is_known, items_of, text_of
+from dagsmith.model.values import Call, Import, Items, Text, Value, is_known, items_of, text_of
 from dagsmith.spec.assets import ASSETS
 from dagsmith.spec.grammar import DBT_KEYS, DBT_OPERATORS, DBT_SETTINGS, GROUP_KEYS, MAKERS, TASK_KEYS
 from dagsmith.spec.readers import Reading
@@ -89,6 +90,8 @@ class _GroupReader:
         for name, value in self.settings.items():
             if not DBT_SETTINGS[name].templated and not all(map(_is_fixed, items_of(value))):
                 reading.refuse(value, f"`{name}` is read when you compile", "write it out, or use a variable")
+            elif name in ("vars", "full_refresh") and isinstance(value, Call | Import):
+                reading.refuse(value, f"`{name}` becomes part of a command", "write it out, or use Jinja")
         self.run_with = as_mapping(written.get("run_with"), "`run_with`", self.report)
         operator = as_scalar(self.run_with.get("operator"), "text for `operator`", self.report)
         self.operator = operator or Scalar(DBT_OPERATORS[0], span)
@@ -113,6 +116,8 @@ class _GroupReader:
         class_name, manifest = self._class_name(), self._manifest()
         flags = project_flags(self.project, self.files) if self.project else {}
         select, exclude = ([text_of(each) or "" for each in items_of(self.settings.get(key))] for key in _CHOOSING)
+        for key in filter(self.settings.get, _CHOOSING) if "selector" in self.settings else ():
+            self.add(DBT_IGNORED, DbtError(f"dbt ignores `{key}` beside `selector`", "keep one of them", key))
         chosen = selected(
             manifest,
             select,
@@ -164,6 +169,10 @@ class _GroupReader:
         command = "dbt parse" + (f" --target {shlex.quote(target)}" if target else "")
         if project and path.parent != project / "target" and path.is_relative_to(project):
             command += f" --target-path {shlex.quote(relative(path.parent, project))}"
+        if project and (now := self.files.working_tree):
+            if self.files.is_file(path):
+                return read_manifest(path, self.files, command)
+            return earlier_manifest(read_manifest(path, now, command), project, self.files, now)
         if project:
             check_manifest(path, project, self.files, command)
         if target and (other := other_target(path, project, target, self.files)):
@@ -173,6 +182,8 @@ class _GroupReader:
     def _copy(self, dag_id: str) -> Copy | None:
         if self.project is None or "deployed_at" in self.settings:
             return None
+        if self.files.working_tree:  # a revision is never deployed, and lacks the installed packages
+            return Copy("", {})
         name = self._text("profiles_dir")
         profiles = absolute(self.project / name) if name and name[0] != "/" and not has_jinja(name) else None
         span = self.settings["profiles_dir" if profiles else "project"].span
@@ -196,10 +207,15 @@ class _GroupReader:
 
     def _group_facts(self, manifest: Manifest) -> dict[str, Value]:
         facts = {f"dbt.{name}": each for name, each in self.settings.items() if name not in _PATHS}
-        own = {id: each for id, each in manifest.macros.items() if each.package_name == manifest.metadata.project_name}
-        ephemeral = {id: each for id, each in manifest.graph.items() if each.is_ephemeral}
-        facts |= {_title(id): Text(each.raw_code or "") for id, each in ephemeral.items()}
-        return facts | {_title(id): Text(each.macro_sql) for id, each in own.items()}
+        facts |= {_title(id): Text(each.raw_code or "") for id, each in manifest.graph.items() if each.is_ephemeral}
+        # These files belong to no one task.
+        names = {each.original_file_path for each in manifest.macros.values()}
+        names |= {each.original_file_path for each in manifest.sources.values()}
+        names |= {each.patch_path.partition("://")[2] for each in manifest.nodes.values() if each.patch_path}
+        for name in ("dbt_project.yml", *sorted(names)):
+            if self.project and self.files.is_file(path := self.project / name):
+                facts[name] = Text(file.text if (file := self.files.read(path, Report())) else "")
+        return facts
 
 
 def _is_fixed(value: Value) -> bool:

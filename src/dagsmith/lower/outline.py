@@ -173,9 +173,9 @@ class Outliner(Struct):
         return member
 
     def _with_meant_keys(self, item: Mapping) -> Mapping:
-        for keys in (("task_id", "group_id"), MAKERS):
+        for keys in (("task_id", "group_id"), (*MAKERS, "dbt") if "group_id" in item.entries else MAKERS):
             for key in item.entries if item.entries.keys().isdisjoint(keys) else ():
-                if meant := obvious_match(key, keys):
+                if meant := obvious_match(key, keys) or ("dbt" in keys and key in ("dtb", "DBT") and "dbt"):
                     item = self._renamed(item, key, meant)
                     break
         return item

@@ -91,6 +91,8 @@ def members_named(mention: Mention, names: Names) -> Iterator[tuple[Member, Span
     word, rest = mention.word, mention.word.text
     for id in (mention.id, *reversed(names.ancestors[mention.id][1:])) if mention.id in names.members else ():
         member = names.members[id]
+        if member.is_dbt and f".{(group := rest.rpartition('.')[0])}".endswith(f".{member.name}"):
+            rest = group  # the last part is a model
         if f".{rest}".endswith(f".{member.name}"):
             start = word.start + len(rest) - len(member.name)
             yield member, word.line.span.narrow(word.line.text, start, start + len(member.name))

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from dagsmith.diagnostics import Report
 from dagsmith.diagnostics.span import NOWHERE
+from dagsmith.diagnostics.suggest import listed
 from dagsmith.registry import file_keys
 from dagsmith.registry.classes import KnownClass, Registry
 from dagsmith.registry.targets import VERSIONS
@@ -117,7 +118,7 @@ DBT_OPERATORS = ("BashOperator", "KubernetesPodOperator", "DockerOperator")
 DBT_SETTINGS: Mapping[str, Key[Reader]] = {
     "project": Key(NAME, "The folder with dbt_project.yml. It is deployed with the DAG."),
     "manifest": Key(NAME, "The file that `dbt parse` wrote. It is the project's `target/manifest.json` if unset."),
-    "select": Key(ListOf(NAME), "What to build, as for `dbt build --select`."),
+    "select": Key(ListOf(NAME, empty=False), "What to build, as for `dbt build --select`."),
     "exclude": Key(ListOf(NAME), "What to leave out, as for `dbt build --exclude`."),
     "selector": Key(NAME, "A selector of selectors.yml, in place of `select` and `exclude`."),
     "task_per": Key(Choice("a unit", ("model", "folder", "project")), "What one task builds.", default="model"),
@@ -130,7 +131,8 @@ DBT_SETTINGS: Mapping[str, Key[Reader]] = {
     "deployed_at": Key(NAME, "Where the project already is, on the workers or in the image.", templated=True),
     "assets": Key(NAME, "Makes each table an outlet: `true` on BigQuery, or else a start such as `postgres://host`."),
 }
-_RUN_WITH = {"operator": Key(Word("a class", DBT_OPERATORS), "One of these, or a subclass.", default=DBT_OPERATORS[0])}
+_OPERATORS_HELP = f"{listed(DBT_OPERATORS)}, or a subclass."
+_RUN_WITH = {"operator": Key(Word("a class", DBT_OPERATORS), _OPERATORS_HELP, default=DBT_OPERATORS[0])}
 DBT_KEYS: Keys = {
     **DBT_SETTINGS,
     "run_with": Key(Section("`run_with`", _RUN_WITH, ANYTHING), "The operator that runs dbt, and its arguments."),

@@ -160,6 +160,8 @@ class Files:
     somewhere else, override the methods that answer: `_is_file`, `_read_bytes` and so on.
     """
 
+    working_tree: "Files | None" = None  # set if these are the files of a git revision
+
     def __init__(self) -> None:
         self.asked: FileAnswers = {}
         self._values: dict[str, Any] = {}

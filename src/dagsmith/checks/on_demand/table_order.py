@@ -96,7 +96,7 @@ def _report(pairs: list[tuple[Step, Step]], dag: Dag, report: Report) -> None:
     ordered = [(a, b) if b.stage > a.stage else (b, a) for a, b in pairs]
     first, second = ordered[0]
     advice = f"give `{second.task.id}` `depends_on: {first.task.id}`"
-    if pairs[1:] or second.task.span.via:  # a task of a loop has no entry of its own
+    if pairs[1:] or second.task.span.via or second.task.dbt:  # a task of a loop or of dbt has no entry of its own
         edges = dict.fromkeys(f"{up.task.id} >> {down.task.id}" for up, down in ordered)
         advice = f"add {listed(edges, 'and')} to `dependencies`"
     if first.stage is second.stage is Stage.REPLACE:

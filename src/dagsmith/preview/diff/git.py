@@ -135,6 +135,7 @@ class Revision(Files):
 
     def __init__(self, repository: Repository, commit: str) -> None:
         super().__init__()
+        self.working_tree = Files()
         self._root = repository.root
         self._entries = dict(repository.entries(commit))
         self._folders: dict[Path, set[str]] = defaultdict(set, {self._root: set()})
