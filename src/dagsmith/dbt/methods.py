@@ -1,5 +1,6 @@
 """dbt's selection methods: which nodes `tag:daily` or `path:models/marts` names, before `+` and tests add more."""
 
+import posixpath
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from fnmatch import fnmatchcase
@@ -131,7 +132,9 @@ class Matcher:
             value = _config_text(value, keys)
         if (name, value) == ("package", "this"):
             value = self._manifest.metadata.project_name or value
-        if name == "path":
+        if name == "path" and _WILDCARDS.isdisjoint(value):
+            labels = list(self._own_paths & {posixpath.normpath(value)})
+        elif name == "path":
             folders = {path.rpartition("/")[0] for path in self._own_paths} if value.endswith(("/", "**")) else None
             labels = [path for path in folders or self._own_paths if is_globbed(path, value)]
         elif name in _TAKE_WILDCARDS and not _WILDCARDS.isdisjoint(value):
