@@ -147,10 +147,10 @@ class Outliner(Struct):
             self.complete = False
             return None
         member = Member("?", "?", _start(item), self._with_meant_keys(item), left_out="when" in item.entries)
-        member.is_dbt = "dbt" in item.entries and is_dbt_group({key: text_at(item, key) for key in item.entries})
+        entries = member.written.entries
+        member.is_dbt = "dbt" in entries and is_dbt_group({key: text_at(member.written, key) for key in entries})
         if not member.left_out and not member.is_dbt:
             self._find_class(member)
-        entries = member.written.entries
         member.is_group = (
             member.is_dbt
             or member.has_group_class
