@@ -214,6 +214,22 @@ def test_the_models_of_one_task_must_agree_on_meta(project):
     assert "`retries` is ignored" in text and "`pool` is" not in text, text
 
 
+def test_an_edit_is_noticed_after_a_cached_run_and_the_command_has_the_fixed_vars(project):
+    write_dbt(project)
+    item = group('target: prod, vars: {day: "{{ ds }}", eu: true}')
+    assert "out of date" not in findings(project, item)
+    project.write({"warehouse/models/marts/added.sql": "select 1"})
+    said = findings(project, item)
+    assert "added.sql is new" in said
+    assert """dbt parse --target prod --vars '{"eu": true}'""" in said
+
+
+def test_a_selector_is_read_from_the_project(project):
+    write_dbt(project)
+    project.write({"warehouse/selectors.yml": "selectors: [{name: few, default: true, definition: lonely}]"})
+    assert list(compiled(project, group()).tasks) == ["marts.lonely"]
+
+
 def test_specs_may_lie_inside_a_dbt_project(project):
     write_dbt(project, folder=".")
     assert "marts.orders" in compiled(project, "{group_id: marts, dbt: {project: .}}").tasks

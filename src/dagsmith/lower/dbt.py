@@ -1,5 +1,6 @@
 """Turn a group's `dbt` into plain tasks, which are then read like those that an author writes."""
 
+import json
 import shlex
 from collections.abc import Mapping as Map
 from pathlib import Path
@@ -14,14 +15,26 @@ from dagsmith.dbt.manifest import DbtError, Manifest, read_manifest
 from dagsmith.dbt.plan import Step, plan
 from dagsmith.dbt.relations import has_table, tables_of, uri_of, uri_start
 from dagsmith.dbt.selection import selected
-from dagsmith.dbt.staleness import check_manifest, other_target
+from dagsmith.dbt.staleness import check_manifest, current_selectors, other_target
 from dagsmith.diagnostics import Report, Rule, Span, rule
 from dagsmith.diagnostics.suggest import listed
 from dagsmith.jinja.tags import has_jinja
 from dagsmith.lower.dbt_meta import DBT_IGNORED, as_node, meta_arguments
 from dagsmith.model.dag import DbtPart, Group, Task
 from dagsmith.model.tables import Tables
-from dagsmith.model.values import Call, Import, Items, Text, Value, is_known, items_of, text_of
+from dagsmith.model.values import (
+    Call,
+    Import,
+    Items,
+    Literal,
+    Text,
+    Value,
+    data_of,
+    entries_of,
+    is_known,
+    items_of,
+    text_of,
+)
 from dagsmith.spec.assets import ASSETS
 from dagsmith.spec.grammar import DBT_KEYS, DBT_OPERATORS, DBT_SETTINGS, GROUP_KEYS, MAKERS, TASK_KEYS
 from dagsmith.spec.readers import Reading
@@ -123,6 +136,7 @@ class _GroupReader:
             select,
             exclude,
             self._text("selector"),
+            selectors=current_selectors(manifest, self.project, self.files) if self.project else None,
             indirect=str(flags.get("indirect_selection", "eager")),
             warn=lambda problem: self.add(DBT_IGNORED, problem),
         )
@@ -167,6 +181,13 @@ class _GroupReader:
             raise DbtError(message, "name the folder that holds that file, from the spec's folder", "project")
         target = "" if has_jinja(target) else target
         command = "dbt parse" + (f" --target {shlex.quote(target)}" if target else "")
+        plain = {
+            key: each for key, each in entries_of(self.settings.get("vars")).items() if isinstance(each, Text | Literal)
+        }
+        if fixed := {
+            str(key): data_of(each) for key, each in plain.items() if _is_fixed(each)
+        }:  # they may enable a model
+            command += f" --vars {shlex.quote(json.dumps(fixed, default=str))}"
         if project and path.parent != project / "target" and path.is_relative_to(project):
             command += f" --target-path {shlex.quote(relative(path.parent, project))}"
         if project and (now := self.files.working_tree):
