@@ -1,6 +1,6 @@
 """Measures DagSmith against its speed goals, each as a ratio of two things measured in this one run.
 
-python benchmarks/run.py [generate] [sql] [cache] [start] [growth] [airflow] [editor]
+python benchmarks/run.py [generate] [sql] [cache] [start] [growth] [airflow] [dbt] [editor]
 """
 
 import os
@@ -12,15 +12,17 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
+import dbt_project
 import editor
 import workload
 from timing import cost_of, medians
 
 HERE = Path(__file__).parent
-sys.path.append(str(HERE.parent / "tests"))  # for the pinned Airflow and dag-factory
+sys.path.append(str(HERE.parent / "tests"))  # for the pinned Airflow, dag-factory, dbt and Cosmos
 
+from support.add_ons import ensure_add_on  # noqa: E402
 from support.dag_factory import NO_TELEMETRY, ensure_dag_factory  # noqa: E402
-from support.environments import ensure_environment, isolated_environ  # noqa: E402
+from support.environments import ensure_dbt, ensure_environment, isolated_environ  # noqa: E402
 
 DAGSMITH = str(Path(sys.executable).with_name("dagsmith"))
 READ_WITH_PYYAML = """
@@ -126,24 +128,50 @@ def growth(scratch):
         yield Figure(f"memory for {what}", large.megabytes, small.megabytes, "MB", 12)
 
 
+def parsing(scratch, rounds, tasks_by_folder, add_on, modules):
+    """The median seconds that Airflow 3 takes over each folder, in a fresh process that has imported the modules."""
+    python = ensure_environment(3)
+    environ = isolated_environ(python, scratch) | NO_TELEMETRY | {"PYTHONPATH": os.fspath(add_on)}
+    environ["AIRFLOW__COSMOS__ENABLE_TELEMETRY"] = "False"
+    environ["AIRFLOW__CORE__DAGBAG_IMPORT_TIMEOUT"] = "600"
+
+    def seconds(folder, tasks):
+        shutil.rmtree(folder / "__pycache__", ignore_errors=True)
+        command = [python, HERE / "parse_in_airflow.py", folder, str(tasks), *modules]
+        done = subprocess.run(command, env=environ, stdout=subprocess.PIPE, text=True, check=True)
+        return float(done.stdout.split()[-1])
+
+    times = [[seconds(*side) for side in tasks_by_folder.items()] for _ in range(rounds)]
+    return map(statistics.median, zip(*times, strict=True))
+
+
 def airflow(scratch):
     ours, theirs = scratch / "dags", workload.write_dag_factory_files(scratch / "factory", 100)
     (theirs / "load_dags.py").write_text(LOAD_WITH_DAG_FACTORY)
     subprocess.run([*generating(workload.write_specs(scratch / "specs", 100)), "--no-cache", "-o", ours], check=True)
-    python = ensure_environment(3)
-    environ = isolated_environ(python, scratch) | NO_TELEMETRY | {"PYTHONPATH": os.fspath(ensure_dag_factory(3))}
-    environ["AIRFLOW__CORE__DAGBAG_IMPORT_TIMEOUT"] = "600"
+    modules = ("dagfactory", *workload.MODULES.values())
+    seconds = parsing(scratch, 3, {ours: 2500, theirs: 2500}, ensure_dag_factory(3), modules)
+    yield Figure("Airflow parsing 100 DAGs / with dag-factory", *seconds, "s", 0.5)
 
-    def seconds(folder):
-        shutil.rmtree(folder / "__pycache__", ignore_errors=True)
-        command = [python, HERE / "parse_in_airflow.py", folder, "2500", "dagfactory", *workload.MODULES.values()]
-        done = subprocess.run(command, env=environ, stdout=subprocess.PIPE, text=True, check=True)
-        return float(done.stdout.split()[-1])
 
-    rounds = [(seconds(ours), seconds(theirs)) for _ in range(3)]
-    yield Figure(
-        "Airflow parsing 100 DAGs / with dag-factory", *map(statistics.median, zip(*rounds, strict=True)), "s", 0.5
-    )
+def dbt(scratch):
+    project, ours = scratch / "warehouse", scratch / "dags"
+    spec = dbt_project.write_project(project)
+    python = ensure_dbt()
+    environ = isolated_environ(python, scratch) | {"DBT_SEND_ANONYMOUS_USAGE_STATS": "false"}
+    subprocess.run([python.with_name("dbt"), "--quiet", "parse"], cwd=project, env=environ, check=True)
+    [cost] = medians(5, generating(spec))
+    yield Figure("generate 500 dbt models with 1,000 tests / 3 s", cost.seconds, 3, "s", 1)
+
+    subprocess.run([*generating(spec), "--no-cache", "-o", ours], check=True)
+    # By default Cosmos gives each model a second task for its tests. With BUILD it has as many tasks as we do.
+    default, build = (dbt_project.write_cosmos_dag(scratch / each, project, each) for each in ("AFTER_EACH", "BUILD"))
+    nodes = dbt_project.MODELS + dbt_project.SEEDS
+    tasks = {ours: nodes, default: nodes + dbt_project.MODELS, build: nodes}
+    modules = (workload.MODULES["BashOperator"], "import_cosmos")
+    we, by_default, with_build = parsing(scratch, 5, tasks, ensure_add_on("cosmos", 3), modules)
+    yield Figure(f"Airflow parsing its {nodes} tasks / Cosmos's {tasks[default]:,}", we, by_default, "s", 1 / 2.5)
+    yield Figure(f"the same / Cosmos's {nodes}, with TestBehavior.BUILD", we, with_build, "s", None)
 
 
 def edit(scratch):
@@ -160,6 +188,7 @@ PARTS = {
     "start": start,
     "growth": growth,
     "airflow": airflow,
+    "dbt": dbt,
     "editor": edit,
 }
 
