@@ -24,9 +24,9 @@ def shop(tmp_path):
     return write_project(tmp_path / "my shop", {"models/a.sql": "select 1 as id", "seeds/s.csv": "id\n1\n"})
 
 
-def start(shop, executable, *selection, flags=None, **settings):
+def start(shop, executable, *selection, flags=None, must_build=0, **settings):
     settings |= {"deployed_at": Text(str(shop)), "executable": Text(str(executable))}
-    script = task_arguments("BashOperator", dbt_script(settings, None, flags), selection)["bash_command"]
+    script = task_arguments("BashOperator", dbt_script(settings, None, flags), selection, must_build)["bash_command"]
     env = {"PATH": os.environ["PATH"], "HOME": str(shop.parent), "TMPDIR": str(shop.parent / "tmp"), **OFFLINE}
     return subprocess.Popen(["sh", "-c", script], env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
 
@@ -79,6 +79,19 @@ def test_what_cannot_be_a_command_is_refused(shop):
         start(shop, "dbt", vars=Entries({"home": Env("HOME")}))
     with pytest.raises(DbtError, match="too long"):
         start(shop, "dbt", *["fqn:shop.some_model"] * 7000)
+
+
+@pytest.mark.slow
+def test_a_folder_that_has_lost_a_model_fails(shop):
+    status, output = run(shop, ensure_dbt().with_name("dbt"), "--select", "path:models", "path:seeds", must_build=3)
+    assert status == 1
+    assert "dbt built 2 nodes, not 3" in output
+
+
+def test_a_folder_with_all_its_models_passes(shop):
+    results = json.dumps({"results": [{"unique_id": "model.shop.a"}, {"unique_id": "seed.shop.s"}]})
+    body = f"open(args[args.index('--target-path') + 1] + '/run_results.json', 'w').write({results!r})"
+    assert run(shop, stand_in(shop, body), must_build=2) == (0, "")
 
 
 def test_any_failure_of_dbt_is_status_one(shop):

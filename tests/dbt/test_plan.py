@@ -3,7 +3,7 @@
 import pytest
 
 from dagsmith.dbt.manifest import DbtError, DependsOn, Manifest, Metadata, Node
-from dagsmith.dbt.plan import plan
+from dagsmith.dbt.plan import Asked, plan
 
 
 def node(path, *parents):
@@ -21,7 +21,7 @@ def node(path, *parents):
     )
 
 
-def planned(task_per, *nodes, asked=()):
+def planned(task_per, *nodes, asked=None):
     manifest = Manifest(Metadata(project_name="shop"), {each.unique_id: each for each in nodes})
     return {step.name: step for step in plan(manifest, set(manifest.nodes), task_per, asked)}
 
@@ -53,4 +53,13 @@ def test_a_large_step_has_a_short_selection_and_counts_its_models():
     step = planned("folder", *models)["layer1"]
     assert (step.selection[:2], step.must_build) == (("--select", "path:models/layer1"), 1500)
     assert planned("project", *models)["build"].selection[:2] == ("--select", "fqn:*")
-    assert planned("project", *models, asked=["--selector", "all"])["build"].selection == ("--selector", "all")
+
+
+def test_a_large_step_repeats_the_users_selection_without_words_that_would_fail_it():
+    models = [node(f"model/marts/m{n}", *[f"m{n - 1}"][:n]) for n in range(60)]
+    manifest = Manifest(Metadata(project_name="shop"), {each.unique_id: each for each in models})
+    chosen = {each.unique_id for each in models[30:]}
+    (step,) = plan(manifest, chosen, "project", Asked(["m20+ m1,m2"], ["+m29", "gone"]))
+    assert step.selection[:-2] == ("--select", "m20+", "--exclude", "+m29")
+    (step,) = plan(manifest, chosen, "project", Asked(selector="late"))
+    assert step.selection[:-2] == ("--selector", "late")

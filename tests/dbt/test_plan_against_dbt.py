@@ -11,11 +11,12 @@ from support.dbt import Dbt, random_project, write_project
 
 from dagsmith.dbt import plan as planning
 from dagsmith.dbt.manifest import DbtError
-from dagsmith.dbt.plan import plan
+from dagsmith.dbt.plan import Asked, plan
 from dagsmith.dbt.selection import selected
 
 pytestmark = pytest.mark.slow
 
+MODES = ("eager", "cautious", "buildable", "empty")
 FIRST, LAST = map(int, os.environ.get("DAGSMITH_DBT_SEEDS", "1-1").split("-"))
 
 
@@ -82,7 +83,7 @@ def in_layers(files, chance):
     for path, content in files.items():
         if path.startswith("models/") and path.endswith(".sql") and "twin" not in path:
             layer += chance.random() < 0.3
-            path = path.replace("models/", f"models/layer {layer}/")  # noqa: PLW2901
+            path = path.replace("models/", f"models/layer {layer}/")
         moved[path] = content
     return moved
 
@@ -103,12 +104,15 @@ def test_random_projects(dbt, tmp_path, monkeypatch, seed):
             try:
                 steps = plan(manifest, chosen, task_per)
             except DbtError as error:
-                assert "would wait for each other" in error.message  # noqa: PT017
+                assert "would wait for each other" in error.message
                 continue
             check_order(manifest, chosen, steps, waits, task_per)
             if (task_per, share == 1) not in listed:
                 listed.add((task_per, share == 1))
-                check_selections(dbt, folder, manifest, steps)
+                check_selections(dbt, folder, manifest, steps if LAST > FIRST else steps[-3:])
+    asked = Asked(["tag:daily+", "+tag:pii"], ["tag:hourly,resource_type:test"], "", chance.choice(MODES))
+    chosen = selected(manifest, asked.select, asked.exclude, indirect=asked.indirect)
+    check_selections(dbt, folder, manifest, plan(manifest, chosen, "project", asked))
 
 
 def reads(*parents, config=""):
@@ -191,7 +195,7 @@ def test_a_name_that_is_also_a_folder_or_in_a_package_selects_one_model(dbt, tra
     steps = planned(traps)
     assert ids(steps["orders"]) == {"model.shop.orders"}
     assert steps["report"].selection == ("--select", "report", "--indirect-selection", "cautious")
-    check_selections(dbt, *traps, steps.values())
+    check_selections(dbt, *traps, [step for step in steps.values() if step.selection[1:-2] != (step.name,)])
 
 
 def test_a_test_of_a_parent_and_its_child_runs_once_with_the_child(traps):

@@ -26,6 +26,11 @@ if [ "$(find -L . -type f ! -name '.*' | wc -l)" -lt {count} ]; then
   echo "The dbt project has not fully reached this worker yet." >&2; exit 1
 fi
 """
+_COUNT_BUILT = (
+    """ --write-json; built=$(tr , '\\n' <"$work/target/run_results.json" """
+    """| grep -cE '"unique_id": ?"(model|seed|snapshot|function)[.]' || true); [ "$built" -ge {count} ] """
+    """|| {{ echo "dbt built $built nodes, not {count}. Run dbt parse and generate the DAG again." >&2; exit 1; }}"""
+)
 _SCRIPT = """\
 set -eu
 cd {folder}
@@ -48,7 +53,7 @@ dbt_build() {{
   wait $! && status=0 || status=1
   mv -f "$parse" "$shared" 2>/dev/null || true
   find "$cache" -name '*.msgpack' -mmin +180 -delete 2>/dev/null || true
-  exit $status
+  return $status
 }}
 """
 
@@ -85,9 +90,14 @@ def dbt_script(settings: Mapping[str, Value], copy: Copy | None, flags: Mapping[
     )
 
 
-def task_arguments(class_name: str, script: str, selection: Sequence[str]) -> dict[str, object]:
-    """Return the arguments with which an operator runs `dbt build` with the arguments `selection`."""
+def task_arguments(class_name: str, script: str, selection: Sequence[str], must_build: int = 0) -> dict[str, object]:
+    """Return the arguments with which an operator runs `dbt build` with the arguments `selection`.
+
+    The task fails if dbt builds fewer nodes than `must_build`, since `path:` does not notice that a model is gone.
+    """
     script += " ".join(("dbt_build", *map(_quoted, selection)))
+    if must_build:
+        script += _COUNT_BUILT.format(count=must_build)
     if len(script.encode(errors="replace")) > _LONGEST_SCRIPT:
         message = "one task would select so many models and tests that its command is too long to start"
         raise DbtError(message, "split them between folders or groups, or use `task_per: model`", "task_per")

@@ -17,7 +17,7 @@ from pathlib import PurePosixPath
 from msgspec import Struct
 
 from dagsmith.dbt.manifest import DbtError, Manifest, Node
-from dagsmith.dbt.selection import Combination, _Selection
+from dagsmith.dbt.selection import BUILT, Combination, Selection
 
 _LONGEST_NAME = 100  # which leaves room for the groups' ids in Airflow's 250
 _LONGEST_TEST_NAME = 60
@@ -40,6 +40,15 @@ class Step(Struct, frozen=True):
     must_build: int = 0
 
 
+class Asked(Struct, frozen=True):
+    """The user's own selection, which may be the shortest way to write a large step's."""
+
+    select: Sequence[str] = ()
+    exclude: Sequence[str] = ()
+    selector: str = ""
+    indirect: str = "eager"
+
+
 class _Place(Struct, frozen=True, order=True):
     """A step before it has a name. When two want the same name, the one that sorts first gets it."""
 
@@ -49,11 +58,8 @@ class _Place(Struct, frozen=True, order=True):
     identity: str
 
 
-def plan(manifest: Manifest, selected: Collection[str], task_per: str, asked: Sequence[str] = ()) -> list[Step]:
-    """Return the steps, each after those that it waits for, or raise DbtError.
-
-    `asked` are the user's own arguments for dbt that gave `selected`, if a project's one step may repeat them.
-    """
+def plan(manifest: Manifest, selected: Collection[str], task_per: str, asked: Asked | None = None) -> list[Step]:
+    """Return the steps, each after those that it waits for, or raise DbtError."""
     build = _Build(manifest, selected)
     if not build.before:
         message = "this selects only ephemeral models, or unit tests without their models, so dbt would run nothing"
@@ -66,7 +72,7 @@ def plan(manifest: Manifest, selected: Collection[str], task_per: str, asked: Se
     names = _names(set(places.values()))
     order = _Order(build.between({each: names[place] for each, place in places.items()}, build.before))
     nodes = {names[place]: tuple(each) for place, each in members.items()}
-    writer = _SelectionWriter(manifest, build.before, asked if task_per == "project" else ())
+    writer = _SelectionWriter(manifest, build.before, asked or Asked())
     return [
         Step(name, nodes[name], tuple(order.last(order.parents[name])), *writer.write(nodes[name]))
         for name in order.sequence
@@ -145,9 +151,8 @@ class _Build:
         return dict.fromkeys(self.before, _Place(False, 0, ("build",), ""))
 
     def by_model(self) -> dict[str, _Place]:
-        kinds = ("model", "seed", "snapshot", "function")
-        tables = (node for node in self.graph.values() if node.resource_type in kinds and not node.is_ephemeral)
-        places = {node.unique_id: self._own_place(node) for node in tables}
+        runnable = (node for node in self.graph.values() if node.resource_type in BUILT and not node.is_ephemeral)
+        places = {node.unique_id: self._own_place(node) for node in runnable if not node.is_test}
         places |= {each: self._test_place([self.graph[each]]) for each in self.built - places.keys()}
         for test in (node for node in self.graph.values() if node.resource_type == "test"):
             parents = sorted(self.graph.keys() & test.parents)
@@ -262,15 +267,15 @@ def _names(places: Collection[_Place]) -> dict[_Place, str]:
 class _SelectionWriter:
     """Tries ways to write a step's selection, and keeps only one that gives exactly the step's nodes."""
 
-    def __init__(self, manifest: Manifest, running: Collection[str], asked: Sequence[str]) -> None:
-        self.graph, self.asked = manifest.graph, tuple(asked)
-        self.selection = _Selection(manifest, "empty", lambda problem: None)
+    def __init__(self, manifest: Manifest, running: Collection[str], asked: Asked) -> None:
+        self.graph, self.root = manifest.graph, manifest.metadata.project_name
+        self.running, self.asked = running, asked
+        self.selection = Selection(manifest, "empty", lambda problem: None)
         # Selecting a source or an ephemeral model does nothing, so it does no harm.
-        kinds = ("model", "seed", "snapshot", "function", "test", "unit_test")
         self.idle = {
             each
             for each, node in self.graph.items()
-            if node.resource_type not in kinds or (node.is_ephemeral and each not in running)
+            if node.resource_type not in BUILT or (node.is_ephemeral and each not in running)
         }
 
     def write(self, nodes: Sequence[Node]) -> tuple[tuple[str, ...], int]:
@@ -278,30 +283,47 @@ class _SelectionWriter:
         wanted = {node.unique_id for node in nodes}
         built = [node for node in nodes if not node.is_test and not node.is_ephemeral]
         if len(built) > _MOST_NAMED:
-            paths = " ".join(sorted({f"path:{_top_folder(node)}".translate(_ESCAPES[0]) for node in built}))
-            package = f"package:{built[0].package_name}"
-            starts = product((paths, f"{paths},{package}", package, "fqn:*"), ("cautious", "eager", "empty"))
-            near = (each for each in starts if len(self._taken([each[0]], [], each[1]) ^ wanted) < len(wanted))
-            found = [self.asked] if self.asked else (self._completed([start], mode, wanted) for start, mode in near)
-            shortest = min(filter(None, found), key=lambda each: len(" ".join(each)), default=None)
-            if shortest and (self.asked or len(shortest) < len(built)):
+            shortest: tuple[str, ...] = ()
+            for found in filter(None, self._broad(built, wanted)):
+                if len(shortest := min(shortest or found, found, key=len)) <= _MOST_NAMED:
+                    break
+            if 0 < len(shortest) < len(built):
                 return shortest, len(built)
         for mode in ("cautious", "empty") if any(not node.is_test for node in nodes) else ("empty",):
-            if named := self._completed([], mode, wanted):
+            if named := self._completed([], [], mode, wanted):
                 return named, 0
         message = f"dbt has no way to select `{nodes[0].name}` and its tests apart from other nodes"
         raise DbtError(message, "give it or its tests another name, or use `task_per: project`", "task_per")
 
-    def _completed(self, start: list[str], mode: str, wanted: set[str]) -> tuple[str, ...] | None:
-        """Add words for what `start` lacks and exclude what it has too much. Return None if that is not exact."""
-        words, excluded = " ".join(start).split(), []
-        taken = self._taken(words, [], mode)
+    def _broad(self, built: list[Node], wanted: set[str]) -> Iterator[tuple[str, ...] | None]:
+        """Yield selections that start from the step's folders or package, and from what the user wrote."""
+        asked, package = self.asked, f"package:{built[0].package_name}"
+        if is_whole := len(wanted) == len(self.running):
+            scopes = [""]
+        else:
+            path = f"path:{_top_folder(built[0])}".translate(_ESCAPES[0])
+            scopes = [package] if built[0].package_name != self.root else [path, f"{path},{package}"]
+        if is_whole and asked.selector:
+            yield ("--selector", asked.selector, "--indirect-selection", asked.indirect)
+        select, exclude = (" ".join(each).split() for each in (asked.select, asked.exclude))
+        starts = [([scope or "fqn:*"], exclude) for scope in scopes]
+        if 0 < len(select) <= _MOST_NAMED:
+            starts[:0] = [([f"{word},{scope}".rstrip(",") for word in select], exclude) for scope in scopes]
+        for mode, start in product(dict.fromkeys((asked.indirect, "cautious", "empty")), starts):
+            # A word that matches nothing would fail the task.
+            words, excluded = ([word for word in each if self._taken([word], [], mode)] for each in start)
+            if len(self._taken(words, excluded, mode) ^ wanted) < len(wanted):
+                yield self._completed(words, excluded, mode, wanted)
+
+    def _completed(self, words: list[str], excluded: list[str], mode: str, wanted: set[str]) -> tuple[str, ...] | None:
+        """Add words for what is missing and exclude what is too much. Return None if that is not exact."""
+        taken = self._taken(words, excluded, mode)
         for is_test in (False, True):  # models first, since they bring their tests
             if missing := sorted(each for each in wanted - taken if self.graph[each].is_test == is_test):
                 words += dict.fromkeys(self._word(self.graph[each], wanted) for each in missing)
-                taken = self._taken(words, [], mode)
+                taken = self._taken(words, excluded, mode)
         if extra := taken - wanted:
-            excluded = list(dict.fromkeys(self._word(self.graph[each], extra) for each in sorted(extra)))
+            excluded += dict.fromkeys(self._word(self.graph[each], extra) for each in sorted(extra))
             taken = self._taken(words, excluded, mode)
         exclusion = ("--exclude", *excluded) if excluded else ()
         return ("--select", *words, *exclusion, "--indirect-selection", mode) if taken == wanted else None

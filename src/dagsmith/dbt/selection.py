@@ -14,7 +14,7 @@ from dagsmith.dbt.manifest import Checksum, DbtError, Manifest
 from dagsmith.dbt.methods import Matcher
 from dagsmith.diagnostics.suggest import closest, listed
 
-_BUILT = ("model", "seed", "snapshot", "function", "test", "unit_test")
+BUILT = ("model", "seed", "snapshot", "function", "test", "unit_test")
 _EVERYTHING = "fqn:* source:*"
 _EMPTY_FILE = Checksum("sha256", hashlib.sha256().hexdigest())  # dbt does not build a model that has no text
 _WORD = re.compile(r"(@)?(?:(\d{0,9})(\+))?(?:([\w.]+):)?(.*?)(?:(\+)(\d{0,9}))?\Z", re.DOTALL)
@@ -54,7 +54,7 @@ def selected(
     `selectors` replace the manifest's, and `indirect` is the project's `indirect_selection` flag. `warn` is told of
     each excluded word that matches nothing.
     """
-    selection = _Selection(manifest, indirect, warn)
+    selection = Selection(manifest, indirect, warn)
     selectors = manifest.selectors if selectors is None else selectors
     if not (select or exclude or selector):
         selector = next((name for name, each in selectors.items() if each.get("default") is True), None)
@@ -68,7 +68,7 @@ def selected(
         included = selection.read(select, "select") if select else selection.read(_EVERYTHING)
         found = selection.of(Combination(set.difference, [included, selection.read(exclude or [], "exclude")]))[0]
     nodes = (manifest.graph[unique_id] for unique_id in found)
-    if built := {node.unique_id for node in nodes if node.resource_type in _BUILT and node.checksum != _EMPTY_FILE}:
+    if built := {node.unique_id for node in nodes if node.resource_type in BUILT and node.checksum != _EMPTY_FILE}:
         return built
     key = "selector" if selector else "select" if select else "exclude" if exclude else "manifest"
     raise DbtError("this selects no model, seed, snapshot or test", "try the selection with `dbt ls`", key)
@@ -129,7 +129,7 @@ def _term(word: str, indirect: str) -> Term:
     return Term(method or guessed, value, _levels(up, up_depth), _levels(down, down_depth), bool(at), indirect)
 
 
-class _Selection:
+class Selection:
     def __init__(self, manifest: Manifest, indirect: str, warn: Callable[[DbtError], object]) -> None:
         self.graph, self.children = manifest.graph, manifest.children
         self.matcher = Matcher(manifest)

@@ -12,7 +12,7 @@ from dagsmith.dbt.command import dbt_script, task_arguments, worker_packages
 from dagsmith.dbt.deploy import Copy, deploy_project, project_flags
 from dagsmith.dbt.earlier import earlier_manifest
 from dagsmith.dbt.manifest import DbtError, Manifest, read_manifest
-from dagsmith.dbt.plan import Step, plan
+from dagsmith.dbt.plan import Asked, Step, plan
 from dagsmith.dbt.relations import has_table, tables_of, uri_of, uri_start
 from dagsmith.dbt.selection import selected
 from dagsmith.dbt.staleness import check_manifest, current_selectors, other_target
@@ -131,16 +131,17 @@ class _GroupReader:
         select, exclude = ([text_of(each) or "" for each in items_of(self.settings.get(key))] for key in _CHOOSING)
         for key in filter(self.settings.get, _CHOOSING) if "selector" in self.settings else ():
             self.add(DBT_IGNORED, DbtError(f"dbt ignores `{key}` beside `selector`", "keep one of them", key))
+        asked = Asked(select, exclude, self._text("selector"), str(flags.get("indirect_selection", "eager")))
         chosen = selected(
             manifest,
             select,
             exclude,
-            self._text("selector"),
+            asked.selector,
             selectors=current_selectors(manifest, self.project, self.files) if self.project else None,
-            indirect=str(flags.get("indirect_selection", "eager")),
+            indirect=asked.indirect,
             warn=lambda problem: self.add(DBT_IGNORED, problem),
         )
-        steps = plan(manifest, chosen, self._text("task_per") or "model")
+        steps = plan(manifest, chosen, self._text("task_per") or "model", asked)
         copy = self._copy(dag_id)
         script, start = dbt_script(self.settings, copy, flags), uri_start(self._text("assets"), manifest)
         if start and (table := next((each for step in steps for each in step.nodes if has_table(each)), None)):
@@ -150,7 +151,7 @@ class _GroupReader:
         tasks: list[nodes.Node] = []
         parts = {}
         for step in steps:
-            command = task_arguments(class_name, script, step.selection)
+            command = task_arguments(class_name, script, step.selection, step.must_build)
             tasks.append(self._task(step, command, start))
             part = DbtPart("", _facts(step), tuple(command))
             parts[step.name] = part, tables_of(step.nodes, manifest, self.span)
