@@ -5,7 +5,10 @@ import os
 import sys
 
 from dbt.cli.main import dbtRunner
+from dbt_common.behavior_flags import BehaviorFlagRendered
 
+# For a field of its log, dbt reads the whole stack once more with each command, so the hundredth takes twice as long.
+BehaviorFlagRendered._default_source = staticmethod(lambda: "tests")
 answers = os.fdopen(os.dup(1), "w")
 os.dup2(2, 1)  # dbt prints too
 manifests = {}
