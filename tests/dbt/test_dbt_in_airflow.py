@@ -21,7 +21,7 @@ TABLES = """
 import duckdb, json, sys
 db = duckdb.connect(sys.argv[1], read_only=True)
 kinds = db.sql("select table_name, table_type from information_schema.tables").fetchall()
-query = "select columns(name -> name not like 'dbt_%') from {} order by all"  # a snapshot's times differ
+query = "select columns(lambda name: name not like 'dbt_%') from {} order by all"  # a snapshot's times differ
 print(json.dumps({name: [kind, db.sql(query.format(name)).fetchall()] for name, kind in kinds}, default=str))
 """
 
