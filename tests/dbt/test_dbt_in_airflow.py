@@ -172,6 +172,14 @@ def test_a_secret_in_the_profile_is_in_no_output(example):
     assert holders == [example.path / "shop/profiles.yml"]
 
 
+def test_a_profile_from_another_folder_is_the_one_that_dbt_gets(example):
+    example.write({"profiles/profiles.yml": "shop: {target: chosen}"})
+    change_dbt(example, profiles_dir="../profiles")
+    generate(example)
+    assert [path.read_text() for path in example.dags.rglob("profiles.yml")] == ["shop: {target: chosen}"]
+    assert "\nprofiles_dir=.\n" in example.cli("render").stdout
+
+
 def test_requirements_list_dbt_only_where_it_runs_beside_airflow(example):
     assert {"dbt-core<1.12", "dbt-duckdb"} <= set(example.cli("requirements").stdout.splitlines())
     change_dbt(example, executable="/opt/dbt/bin/dbt")

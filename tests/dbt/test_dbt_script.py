@@ -74,6 +74,12 @@ def test_the_projects_own_warning_options_are_kept(shop, flags, options):
     assert json.loads(given(shop, "--warn-error-options", flags=flags) or "null") == options
 
 
+def test_a_full_refresh_is_a_flag_or_else_a_variable(shop):
+    dbt = stand_in(shop, "print('--full-refresh' in args, os.environ.get('DBT_FULL_REFRESH'), end='')")
+    written = (Literal(True), Literal(False), Text("True"))  # the last is what Jinja would give
+    assert [run(shop, dbt, full_refresh=each)[1] for each in written] == ["True None", "False None", "False True"]
+
+
 def test_what_cannot_be_a_command_is_refused(shop):
     with pytest.raises(DbtError, match="special value"):
         start(shop, "dbt", vars=Entries({"home": Env("HOME")}))

@@ -77,7 +77,7 @@ def dbt_script(settings: Mapping[str, Value], copy: Copy | None, flags: Mapping[
     ]
     if is_true(refresh := settings.get("full_refresh")):
         lines.append("--full-refresh")
-    elif isinstance(refresh, Text):  # dbt reads true or false from this variable, and refuses any other word
+    elif isinstance(refresh, Text):  # dbt reads true or false from this variable
         lines.insert(0, f"DBT_FULL_REFRESH={_word(refresh, 'full_refresh')}")
     return _SCRIPT.format(
         folder=f'"{{{{ dag.folder }}}}"/{_quoted(copy.folder)}'
