@@ -284,3 +284,14 @@ def test_airflow_loads_the_tasks_and_their_assets(airflow, project):
         f"{start}/acme/mart/orders" for start in ("bigquery:/", "postgres://db:5432", "snowflake://acme-eu")
     ]
     assert set(before) == {"postgres.stg"}
+
+
+def test_a_mistake_in_meta_is_shown_in_the_yaml_of_its_own_model(project):
+    write_dbt(project, MODELS | {"marts/orders": {"meta": {"airflow": {"retries": "many"}}}})
+    manifest = project.path / "warehouse/target/manifest.json"
+    manifest.write_text(
+        manifest.read_text().replace('"raw_code"', '"patch_path": "shop://models/notes.yml", "raw_code"')
+    )
+    entries = (f"  - name: {name}\n    meta: {{airflow: {{retries: many}}}}\n" for name in ("lonely", "orders"))
+    project.write({"warehouse/models/notes.yml": "models:\n" + "".join(entries)})
+    assert "notes.yml:5" in findings(project, group())

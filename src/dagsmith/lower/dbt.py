@@ -109,6 +109,7 @@ class _GroupReader:
         operator = as_scalar(self.run_with.get("operator"), "text for `operator`", self.report)
         self.operator = operator or Scalar(DBT_OPERATORS[0], span)
         self.known = reading.registry.resolve(self.operator.text.strip(), self.operator.span, self.report)
+        self.project: Path | None = None
         self.project = self._path("project")
 
     def add(self, rule: Rule, problem: DbtError) -> None:
@@ -123,7 +124,8 @@ class _GroupReader:
             return None
         paths = [absolute(each / name) for each in self.places.near(self.settings[key].span.folder, output=False)]
         exists = self.files.is_folder if key == "project" else self.files.is_file
-        return next(filter(exists, paths), paths[-1])
+        in_project = (each for each in paths if self.project and each.is_relative_to(self.project))
+        return next(filter(exists, paths), None) or next(in_project, paths[0])  # a manifest may not be made yet
 
     def read(self, dag_id: str) -> DbtGroup | None:
         class_name, manifest = self._class_name(), self._manifest()
