@@ -177,7 +177,7 @@ def test_a_profile_from_another_folder_is_the_one_that_dbt_gets(example):
     change_dbt(example, profiles_dir="../profiles")
     generate(example)
     assert [path.read_text() for path in example.dags.rglob("profiles.yml")] == ["shop: {target: chosen}"]
-    assert "\nprofiles_dir=.\n" in example.cli("render").stdout
+    assert "\nprofiles_dir=.\n" in example.cli("render", SPEC).stdout
 
 
 def test_requirements_list_dbt_only_where_it_runs_beside_airflow(example):
