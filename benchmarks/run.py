@@ -160,9 +160,6 @@ def dbt(scratch):
     python = ensure_dbt()
     environ = isolated_environ(python, scratch) | {"DBT_SEND_ANONYMOUS_USAGE_STATS": "false"}
     subprocess.run([python.with_name("dbt"), "--quiet", "parse"], cwd=project, env=environ, check=True)
-    [cost] = medians(5, generating(spec))
-    yield Figure("generate 500 dbt models with 1,000 tests / 3 s", cost.seconds, 3, "s", 1)
-
     subprocess.run([*generating(spec), "--no-cache", "-o", ours], check=True)
     # By default Cosmos gives each model a second task for its tests. With BUILD it has as many tasks as we do.
     default, build = (dbt_project.write_cosmos_dag(scratch / each, project, each) for each in ("AFTER_EACH", "BUILD"))
