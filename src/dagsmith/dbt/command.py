@@ -72,7 +72,7 @@ def dbt_script(settings: Mapping[str, Value], copy: Copy | None, flags: Mapping[
     executable = _word(settings["executable"], "executable") if _is_set(settings.get("executable")) else "dbt"
     lines = [
         f'{executable} build --project-dir "$PWD" --target-path "$work/target" --log-path "$work/logs"',
-        " ".join(f'--{name.replace("_", "-")} "${name}"' for name in variables),
+        " ".join(("--no-use-colors", *(f'--{name.replace("_", "-")} "${name}"' for name in variables))),
         _fail_on_missing_nodes(flags or {}),
     ]
     if is_true(refresh := settings.get("full_refresh")):

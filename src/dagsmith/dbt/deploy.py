@@ -11,10 +11,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import yaml
 from msgspec import Struct
 
 from dagsmith.dbt.manifest import DbtError
+from dagsmith.dbt.project import FOLDERS, PACKAGES_KEY, PROJECT_FILE, files_in, folder_names, read_yaml
 from dagsmith.diagnostics import Report, Severity, Span, rule
 from dagsmith.diagnostics.credentials import find_credentials
 from dagsmith.diagnostics.text import shown_path
@@ -29,22 +29,10 @@ DBT_PROFILE_SECRET = rule.warning(
     absolute `profiles_dir`. This is an error if `profiles_dir` names the file's folder.""",
 )
 
-_PROJECT, _PROFILES = "dbt_project.yml", "profiles.yml"
+_PROFILES = "profiles.yml"
 _PACKAGE_LISTS = ("packages.yml", "dependencies.yml")
 _PACKAGE_FILES = (*_PACKAGE_LISTS, "package-lock.yml")
-_TOP_FILES = (_PROJECT, *_PACKAGE_FILES, "selectors.yml", "catalogs.yml", "vars.yml", ".dbtignore")
-_FOLDERS = {
-    "model-paths": ["models"],
-    "seed-paths": ["seeds"],
-    "snapshot-paths": ["snapshots"],
-    "test-paths": ["tests"],
-    "macro-paths": ["macros"],
-    "analysis-paths": ["analyses"],
-    "function-paths": ["functions"],
-    "docs-paths": [],
-    "source-paths": [],  # the old names of the first two
-    "data-paths": [],
-}
+_TOP_FILES = (PROJECT_FILE, *_PACKAGE_FILES, "selectors.yml", "catalogs.yml", "vars.yml", ".dbtignore")
 _SUFFIXES = (".sql", ".py", ".yml", ".yaml", ".md", ".csv", ".parquet", ".jinja", ".jinja2", ".j2")
 _IGNORE_ALL = b"# These are dbt's files, not DAGs. The line suits both glob and regexp syntax.\n[!.]*\n"
 _SECRET_KEY = (
@@ -89,20 +77,20 @@ def deploy_project(
 
 
 def project_flags(project: Path, files: Files) -> Mapping[str, Any]:
-    flags = _settings(project / _PROJECT, files).get("flags")
+    flags = read_yaml(project / PROJECT_FILE, files).get("flags")
     return flags if isinstance(flags, dict) else {}
 
 
 def _project_files(project: Path, trusted: Sequence[Path], files: Files, report: Report) -> Iterator[Path]:
     """Yield the files of a project or a package, without the packages that it has installed."""
-    if not files.is_file(project / _PROJECT):
-        raise DbtError(f"{shown_path(project)} has no {_PROJECT}", "name the folder that holds that file", "project")
-    settings = _settings(project / _PROJECT, files)
+    if not files.is_file(project / PROJECT_FILE):
+        raise DbtError(f"{shown_path(project)} has no {PROJECT_FILE}", "name the folder that holds that file", "project")
+    settings = read_yaml(project / PROJECT_FILE, files)
     paths = [project / name for name in _TOP_FILES]
-    made_by_dbt = (project / "target", project / "logs", _packages_folder(project, files))
-    for key, default in _FOLDERS.items():
-        for folder in filter(files.is_folder, _folders(project, key, settings.get(key, default))):
-            found = files.walk(folder, report)
+    made_by_dbt = (project / "target", project / "logs", *_folders(project, PACKAGES_KEY, settings))
+    for key in (each for each in FOLDERS if each != PACKAGES_KEY):
+        for folder in _folders(project, key, settings):
+            found = list(files_in(folder, files, report))
             unwanted = {*made_by_dbt, *(each.parent for each in found if each.name == "pyvenv.cfg")} - {folder}
             paths += (
                 path
@@ -117,26 +105,21 @@ def _project_files(project: Path, trusted: Sequence[Path], files: Files, report:
         yield path
 
 
-def _folders(project: Path, key: str, written: object) -> list[Path]:
-    names = [str(each) for each in (written if isinstance(written, list) else [written]) if each is not None]
+def _folders(project: Path, key: str, settings: dict[str, Any]) -> list[Path]:
+    names = folder_names(settings, key)
     if any("{" in name or name.startswith("/") for name in names):
-        message = f"`{key}` in {shown_path(project / _PROJECT)} is not a fixed, relative path, so it cannot be deployed"
+        message = f"`{key}` in {shown_path(project / PROJECT_FILE)} is not a fixed, relative path, so it cannot be deployed"
         raise DbtError(message, "write a plain path, or deploy the project yourself and set `deployed_at`", "project")
     return [absolute(project / name) for name in names]
 
 
-def _packages_folder(project: Path, files: Files) -> Path:
-    key = "packages-install-path"
-    return _folders(project, key, str(_settings(project / _PROJECT, files).get(key) or "dbt_packages"))[0]
-
-
 def _packages(project: Path, files: Files) -> list[Path]:
     """Return the installed packages. Like dbt, it only counts them against those that the project lists."""
-    folder = _packages_folder(project, files)
-    installed = [folder / name for name in files.names_in(folder) if files.is_file(folder / name / _PROJECT)]
+    (folder,) = _folders(project, PACKAGES_KEY, read_yaml(project / PROJECT_FILE, files))
+    installed = [folder / name for name in files.names_in(folder) if files.is_file(folder / name / PROJECT_FILE)]
 
     def count(name: str) -> int:
-        listed = _settings(project / name, files).get("packages")
+        listed = read_yaml(project / name, files).get("packages")
         return len(listed) if isinstance(listed, list) else 0
 
     # The list may name one package twice, and the lock file does not.
@@ -156,7 +139,7 @@ def _profile(project: Path, chosen: Path | None, files: Files, report: Report, s
             raise DbtError(f"there is no file {shown_path(path)}", advice, "profiles_dir")
         return None
     content = _read(path, files)
-    key = next(_secret_keys(_settings(path, files), set()), None)
+    key = next(_secret_keys(read_yaml(path, files), set()), None)
     if key is None and not _has_secret(content):
         return content
     message = f"{shown_path(path)} holds a secret{f' under `{key}`' if key else ''}, so it is not deployed"
@@ -182,15 +165,6 @@ def _secret_keys(data: object, seen: set[int]) -> Iterator[str]:
         text = "" if value is None or isinstance(value, dict | list | bool) else str(value)
         if (found := re.search(_SECRET_KEY, str(key))) and re.sub(_FROM_ENVIRONMENT, "", text).strip():
             yield found[0].lstrip("_.-")
-
-
-def _settings(path: Path, files: Files) -> dict[Any, Any]:
-    """Return the map in one of dbt's YAML files, or an empty one if there is no such file."""
-    try:
-        data = yaml.safe_load(_read(path, files)) if files.is_file(path) else None
-    except (yaml.YAMLError, ValueError, RecursionError):  # their messages quote the file, which may hold a secret
-        raise DbtError(f"{shown_path(path)} is not valid YAML", "`dbt parse` shows the mistake", "project") from None
-    return data if isinstance(data, dict) else {}
 
 
 def _read(path: Path, files: Files) -> bytes:

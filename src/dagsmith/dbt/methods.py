@@ -15,6 +15,15 @@ _NAMED_KINDS = ("source", "exposure", "metric", "semantic_model", "saved_query",
 _WITHOUT_CONFIG = ("exposure", "metric", "semantic_model", "saved_query", "unit_test", "function")
 _WITHOUT_GROUP = ("source", "exposure", "semantic_model", "saved_query", "unit_test", "function")
 _RUN_TIME_METHODS = ("state", "result", "source_status")
+_KINDS = ("model", "seed", "snapshot", "test", "analysis", "operation", "function", *_NAMED_KINDS)
+FIXED_WORDS = {  # dbt's own values, which are no slip even if the project has no such node
+    "resource_type": _KINDS,
+    "test_type": ("data", "unit", "generic", "schema", "singular"),
+    "access": ("private", "protected", "public"),
+    "version": ("latest", "prerelease", "old", "none"),
+    "config.materialized": ("view", "table", "incremental", "ephemeral", "materialized_view", "snapshot", "seed"),
+    "config.severity": ("warn", "error"),
+}
 _WILDCARDS = frozenset("*?[]")
 
 

@@ -11,7 +11,7 @@ from typing import Any
 from msgspec import Struct
 
 from dagsmith.dbt.manifest import Checksum, DbtError, Manifest
-from dagsmith.dbt.methods import Matcher
+from dagsmith.dbt.methods import FIXED_WORDS, Matcher
 from dagsmith.diagnostics.suggest import closest, listed
 
 BUILT = ("model", "seed", "snapshot", "function", "test", "unit_test")
@@ -145,7 +145,8 @@ class Selection:
     def _checked(self, word: str, key: str) -> Term:
         try:
             term = _term(word, self.indirect)
-            if not key or self.matcher.matches(term.method, term.value):
+            is_fixed = key == "exclude" and term.value in FIXED_WORDS.get(term.method, ())
+            if not key or is_fixed or self.matcher.matches(term.method, term.value):
                 return term
         except DbtError as problem:
             raise DbtError(problem.message, problem.help, key, word) from None

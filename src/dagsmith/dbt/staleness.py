@@ -14,24 +14,23 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-import yaml
 from msgspec import Struct
 
 from dagsmith.dbt.manifest import Checksum, DbtError, Manifest, read_manifest
 from dagsmith.dbt.methods import is_globbed
+from dagsmith.dbt.project import PACKAGES_KEY, PROJECT_FILE, files_in, folder_names, read_text, read_yaml
 from dagsmith.diagnostics import Report
 from dagsmith.diagnostics.text import shown_path
 from dagsmith.syntax.files import Files, Recorded, absolute, is_yaml
 
-# For each key of dbt_project.yml: its default, its kinds of file, and what a file must hold for dbt to record it.
-_FOLDERS = {
-    "model-paths": ("models", (".sql", ".py"), ""),
-    "seed-paths": ("seeds", (".csv",), ""),
-    "test-paths": ("tests", (".sql",), ""),
-    "snapshot-paths": ("snapshots", (".sql",), r"\{%-?\s*snapshot\s"),
-    "macro-paths": ("macros", (".sql",), r"\{%-?\s*(?:macro|test|materialization)\s"),
+# For each key of dbt_project.yml: its kinds of file, and what a file must hold for dbt to record it.
+_RECORDED = {
+    "model-paths": ((".sql", ".py"), ""),
+    "seed-paths": ((".csv",), ""),
+    "test-paths": ((".sql",), ""),
+    "snapshot-paths": ((".sql",), r"\{%-?\s*snapshot\s"),
+    "macro-paths": ((".sql",), r"\{%-?\s*(?:macro|test|materialization)\s"),
 }
-_OLD_KEYS = {"model-paths": "source-paths", "seed-paths": "data-paths"}
 _NOT_CODE = r"(?s)\{#.*?#\}|\{%[-+]?\s*raw\b.*?endraw"
 
 
@@ -62,7 +61,7 @@ def check_manifest(path: Path, project: Path, files: Files, command: str = "dbt 
     """Raise DbtError if the manifest at `path` is another project's, or is older than the project's files."""
     manifest = read_manifest(path, files, command)
     advice = f"run `{command}` in {shown_path(project)}"
-    name, made_for = str(_yaml(project / "dbt_project.yml", files).get("name", "")), manifest.metadata.project_name
+    name, made_for = str(read_yaml(project / PROJECT_FILE, files).get("name", "")), manifest.metadata.project_name
     if made_for and name.isidentifier() and name != made_for:
         raise DbtError(f"{shown_path(path)} is the manifest of the dbt project `{made_for}`, not of `{name}`", advice)
     if changes := files.once(_CHECKED, (path, project), lambda: _changes(manifest, path, project, files)):
@@ -72,7 +71,7 @@ def check_manifest(path: Path, project: Path, files: Files, command: str = "dbt 
 
 def current_selectors(manifest: Manifest, project: Path, files: Files) -> dict[str, Any]:
     """Return the selectors in `selectors.yml`. The manifest's copy loses details, so it only stands in for Jinja."""
-    written = {str(each.get("name")): each for each in _maps(_yaml(project / "selectors.yml", files), "selectors")}
+    written = {str(each.get("name")): each for each in _maps(read_yaml(project / "selectors.yml", files), "selectors")}
     for name, selector in written.items():
         rendered = manifest.selectors.get(name, {})
         selector |= {key: rendered.get(key) for key, value in selector.items() if re.search(r"\{[{%]", str(value))}
@@ -87,8 +86,8 @@ def other_target(path: Path, project: Path | None, target: str, files: Files) ->
     name, profile, targets = "", None, ["", "dev", "ci", "test", "staging", "prod"]
     if project:
         with suppress(DbtError, TypeError):
-            name = str(_yaml(project / "dbt_project.yml", files).get("profile"))
-            profile = _yaml(project / "profiles.yml", files).get(name)
+            name = str(read_yaml(project / PROJECT_FILE, files).get("profile"))
+            profile = read_yaml(project / "profiles.yml", files).get(name)
             targets += map(str, _at(profile, "outputs"))
     # dbt keeps only a hash of its vars, profile, target and version, so try the likely names.
     for named, given in product(("", name), targets):
@@ -110,10 +109,10 @@ def _partial_parse(manifest: Manifest, path: Path, files: Files) -> _PartialPars
 
 def _changes(manifest: Manifest, path: Path, project: Path, files: Files) -> list[str]:
     parsed = _partial_parse(manifest, path, files)
-    installed = project / str(_yaml(project / "dbt_project.yml", files).get("packages-install-path") or "dbt_packages")
+    installed = project / folder_names(read_yaml(project / PROJECT_FILE, files), PACKAGES_KEY)[0]
     changes: dict[Path, str] = {}
     for folder in (project, *(installed / name for name in files.names_in(installed))):
-        if settings := _yaml(folder / "dbt_project.yml", files):
+        if settings := read_yaml(folder / PROJECT_FILE, files):
             for changed, how in _Package(manifest, parsed, folder, settings, files).changes():
                 changes.setdefault(changed, how)
     return [f"{shown_path(changed)} {how}" for changed, how in changes.items()]
@@ -154,19 +153,19 @@ class _Package:
                 if path in recorded and not self._matches(path, recorded[path]):
                     yield path, "has changed"
             elif path in self.macros:
-                if not all(macro in _text(path, self.files) for macro in self.macros[path]):
+                if not all(macro in read_text(path, self.files) for macro in self.macros[path]):
                     yield path, "has changed"
             elif (self.is_core or nodes[path].resource_type in ("model", "seed")) and not self._matches(
                 path, nodes[path].checksum, nodes[path].raw_code
             ):
                 yield path, "has changed"
-        project_file = self.folder / "dbt_project.yml"
+        project_file = self.folder / PROJECT_FILE
         if self.parsed and not self._matches(project_file, self.parsed.state_check.project_hashes.get(self.name)):
             yield project_file, "has changed"
-        for key, (_, suffixes, needed) in _FOLDERS.items():
+        for key, (suffixes, needed) in _RECORDED.items():
             for path, top in self._found(key):
                 if is_yaml(path) and not self.parsed:
-                    yield from ((path, how) for how in self._additions(_yaml(path, self.files)))
+                    yield from ((path, how) for how in self._additions(read_yaml(path, self.files)))
                 elif path in recorded and path not in self.macros:
                     continue
                 elif is_yaml(path):
@@ -181,35 +180,31 @@ class _Package:
         """Return whether a file has this checksum, or had it before git changed its line endings."""
         if not isinstance(checksum, Checksum) or checksum.name != "sha256":  # as for a seed of over 1 MiB
             return True
-        exact = _text(path, self.files, exact=True)
+        exact = read_text(path, self.files, exact=True)
         if _sha256(exact.strip()) == checksum.checksum:
             return True
-        text = _text(path, self.files)
+        text = read_text(path, self.files)
         forms = (exact, text, text.strip(), text.strip().replace("\n", "\r\n"), " ".join(text.split()))
         return checksum.checksum in map(_sha256, forms) or (bool(code) and str(code).split() == text.split())
 
     def _found(self, key: str) -> Iterator[tuple[Path, str]]:
         """Yield each file that dbt sees in a key's folders, with the first part of its path from that folder."""
-        lines = map(str.strip, _text(self.folder / ".dbtignore", self.files).splitlines())
+        lines = map(str.strip, read_text(self.folder / ".dbtignore", self.files).splitlines())
         rules = [line.replace("\\", "").replace("[^", "[!").rstrip("/") for line in lines if line[:1] not in "#!"]
         ignored = [f"{rule.lstrip('/')}/**" if "/" in rule else f"**/{rule}/**" for rule in rules]
-        written = self.settings.get(key, self.settings.get(_OLD_KEYS.get(key, key)))
-        for name in written if isinstance(written, list) else [_FOLDERS[key][0]] * (written is None):
-            folder = self._path(str(name))
-            real, depth = self.files.real(folder), len(folder.parts)
-            for path in self.files.walk(folder, Report()):
-                inside = path.parts[depth:]
-                is_linked = self.files.real(path.parent) != real.joinpath(*inside[:-1])  # dbt does not follow those
-                from_project = "/".join((*Path(str(name)).parts, *inside))
-                if not (is_linked or path.name[0] in ".#~" or any(is_globbed(from_project, each) for each in ignored)):
+        for name in folder_names(self.settings, key):
+            for path in files_in(folder := self._path(name), self.files, Report()):
+                inside = path.parts[len(folder.parts) :]
+                from_project = "/".join((*Path(name).parts, *inside))
+                if not (path.name[0] in ".#~" or any(is_globbed(from_project, each) for each in ignored)):
                     yield path, inside[0]
 
     def _is_new(self, path: Path, key: str, top: str, needed: str) -> bool:
         if key == "test-paths" and top in ("generic", "fixtures"):
             return False
         if not self.is_core:
-            return key in ("model-paths", "seed-paths") and bool(_text(path, self.files))
-        text = _text(path, self.files)
+            return key in ("model-paths", "seed-paths") and bool(read_text(path, self.files))
+        text = read_text(path, self.files)
         for macro in sorted(self.macros.get(path, ()), key=len, reverse=True):
             text = text.replace(macro, "")
         return bool(re.search(needed, re.sub(_NOT_CODE, "", text)))
@@ -237,21 +232,6 @@ class _Package:
                 tests = {(at, str(test)) for at, each in enumerate(lists) if isinstance(each, list) for test in each}
                 if self.is_core and len(tests) > self.test_counts[f"{kind}s.{node.name}"]:
                     yield f"has a new test of `{node.name}`"
-
-
-def _yaml(path: Path, files: Files) -> dict[str, Any]:
-    try:
-        data = yaml.load(_text(path, files), yaml.CSafeLoader)
-    except (yaml.YAMLError, ValueError, RecursionError):
-        raise DbtError(f"{shown_path(path)} is not valid YAML", "`dbt parse` shows the mistake", "project") from None
-    return data if isinstance(data, dict) else {}
-
-
-def _text(path: Path, files: Files, *, exact: bool = False) -> str:
-    with suppress(OSError, ValueError):
-        text = files.read_large(path).decode(errors="replace")
-        return text if exact else text.replace("\r\n", "\n")
-    return ""
 
 
 def _at(data: object, key: str) -> Any:

@@ -191,8 +191,12 @@ class _GroupReader:
             str(key): data_of(each) for key, each in plain.items() if _is_fixed(each)
         }:  # they may enable a model
             command += f" --vars {shlex.quote(json.dumps(fixed, default=str))}"
-        if project and path.parent != project / "target" and path.is_relative_to(project):
-            command += f" --target-path {shlex.quote(relative(path.parent, project))}"
+        if project and path != project / "target" / "manifest.json":
+            is_dbts = path.is_relative_to(project / "target") or self.files.is_file(path.with_name("graph_summary.json"))
+            if is_dbts and path.name == "manifest.json" and path.parent != project:
+                command += f" --target-path {shlex.quote(relative(path.parent, project))}"
+            else:  # dbt would leave its other files beside the manifest
+                command += f" && cp target/manifest.json {shlex.quote(relative(path, project))}"
         if project and (now := self.files.working_tree):
             if self.files.is_file(path):
                 return read_manifest(path, self.files, command)
