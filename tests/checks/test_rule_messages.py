@@ -1,7 +1,10 @@
 """Every rule's message, drawn by its own example. `pytest --snapshot-update` accepts new wording."""
 
+import hashlib
+import json
 import re
 
+import msgspec
 import pytest
 
 from dagsmith.diagnostics.text import render
@@ -17,11 +20,34 @@ def calling(operator, source):
     return {"spec.yaml": spec, "plugins/jobs.py": source}, "validate spec.yaml"
 
 
+def with_dbt(settings, files=None):
+    """A dbt project of one model, as `dbt parse --target dev` leaves it."""
+    model = {"unique_id": "model.shop.a", "resource_type": "model", "name": "a", "package_name": "shop"}
+    nodes = {"model.shop.a": model | {"fqn": ["shop", "a"], "original_file_path": "models/a.sql", "created_at": 1}}
+    metadata = {"dbt_schema_version": "/manifest/v12.json", "dbt_version": "1.11.0", "project_name": "shop"}
+    checksum = hashlib.sha256("\0".join(("{}", "", "dev", "1.11.0")).encode()).hexdigest()
+    state = {"vars_hash": {"checksum": checksum}, "project_hashes": {}}
+    parse = {"nodes": nodes, "sources": {}, "files": {}, "state_check": state}
+    return {
+        "spec.yaml": "metadata: {title: Shop, jira: A-1}\ndag: {dag_id: a}\n"
+        f"tasks: [{{group_id: shop, dbt: {{project: shop, {settings}}}}}]",
+        "shop/dbt_project.yml": "name: shop",
+        "shop/models/a.sql": "select 1",
+        "shop/target/manifest.json": json.dumps({"metadata": metadata, "nodes": nodes}),
+        "shop/target/partial_parse.msgpack": msgspec.msgpack.encode(parse),
+        **(files or {}),
+    }, "validate --strict spec.yaml"
+
+
 # For the rules with no example: the files beside a sound spec, and the command.
 SCENARIOS = {
     "branch-result": calling("BranchPythonOperator", "def pick(): return 'b'"),
     "python-call": calling("PythonOperator", "def pick(table): pass"),
     "python-name": calling("PythonOperator", "def picks(): pass"),
+    "invalid-dbt": with_dbt("select: a", {"shop/models/b.sql": "select 2"}),
+    "dbt-ignored": with_dbt("exclude: tag:slow"),
+    "dbt-other-target": with_dbt("target: prod"),
+    "dbt-profile-secret": with_dbt("select: a", {"shop/profiles.yml": "shop: {outputs: {dev: {password: postgres}}}"}),
     "invalid-catalog": ({"dagsmith.yaml": "", "dagsmith-catalog-airflow3.json": "{"}, "validate spec.yaml"),
     "no-specs": ({}, "validate absent"),
     "output-conflict": ({"dags/orders.py": "# mine"}, "generate spec.yaml"),
@@ -70,7 +96,7 @@ def test_the_scenario_draws_the_rule(project, snapshot, name):
     write(project, "")
     project.write(files)
     done = project.cli(*command.split())
-    messages = [each for each in done.stderr.split("\n\n") if each.startswith(f"error[{name}]")]
+    messages = [each for each in done.stderr.split("\n\n") if each.startswith((f"error[{name}]", f"warning[{name}]"))]
     assert done.exit_code == 1
     assert messages, done.stderr
     assert scrubbed("\n".join(messages), project) == snapshot

@@ -95,3 +95,10 @@ def test_a_profile_is_deployed_only_without_a_secret(tmp_path, line, is_secret):
     assert ("profiles.yml" in deployed(shop, None, found)) != is_secret
     deployed(shop, shop, chosen)
     assert (len(found.diagnostics), found.failed, chosen.failed) == (is_secret, False, is_secret)
+
+
+def test_a_linked_file_is_deployed_but_not_a_linked_subfolder(tmp_path):
+    shop = write_project(tmp_path, {"models/a.sql": "x", "elsewhere/b.sql": "x"})
+    (shop / "models/link").symlink_to("../elsewhere")
+    (shop / "models/c.sql").symlink_to("../elsewhere/b.sql")
+    assert deployed(shop).keys() == {"dbt_project.yml", "profiles.yml", "models/a.sql", "models/c.sql"}

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import subprocess
 
 import pytest
@@ -265,6 +266,9 @@ def test_diff_shows_a_changed_model_and_the_readers_of_a_removed_one(project, ig
     )
     text = project.cli("diff", "HEAD", "shop.yaml").stdout
     assert all(each in text for each in ("marts.stg", "select 2", "marts.new", "mart.orders", "export")), text
+    for form in ("text", "markdown"):
+        said = project.cli("diff", "HEAD", "shop.yaml", "--format", form).stdout
+        assert ("This is an estimate" in said and "commit the manifest" in said) == bool(ignored)
     assert "lonely" not in text and "bash_command" not in text, text
 
 
@@ -295,3 +299,64 @@ def test_a_mistake_in_meta_is_shown_in_the_yaml_of_its_own_model(project):
     entries = (f"  - name: {name}\n    meta: {{airflow: {{retries: many}}}}\n" for name in ("lonely", "orders"))
     project.write({"warehouse/models/notes.yml": "models:\n" + "".join(entries)})
     assert "notes.yml:5" in findings(project, group())
+
+
+def with_a_test_of_two_models(project):
+    models = {"a": {}, "b": {}, "c": {"parents": ["model.shop.a", "model.shop.b"]}, "d": {"parents": ["model.shop.a"]}}
+    write_dbt(project, models, folder="two")
+    manifest = json.loads((path := project.path / "two/target/manifest.json").read_text())
+    for name, other in (("ab", "b"), ("ad", "d")):
+        test = {"unique_id": f"test.shop.{name}", "resource_type": "test", "name": name, "package_name": "shop"}
+        parents = {"nodes": ["model.shop.a", f"model.shop.{other}"]}
+        manifest["nodes"][test["unique_id"]] = test | {"fqn": ["shop", name], "depends_on": parents}
+    path.write_text(json.dumps(manifest))
+    return lambda id, settings, more="": group(settings, id, more).replace("warehouse", "two")
+
+
+def runners(dag, test):
+    return [id for id, task in dag.tasks.items() if f"test.shop.{test}" in task.dbt.nodes]
+
+
+@pytest.mark.parametrize("task_per", ["model", "folder", "project"])
+@pytest.mark.parametrize("top", ["dependencies: [one >> two >> three]", "infer_dependencies: true"])
+def test_a_test_of_two_groups_runs_once_between_its_parents_and_what_it_blocks(project, top, task_per):
+    make = with_a_test_of_two_models(project)
+    groups = (("three", "c"), ("two", "b d"), ("one", "a"))
+    dag = compiled(project, *(make(id, f"select: {what}, task_per: {task_per}") for id, what in groups), top=top)
+    built = {node[-1]: id for id, task in dag.tasks.items() for node in task.dbt.nodes if node.startswith("model")}
+    for test in ("ab", "ad"):
+        (runner,) = runners(dag, test)
+        assert all(built[each] == runner or dag.graph.is_before(built[each], runner) for each in test)
+    assert dag.graph.is_before(*runners(dag, "ab"), built["c"])
+
+
+def test_a_lone_group_or_another_target_keeps_a_test_with_a_parent_outside(project):
+    make = with_a_test_of_two_models(project)
+    assert runners(compiled(project, make("one", "select: a")), "ab") == ["one.ab"]
+    dag = compiled(project, make("one", "select: a"), make("two", "select: b, target: prod", "depends_on: one"))
+    assert runners(dag, "ab") == ["one.ab", "two.ab"]
+
+
+def test_a_test_that_only_the_earlier_group_selects_is_an_error(project):
+    make = with_a_test_of_two_models(project)
+    text = findings(project, make("one", "select: a"), make("two", "select: b, exclude: ab", "depends_on: one"))
+    assert "`one.ab` runs the dbt test `ab` before `two.b`" in text and text.count("error[") == 1, text
+
+
+def test_all_tests_may_run_after_all_models(project):
+    make = with_a_test_of_two_models(project)
+    tests = make("two", "select: resource_type:test, task_per: project", "depends_on: one")
+    dag = compiled(project, make("one", "exclude: resource_type:test resource_type:unit_test"), tests)
+    assert runners(dag, "ab") == ["two.build"]
+
+
+def test_assets_add_to_the_default_outlets(project):
+    item = group("select: lonely, assets: 'postgres://db:5432'", more="default_args: {outlets: ['s3://lake/all']}")
+    compiled(project, item)
+    assert project.cli("generate", "shop.yaml").exit_code == 0
+    task = (project.dags / "shop.py").read_text().partition("TaskGroup(")[2]
+    assert re.search(r"\[[^]]*s3://lake/all[^]]*acme/mart/lonely", task), task
+
+
+def test_the_command_for_a_manifest_outside_target_leaves_no_other_files(project):
+    assert "`dbt parse && cp target/manifest.json m.json`" in findings(project, group("manifest: warehouse/m.json"))

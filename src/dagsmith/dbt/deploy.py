@@ -84,7 +84,9 @@ def project_flags(project: Path, files: Files) -> Mapping[str, Any]:
 def _project_files(project: Path, trusted: Sequence[Path], files: Files, report: Report) -> Iterator[Path]:
     """Yield the files of a project or a package, without the packages that it has installed."""
     if not files.is_file(project / PROJECT_FILE):
-        raise DbtError(f"{shown_path(project)} has no {PROJECT_FILE}", "name the folder that holds that file", "project")
+        raise DbtError(
+            f"{shown_path(project)} has no {PROJECT_FILE}", "name the folder that holds that file", "project"
+        )
     settings = read_yaml(project / PROJECT_FILE, files)
     paths = [project / name for name in _TOP_FILES]
     made_by_dbt = (project / "target", project / "logs", *_folders(project, PACKAGES_KEY, settings))
@@ -108,7 +110,9 @@ def _project_files(project: Path, trusted: Sequence[Path], files: Files, report:
 def _folders(project: Path, key: str, settings: dict[str, Any]) -> list[Path]:
     names = folder_names(settings, key)
     if any("{" in name or name.startswith("/") for name in names):
-        message = f"`{key}` in {shown_path(project / PROJECT_FILE)} is not a fixed, relative path, so it cannot be deployed"
+        message = (
+            f"`{key}` in {shown_path(project / PROJECT_FILE)} is not a fixed, relative path, so it cannot be deployed"
+        )
         raise DbtError(message, "write a plain path, or deploy the project yourself and set `deployed_at`", "project")
     return [absolute(project / name) for name in names]
 

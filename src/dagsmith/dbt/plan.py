@@ -79,6 +79,11 @@ def plan(manifest: Manifest, selected: Collection[str], task_per: str, asked: As
     ]
 
 
+def waits(manifest: Manifest, selected: Collection[str]) -> dict[str, set[str]]:
+    """Return the nearest nodes and tests that each node waits for in one `dbt build`."""
+    return _Build(manifest, selected).before
+
+
 class _Order:
     """What comes before what in a graph with no cycle. A set of its members is a number with a bit for each."""
 

@@ -27,6 +27,7 @@ from dagsmith.syntax.shapes import as_mapping
 # The stages are imported where they run, since a run that finds every spec in the cache needs none of them.
 if TYPE_CHECKING:
     from dagsmith.emit.formatter import Ruff
+    from dagsmith.lower.dbt_tests import LeftOut
     from dagsmith.output.folder import DagFiles
 
 NOT_A_SPEC = rule.error(
@@ -128,8 +129,17 @@ def build_dag(expanded: Mapping, path: Path, workspace: Workspace, report: Repor
     from dagsmith.passes import run_passes
 
     places = workspace.places(path)
-    dag = lower_dag(expanded, places, workspace.files, workspace.registry, report)
-    return run_passes(dag, places, workspace.registry, workspace.code, report)
+
+    def build(left_out: "LeftOut", found: Report) -> Dag:
+        dag = lower_dag(expanded, places, workspace.files, workspace.registry, found, left_out)
+        return run_passes(dag, places, workspace.registry, workspace.code, found)
+
+    dag = build({}, report)
+    if sum(group.runs_dbt for group in dag.groups.values()) < 2 or report.failed:
+        return dag
+    from dagsmith.lower.dbt_tests import share_tests
+
+    return share_tests(dag, build, report)
 
 
 def format_code(specs: list[CompiledSpec], waiting: "Ruff | None" = None) -> None:

@@ -49,22 +49,25 @@ from dagsmith.syntax.shapes import UNKNOWN_FIELD, as_mapping, as_scalar
 
 if TYPE_CHECKING:
     from dagsmith.lower.dbt import DbtGroup
+    from dagsmith.lower.dbt_tests import LeftOut
 
 COMPOSER_DAGS = "/home/airflow/gcs/dags"
 _LEADING = ("dag_id", "description", "schedule", "start_date", "end_date")
 
 
-def lower_dag(spec: Mapping, places: Places, files: Files, registry: Registry, report: Report) -> Dag:
+def lower_dag(
+    spec: Mapping, places: Places, files: Files, registry: Registry, report: Report, left_out: "LeftOut | None" = None
+) -> Dag:
     """Return the DAG as its author wrote it. `passes` then makes the changes that Airflow needs."""
     reading, arguments = _read_dag_section(spec, start_reading(report, registry, spec.span.file))
     dag_id, zone = arguments.pop("dag_id"), arguments.pop("timezone", None)
     name, gcp = _dag_id(dag_id, reading), _read_gcp(spec, reading)
     defaults = DefaultArgs.read(spec, {key: Scalar(text, NOWHERE) for key, text in DEFAULT_ARGS.items()}, reading)
 
-    def read_dbt(group: Mapping) -> "DbtGroup | None":
+    def read_dbt(group: Member) -> "DbtGroup | None":
         from dagsmith.lower.dbt import read_dbt_group
 
-        return read_dbt_group(group, name, places, files, reading)
+        return read_dbt_group(group.written, name, (left_out or {}).get(group.id, ()), places, files, reading)
 
     outliner = Outliner(registry, report, TakenIds(report), read_dbt=read_dbt)
     outline = outliner.root(spec, dag_id.span)
@@ -167,7 +170,7 @@ def _lower_group(
         )
     group = Group(member.id, member.name, member.span, arguments, children, callee=callee)
     if member.dbt:
-        group = member.dbt.described(group)
+        group = member.dbt.described(group, inheritance.default_args.get("outlets"))
     return mapper.mapped(group) if mapper else group
 
 

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from collections.abc import Collection
 from collections.abc import Mapping as Map
 from pathlib import Path
 
@@ -27,10 +28,12 @@ from dagsmith.model.values import (
     Import,
     Items,
     Literal,
+    Spread,
     Text,
     Value,
     data_of,
     entries_of,
+    is_given,
     is_known,
     items_of,
     text_of,
@@ -64,19 +67,26 @@ class DbtGroup(Struct, frozen=True):
     packages: tuple[str, ...]
     own: DbtPart
     parts: Map[str, tuple[DbtPart, Tables]]  # by the task's name
+    inheriting: Collection[str]  # the tasks whose only outlets come from `assets`, and so add to the default ones
 
-    def described(self, group: Group) -> Group:
+    def described(self, group: Group, default_outlets: Value | None) -> Group:
         """Return the lowered group with what only the manifest knows of its tasks."""
 
         def describe(task: Task) -> Task:
             part, tables = self.parts[task.name]
+            if default_outlets and is_given(default_outlets) and task.name in self.inheriting:
+                first = (Spread(default_outlets),) if isinstance(default_outlets, Import) else items_of(default_outlets)
+                both = {"outlets": Items((*first, *items_of(task.get("outlets"))), span=default_outlets.span)}
+                task = replace(task, fields={**task.fields, **both}, arguments={**task.arguments, **both})
             return replace(task, dbt=replace(part, group=group.id), tables=tables)
 
         return replace(group.with_tasks(describe), dbt=replace(self.own, group=group.id))
 
 
-def read_dbt_group(group: Mapping, dag_id: str, places: Places, files: Files, reading: Reading) -> DbtGroup | None:
-    """Return the tasks of a group with `dbt`, or None after an error."""
+def read_dbt_group(
+    group: Mapping, dag_id: str, left_out: Collection[str], places: Places, files: Files, reading: Reading
+) -> DbtGroup | None:
+    """Return the tasks of a group with `dbt`, or None after an error. Other groups run the tests in `left_out`."""
     (key, node), report = group.entries["dbt"], Report(guesses=reading.report.guesses)
     if tasks := group.entries.get("tasks"):
         advice = "put your own tasks beside the group, and name a model in their `depends_on`"
@@ -85,7 +95,7 @@ def read_dbt_group(group: Mapping, dag_id: str, places: Places, files: Files, re
     reader = _GroupReader(written, key.span, places, files, replace(reading, report=report))
     try:
         is_broken = report.failed or any(isinstance(each, Broken) for each in descendants(node))
-        return None if is_broken else reader.read(dag_id)
+        return None if is_broken else reader.read(dag_id, left_out)
     except DbtError as problem:
         reader.add(INVALID_DBT, problem)
         return None
@@ -109,6 +119,7 @@ class _GroupReader:
         operator = as_scalar(self.run_with.get("operator"), "text for `operator`", self.report)
         self.operator = operator or Scalar(DBT_OPERATORS[0], span)
         self.known = reading.registry.resolve(self.operator.text.strip(), self.operator.span, self.report)
+        self.is_estimate, self.inheriting = False, set[str]()
         self.project: Path | None = None
         self.project = self._path("project")
 
@@ -127,7 +138,7 @@ class _GroupReader:
         in_project = (each for each in paths if self.project and each.is_relative_to(self.project))
         return next(filter(exists, paths), None) or next(in_project, paths[0])  # a manifest may not be made yet
 
-    def read(self, dag_id: str) -> DbtGroup | None:
+    def read(self, dag_id: str, left_out: Collection[str]) -> DbtGroup | None:
         class_name, manifest = self._class_name(), self._manifest()
         flags = project_flags(self.project, self.files) if self.project else {}
         select, exclude = ([text_of(each) or "" for each in items_of(self.settings.get(key))] for key in _CHOOSING)
@@ -143,7 +154,7 @@ class _GroupReader:
             indirect=asked.indirect,
             warn=lambda problem: self.add(DBT_IGNORED, problem),
         )
-        steps = plan(manifest, chosen, self._text("task_per") or "model", asked)
+        steps = plan(manifest, chosen.difference(left_out) or chosen, self._text("task_per") or "model", asked)
         copy = self._copy(dag_id)
         script, start = dbt_script(self.settings, copy, flags), uri_start(self._text("assets"), manifest)
         if start and (table := next((each for step in steps for each in step.nodes if has_table(each)), None)):
@@ -155,12 +166,14 @@ class _GroupReader:
         for step in steps:
             command = task_arguments(class_name, script, step.selection, step.must_build)
             tasks.append(self._task(step, command, start))
-            part = DbtPart("", _facts(step), tuple(command))
+            part = DbtPart(
+                "", _facts(step), tuple(command), (), manifest, frozenset(each.unique_id for each in step.nodes)
+            )
             parts[step.name] = part, tables_of(step.nodes, manifest, self.span)
         paths = tuple((self.settings[key].span, path) for key in _PATHS if (path := self._path(key)))
-        own = DbtPart("", self._group_facts(manifest), paths=paths)
+        own = DbtPart("", self._group_facts(manifest), paths=paths, manifest=manifest, is_estimate=self.is_estimate)
         packages = worker_packages(class_name, self.settings, manifest.metadata.adapter_type)
-        return DbtGroup(Sequence(tasks, self.span), copy.files if copy else {}, packages, own, parts)
+        return DbtGroup(Sequence(tasks, self.span), copy.files if copy else {}, packages, own, parts, self.inheriting)
 
     def _class_name(self) -> str:
         lineage = self.known.signature.lineage if self.known and self.known.signature else ()
@@ -192,7 +205,9 @@ class _GroupReader:
         }:  # they may enable a model
             command += f" --vars {shlex.quote(json.dumps(fixed, default=str))}"
         if project and path != project / "target" / "manifest.json":
-            is_dbts = path.is_relative_to(project / "target") or self.files.is_file(path.with_name("graph_summary.json"))
+            is_dbts = path.is_relative_to(project / "target") or self.files.is_file(
+                path.with_name("graph_summary.json")
+            )
             if is_dbts and path.name == "manifest.json" and path.parent != project:
                 command += f" --target-path {shlex.quote(relative(path.parent, project))}"
             else:  # dbt would leave its other files beside the manifest
@@ -200,6 +215,7 @@ class _GroupReader:
         if project and (now := self.files.working_tree):
             if self.files.is_file(path):
                 return read_manifest(path, self.files, command)
+            self.is_estimate = True
             return earlier_manifest(read_manifest(path, now, command), project, self.files, now)
         if project:
             check_manifest(path, project, self.files, command)
@@ -225,6 +241,8 @@ class _GroupReader:
             self.report.add(CONFLICTING_FIELDS, given.pop(name).key.span, message, "remove it")
         if start and (uris := [uri_of(each, start) for each in step.nodes if has_table(each)]):
             span, own = self.settings["assets"].span, nodes.items_of(Mapping(given, self.span).get("outlets"))
+            if "outlets" not in given:
+                self.inheriting.add(step.name)
             given |= entry("outlets", Sequence([*own, *(Scalar(each, span) for each in uris)], span))
         # A mistake in the command's Jinja is found by its text, somewhere in `dbt`.
         made = {

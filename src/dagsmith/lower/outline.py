@@ -115,7 +115,7 @@ class Outliner(Struct):
     report: Report
     ids: TakenIds
     complete: bool = True  # false once something could not be named
-    read_dbt: "Callable[[Mapping], DbtGroup | None]" = lambda _group: None
+    read_dbt: "Callable[[Member], DbtGroup | None]" = lambda _group: None
 
     def root(self, spec: Mapping, span: Span) -> Member:
         root = Member("", "", span, spec, is_group=True)
@@ -163,7 +163,7 @@ class Outliner(Struct):
         member.named = name is not None and self._claim(member, prefix)
         self.complete &= member.named
         if member.is_dbt and not member.left_out:
-            member.dbt = self.read_dbt(member.written)
+            member.dbt = self.read_dbt(member)
             self.complete &= member.dbt is not None
         if member.dbt or (member.is_group and not member.is_dbt and not member.fills_itself):
             flag = member.written.get("prefix_group_id")

@@ -8,7 +8,7 @@ from enum import Enum
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 from zoneinfo import ZoneInfo
 
 from msgspec import Struct, field
@@ -228,6 +228,9 @@ class DbtPart(Struct, frozen=True):
     facts: Mapping[str, Value]  # what `diff` compares: the settings, and the code of models and macros
     command: Collection[str] = ()  # the task's arguments that start dbt
     paths: tuple[tuple[Span, Path], ...] = ()  # the group's `project` and `manifest`, each with where it was written
+    manifest: Any = None  # a `dbt.manifest.Manifest`, which is of a higher layer
+    nodes: frozenset[str] = frozenset()  # the unique ids of what the task builds and tests
+    is_estimate: bool = False  # the group is of a git revision that has no manifest
 
 
 class Task(Struct, frozen=True, eq=False):

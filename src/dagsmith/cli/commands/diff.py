@@ -69,6 +69,7 @@ class _Account(Struct, frozen=True):
     obstacles: list[Obstacle]
     dags: list[tuple[str, str, int, str]]  # "added" or "removed", the name, the number of tasks and the schedule
     changes: tuple[dict[str, list[Change]], ...]  # of the DAGs that changed, and of those that were added
+    estimated: list[str]
 
 
 def _account_of(comparison: Comparison, revision: str) -> _Account:
@@ -84,7 +85,9 @@ def _account_of(comparison: Comparison, revision: str) -> _Account:
     ]
     changes = comparison.changed, comparison.contents
     hazards = list(comparison.hazards.items())
-    return _Account(revision, counts, comparison.unchanged, hazards, comparison.obstacles, dags, changes)
+    return _Account(
+        revision, counts, comparison.unchanged, hazards, comparison.obstacles, dags, changes, [*comparison.estimated]
+    )
 
 
 class Plain:
@@ -141,7 +144,13 @@ def _text(account: _Account, style: Plain, *, grouped: bool) -> str:
         for verb, name, tasks, schedule in account.dags
     ]
     obstacles = [style.item("error", _obstacle(each, account.revision, style)) for each in account.obstacles]
-    titled = {"Not compared": obstacles, "DAGs added or removed": dags}
+    estimate = (
+        f"{_names(account.estimated, style)}: {style.name(account.revision)} has no dbt manifest, so its dbt tasks are "
+        "worked out from today's, and a change of tests or settings may be missed. For an exact answer, commit the "
+        "manifest with each change to the dbt project."
+    )
+    estimates = [style.item("error", estimate)] if account.estimated else []
+    titled = {"Not compared": obstacles, "This is an estimate": estimates, "DAGs added or removed": dags}
     blocks = [[f"Since {style.name(account.revision)}: {_summary(account)}"], *_hazards(account.hazards, style)]
     blocks += ([style.heading(title), *lines] for title, lines in titled.items() if lines)
     arrange = together if grouped else apart

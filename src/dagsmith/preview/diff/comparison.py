@@ -54,6 +54,7 @@ class Comparison(Struct):
     errors: list[Diagnostic] = field(default_factory=list)  # in the working tree, or on the command line
     found_specs: bool = True
     is_behind: bool = False  # the revision has commits that HEAD lacks
+    estimated: Sequence[str] = ()  # the DAGs whose dbt manifest is not in the revision
 
 
 def compare(revision: str, targets: Sequence[Path], options: Options) -> Comparison:
@@ -72,6 +73,8 @@ def compare(revision: str, targets: Sequence[Path], options: Options) -> Compari
             message = f"neither side has a spec in {listed(map(shown_path, paths))}"
         report.add(NO_SPECS, None, message, "name a spec or a folder of specs")
         return Comparison(errors=report.diagnostics, found_specs=False)
+    dags = (dag for dag, spec in old.spec_of.items() if spec.path in old.chosen)
+    comparison.estimated = [dag.id for dag in dags if any(g.dbt and g.dbt.is_estimate for g in dag.groups.values())]
     return replace(comparison, is_behind=repository.merge_base(commit) not in (commit, None))
 
 
