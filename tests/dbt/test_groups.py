@@ -360,3 +360,9 @@ def test_assets_add_to_the_default_outlets(project):
 
 def test_the_command_for_a_manifest_outside_target_leaves_no_other_files(project):
     assert "`dbt parse && cp target/manifest.json m.json`" in findings(project, group("manifest: warehouse/m.json"))
+
+
+def test_assets_add_to_default_outlets_that_a_function_returns(project):
+    compiled(project, group("assets: 'postgres://db:5432'"), top="default_args: {outlets: {$call: acme.outlets}}")
+    assert project.cli("generate", "shop.yaml").exit_code == 0
+    assert "*outlets()," in (project.dags / "shop.py").read_text()

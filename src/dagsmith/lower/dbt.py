@@ -75,7 +75,8 @@ class DbtGroup(Struct, frozen=True):
         def describe(task: Task) -> Task:
             part, tables = self.parts[task.name]
             if default_outlets and is_given(default_outlets) and task.name in self.inheriting:
-                first = (Spread(default_outlets),) if isinstance(default_outlets, Import) else items_of(default_outlets)
+                is_object = isinstance(default_outlets, Import | Call)  # which stands for a whole list
+                first = (Spread(default_outlets),) if is_object else items_of(default_outlets)
                 both = {"outlets": Items((*first, *items_of(task.get("outlets"))), span=default_outlets.span)}
                 task = replace(task, fields={**task.fields, **both}, arguments={**task.arguments, **both})
             return replace(task, dbt=replace(part, group=group.id), tables=tables)
