@@ -33,7 +33,8 @@ def write_project(folder):
     """Each model reads two of the layer before it, and has two tests. Returns the spec, which is beside the folder."""
     choose = random.Random(0)
     before = [f"seed_{number}" for number in range(SEEDS)]
-    profile = {"target": "prod", "outputs": {"prod": {"type": "duckdb", "path": "warehouse.duckdb"}}}
+    output = {"type": "duckdb", "path": str(folder.absolute() / "warehouse.duckdb")}
+    profile = {"target": "prod", "outputs": {"prod": output}}
     files = {
         "dbt_project.yml": "name: warehouse\nprofile: warehouse\n",
         "profiles.yml": yaml.safe_dump({"warehouse": profile}),

@@ -3,15 +3,16 @@
 import pytest
 from support.dbt import write_project
 
-from dagsmith.dbt.deploy import deploy_project
-from dagsmith.dbt.manifest import DbtError
+from dagsmith.dbt.deploy import check_profile, deploy_project
+from dagsmith.dbt.manifest import DbtError, Manifest, Metadata, Node
 from dagsmith.diagnostics import Report
 from dagsmith.diagnostics.span import NOWHERE
 from dagsmith.syntax.files import Files
 
 
-def deployed(shop, profiles=None, report=None):
-    copy = deploy_project(shop, profiles, [shop.parent], "daily", Files(), report or Report(), NOWHERE)
+def deployed(shop, profiles="", report=None, nodes=()):
+    manifest = Manifest(Metadata(), {each.unique_id: each for each in nodes})
+    copy = deploy_project(shop, manifest, profiles, [shop.parent], "daily", Files(), report or Report(), NOWHERE)
     return {path.split("/", 3)[3]: content for path, content in copy.files.items()}
 
 
@@ -92,8 +93,8 @@ def test_a_project_that_cannot_be_deployed_is_an_error(tmp_path, files, message)
 def test_a_profile_is_deployed_only_without_a_secret(tmp_path, line, is_secret):
     shop = write_project(tmp_path, {"profiles.yml": f"shop:\n  outputs:\n    dev:\n      type: x\n      {line}\n"})
     found, chosen = Report(), Report()
-    assert ("profiles.yml" in deployed(shop, None, found)) != is_secret
-    deployed(shop, shop, chosen)
+    assert ("profiles.yml" in deployed(shop, "", found)) != is_secret
+    deployed(shop, ".", chosen)
     assert (len(found.diagnostics), found.failed, chosen.failed) == (is_secret, False, is_secret)
 
 
@@ -102,3 +103,55 @@ def test_a_linked_file_is_deployed_but_not_a_linked_subfolder(tmp_path):
     (shop / "models/link").symlink_to("../elsewhere")
     (shop / "models/c.sql").symlink_to("../elsewhere/b.sql")
     assert deployed(shop).keys() == {"dbt_project.yml", "profiles.yml", "models/a.sql", "models/c.sql"}
+
+
+def test_hidden_folders_and_all_that_the_manifest_names_are_deployed(tmp_path):
+    wanted = ("models/.old/h.sql", "models/.old/docs.md", "models/_files/a.sql", "models/profiles.yml")
+    node = Node("model.shop.a", package_name="shop", original_file_path=wanted[2], patch_path=f"shop://{wanted[3]}")
+    shop = write_project(tmp_path, dict.fromkeys(wanted, "x"))
+    assert deployed(shop, nodes=[node]).keys() == {"dbt_project.yml", "profiles.yml", *wanted}
+
+
+def test_what_dbtignore_hides_stays_behind(tmp_path):
+    wanted = ("models/a.sql", "models/scratch/keep.sql", "macros/scratch/m.sql")
+    hidden = ("models/scratch/creds.yml", "models/deep/wip_a.sql")
+    rules = "# a.sql\n\n/models/scratch/\nwip_*\n!keep.sql\na.sql/\n"
+    shop = write_project(tmp_path, {".dbtignore": rules, **dict.fromkeys(wanted + hidden, "x")})
+    assert deployed(shop).keys() == {"dbt_project.yml", "profiles.yml", ".dbtignore", *wanted}
+
+
+def test_a_profile_is_not_deployed_when_the_workers_have_one(tmp_path):
+    assert deployed(write_project(tmp_path, {}), "/etc/dbt").keys() == {"dbt_project.yml"}
+
+
+def test_a_secret_with_no_key_is_found_by_its_line(tmp_path):
+    profile = "shop:\n  target: dev\n  url: postgres://ana:s3cr3tPw@db/shop\n"
+    deployed(write_project(tmp_path, {"profiles.yml": profile}), report=(report := Report()))
+    assert "a secret on line 3," in report.diagnostics[0].message
+
+
+@pytest.mark.parametrize(
+    ("path", "settings", "said"),
+    [
+        ("dev.duckdb", {}, "absolute `path`"),
+        ("../dev.duckdb", {"target": "dev"}, "absolute `path`"),
+        ("dev.duckdb", {"target": "prod"}, ""),
+        ("dev.duckdb", {"target": "{{ params.target }}"}, ""),
+        ("dev.duckdb", {"is_copied": False}, ""),
+        ("dev.duckdb", {"profiles_dir": "/etc/dbt", "target": "other"}, ""),
+        *((path, {}, "") for path in ("/data/a.duckdb", ":memory:", "md:shop", "{{ env_var('DB') }}", None)),
+        (None, {"target": "prd"}, "did you mean `prod`?"),
+        (None, {"target": "live", "is_copied": False}, "use `dev` or `prod`"),
+        (None, {"profile": "shopp"}, "did you mean `shop`?"),
+        ("md:shop?motherduck_token=a8Kf93jdLs72Hq1z", {"target": "live"}, ""),  # the workers have another profile
+    ],
+)
+def test_the_chosen_target_must_exist_and_keep_its_data(tmp_path, path, settings, said):
+    outputs = {"dev": {"type": "duckdb", "path": path}, "prod": {"type": "postgres"}}
+    shop = write_project(tmp_path, {"profiles.yml": {"shop": {"target": "dev", "outputs": outputs}}})
+    settings = {"profiles_dir": "", "profile": "", "target": "", "is_copied": True} | settings
+    try:
+        advice = check_profile(shop, files=Files(), **settings) or ""
+    except DbtError as error:
+        advice = error.help
+    assert (said in advice, bool(advice)) == (True, bool(said))

@@ -191,3 +191,14 @@ def test_doctor_misses_dbt_and_its_adapter(example):
     report = example.cli("doctor", "--python", ensure_environment(3)).stderr
     assert "requires dbt-core" in report
     assert "the environment lacks dbt-duckdb" in report
+
+
+def test_the_deployed_profile_is_named_and_a_copy_that_stays_is_not_called_removed(example):
+    assert "\nprofiles_dir=.\n" in example.cli("render", SPEC).stdout
+    example.cli("generate", SPEC)
+    (old,) = example.dags.glob("_files/*/dbt-*")
+    (old / "notes.txt").write_text("mine")
+    example.write({"shop/models/notes.md": "new"})
+    done = example.cli("generate", "--prune")
+    assert f"{old.name}, with only the files that were not generated" in done.stdout + done.stderr
+    assert [path.name for path in old.iterdir()] == ["notes.txt"]

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 
+import msgspec
 import psutil
 import pytest
 import yaml
@@ -121,11 +122,21 @@ with open(args[args.index("--target-path") + 1] + "/partial_parse.msgpack", "a+"
 
 def test_a_parse_is_shared_only_between_tasks_with_the_same_vars(shop):
     dbt = stand_in(shop, APPENDS_TO_THE_PARSE)
-    write_project(shop, {"target/partial_parse.msgpack": "image"})
     days = (Entries({"day": Text(day)}) for day in "1121")
-    assert [run(shop, dbt, vars=each)[1] for each in days] == ["image+", "image++", "image+", "image+++"]
+    assert [run(shop, dbt, vars=each)[1] for each in days] == ["+", "++", "+", "+++"]
     (cache,) = shop.parent.glob("tmp/*")
     assert cache.stat().st_mode & 0o777 == 0o700
+
+
+@pytest.mark.parametrize(
+    ("root", "seeds", "is_used"),
+    [("{}", "{}/dbt_packages/a", True), ("/build{}", None, False), ("{}/old", None, False), ("{}", "{}2", False)],
+)
+def test_the_projects_own_parse_is_used_only_where_it_was_made(shop, root, seeds, is_used):
+    parse = {"project_root": root.format(shop), **({"root_path": seeds.format(shop)} if seeds else {}), "more": 1}
+    write_project(shop, {"target/partial_parse.msgpack": msgspec.msgpack.encode(parse)})
+    dbt = stand_in(shop, "print(os.listdir(args[args.index('--target-path') + 1]))")
+    assert run(shop, dbt) == (0, "['partial_parse.msgpack']\n" if is_used else "[]\n")
 
 
 def test_a_link_in_place_of_the_shared_folder_is_not_used(shop):
@@ -153,3 +164,13 @@ def test_trap_11_each_task_has_its_own_target_folder_and_reuses_the_parse(shop):
     assert "Unable to do partial parsing" not in second[1]
     assert [path.name for path in shop.parent.glob("tmp/*")] == [f"dbt-parses-{os.getuid()}"]
     assert not {"target", "logs"} & {path.name for path in shop.iterdir()}
+
+
+@pytest.mark.slow
+def test_a_seed_is_built_after_its_parsed_project_has_moved(shop):
+    dbt = ensure_dbt().with_name("dbt")
+    subprocess.run([dbt, "--quiet", "parse"], cwd=shop, env=os.environ | OFFLINE, check=True)
+    copies = stand_in(shop, "print(os.listdir(args[args.index('--target-path') + 1]))")
+    assert "partial_parse" in run(shop, copies)[1]
+    status, output = run(shop.rename(shop.with_name("image")), dbt, "--select", "s")
+    assert status == 0, output

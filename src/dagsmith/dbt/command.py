@@ -22,6 +22,7 @@ _OPTIONS = ("profiles_dir", "profile", "target")
 _NEXT_LINE = " \\\n    "
 
 _WAIT_FOR_FILES = """\
+# The project has {count} files, which may arrive after the DAG does.
 if [ "$(find -L . -type f ! -name '.*' | wc -l)" -lt {count} ]; then
   echo "The dbt project has not fully reached this worker yet." >&2; exit 1
 fi
@@ -31,6 +32,16 @@ _COUNT_BUILT = (
     """| grep -cE '"unique_id": ?"(model|seed|snapshot|function)[.]' || true); [ "$built" -ge {count} ] """
     """|| {{ echo "dbt built $built nodes, not {count}. Run dbt parse and generate the DAG again." >&2; exit 1; }}"""
 )
+# In msgpack, unprintable bytes part the texts, and a long text starts with one more byte, which is its length.
+_OWN_PARSE = """\
+# A parse holds the paths of its seeds, so take the project's own only if it was made in this folder.
+[ -s "$parse" ] || { LC_ALL=C tr -cs ' -~' '\\n' <target/partial_parse.msgpack | awk '
+  { sub("^./", "/") }
+  key == "project_root" && $0 == ENVIRON["PWD"] { here = 1 }
+  key == "root_path" && index($0 "/", ENVIRON["PWD"] "/") != 1 { moved = 1 }
+  { key = $0 }
+  END { exit !here || moved }' && cat target/partial_parse.msgpack >"$parse"; } 2>/dev/null || true
+"""
 _SCRIPT = """\
 set -eu
 cd {folder}
@@ -44,10 +55,8 @@ mkdir -p -m 700 "$cache" && [ -O "$cache" ] && [ ! -L "$cache" ] || cache=$work
 shared="$cache/$(printf '%s ' {key} | cksum | tr ' ' -).msgpack"
 parse="$work/target/partial_parse.msgpack"
 mkdir "$work/target"
-for seed in "$shared" target/partial_parse.msgpack; do
-  [ -r "$seed" ] && cat "$seed" >"$parse" && break
-done
-
+[ -r "$shared" ] && cat "$shared" >"$parse" || true
+{own_parse}
 dbt_build() {{
   {command} "$@" &
   wait $! && status=0 || status=1
@@ -65,7 +74,7 @@ def dbt_script(settings: Mapping[str, Value], copy: Copy | None, flags: Mapping[
     those of dbt_project.yml.
     """
     variables = {name: _word(settings[name], name) for name in _OPTIONS if _is_set(settings.get(name))}
-    if copy and copy.has_chosen_profile:
+    if copy and copy.has_profile:  # or the worker's DBT_PROFILES_DIR would win
         variables["profiles_dir"] = "."
     if entries := entries_of(settings.get("vars")):
         variables["vars"] = f"'{_yaml(Entries(entries))}'"
@@ -84,6 +93,7 @@ def dbt_script(settings: Mapping[str, Value], copy: Copy | None, flags: Mapping[
         if copy
         else _word(settings["deployed_at"], "deployed_at"),
         checks=_WAIT_FOR_FILES.format(count=copy.visible_files) if copy else "",
+        own_parse="" if copy else _OWN_PARSE,
         variables="".join(f"{name}={word}\n" for name, word in variables.items()),
         key=" ".join(f'"${name}"' for name in ("PWD", *variables)),  # a change to any of them voids the parse
         command=_NEXT_LINE.join(filter(None, lines)),

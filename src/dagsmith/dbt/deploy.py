@@ -13,11 +13,22 @@ from typing import Any
 
 from msgspec import Struct
 
-from dagsmith.dbt.manifest import DbtError
-from dagsmith.dbt.project import FOLDERS, PACKAGES_KEY, PROJECT_FILE, files_in, folder_names, read_yaml
+from dagsmith.dbt.manifest import DbtError, Manifest
+from dagsmith.dbt.project import (
+    FOLDERS,
+    PACKAGES_KEY,
+    PROJECT_FILE,
+    files_in,
+    folder_names,
+    ignore_rules,
+    read_text,
+    read_yaml,
+)
 from dagsmith.diagnostics import Report, Severity, Span, rule
 from dagsmith.diagnostics.credentials import find_credentials
+from dagsmith.diagnostics.suggest import closest, listed
 from dagsmith.diagnostics.text import shown_path
+from dagsmith.jinja.tags import has_jinja
 from dagsmith.model.dag import COPIES_FOLDER
 from dagsmith.syntax.files import Files, absolute, relative
 from dagsmith.syntax.limits import LARGEST_MANIFEST
@@ -44,7 +55,7 @@ _FROM_ENVIRONMENT = r"""\{\{\s*env_var\(\s*(['"])[^'"]*\1\s*(?:,\s*(?:''|""|[nN]
 class Copy(Struct, frozen=True):
     folder: str  # the one with dbt_project.yml, from the output folder
     files: Mapping[str, bytes]  # by path in the output folder
-    has_chosen_profile: bool = False  # its profiles.yml is the one from `profiles_dir`
+    has_profile: bool = False
 
     @property
     def visible_files(self) -> int:
@@ -54,15 +65,21 @@ class Copy(Struct, frozen=True):
 
 
 def deploy_project(
-    project: Path, profiles: Path | None, trusted: Sequence[Path], dag_id: str, files: Files, report: Report, span: Span
+    project: Path,
+    manifest: Manifest,
+    profiles_dir: str,
+    trusted: Sequence[Path],
+    dag_id: str,
+    files: Files,
+    report: Report,
+    span: Span,
 ) -> Copy:
     """Return a project's copy for one DAG. Its links may lead only into the `trusted` folders, or to a package."""
-    sources = {path: _read(path, files) for path in _project_files(project, trusted, files, report)}
-    for package in _packages(project, files):
-        sources |= {path: _read(path, files) for path in _project_files(package, trusted, files, report)}
+    folders = (project, *_packages(project, files))
+    sources = {path: _read(path, files) for each in folders for path in _project_files(each, manifest, trusted, files)}
     # dbt runs without the lists of packages, in which a Git address may hold a token.
     sources = {path: data for path, data in sources.items() if not (path.name in _PACKAGE_FILES and _has_secret(data))}
-    if (profile := _profile(project, profiles, files, report, span)) is not None:
+    if (profile := _profile(project, profiles_dir, files, report, span)) is not None:
         sources[project / _PROFILES] = profile
     top = Path(os.path.commonpath([project, *sources]))  # above the project if it has, say, `macro-paths: [../macros]`
     named = {path.relative_to(top).as_posix(): content for path, content in sorted(sources.items())}
@@ -73,7 +90,35 @@ def deploy_project(
         named = {".airflowignore": _IGNORE_ALL, **named}  # first, so that it is written before any model
     root = f"{COPIES_FOLDER}/{dag_id}/dbt-{hashed.hexdigest()[:12]}"
     copies = {f"{root}/{name}": content for name, content in named.items()}
-    return Copy(f"{root}/{relative(project, top)}".removesuffix("/."), copies, profiles is not None)
+    return Copy(f"{root}/{relative(project, top)}".removesuffix("/."), copies, profile is not None)
+
+
+def check_profile(
+    project: Path, profiles_dir: str, profile: str, target: str, files: Files, *, is_copied: bool
+) -> None:
+    """Raise DbtError if the profiles.yml that the tasks will read lacks their profile or target, or would lose data."""
+    if not (path := _profile_path(project, profiles_dir)) or _secret_in(path, files):
+        return
+
+    def chosen(key: str, name: str, among: object, is_written: bool) -> dict[Any, Any]:
+        known = {str(each): value for each, value in among.items()} if isinstance(among, dict) else {}
+        if is_written and known and name not in known and "{" not in "".join((name, *known)):
+            advice = f"did you mean `{near}`?" if (near := closest(name, known)) else f"use {listed(known)}"
+            elsewhere = "; or set `profiles_dir` to the absolute folder of the workers' own profile"
+            raise DbtError(f"{shown_path(path)} has no {key} `{name}`", advice + ("" if near else elsewhere), key)
+        return found if isinstance(found := known.get(name), dict) else {}
+
+    name = profile or str(read_yaml(project / PROJECT_FILE, files).get("profile"))
+    targets = chosen("profile", name, read_yaml(path, files), bool(profile))
+    name = target or str(targets.get("target", "default"))
+    output = chosen("target", name, targets.get("outputs"), bool(target))
+    if is_copied and output.get("type") == "duckdb" and re.fullmatch(r"[^/~:{][^:{]*", str(output.get("path") or "")):
+        message = (
+            f"the target `{name}` in {shown_path(path)} has a relative `path`, "
+            "so its database would be in the project's deployed copy, which each edit replaces"
+        )
+        advice = "write an absolute `path` there, such as `/data/shop.duckdb`, or choose another `target`"
+        raise DbtError(message, advice, "target" if target else "project")
 
 
 def project_flags(project: Path, files: Files) -> Mapping[str, Any]:
@@ -81,26 +126,32 @@ def project_flags(project: Path, files: Files) -> Mapping[str, Any]:
     return flags if isinstance(flags, dict) else {}
 
 
-def _project_files(project: Path, trusted: Sequence[Path], files: Files, report: Report) -> Iterator[Path]:
+def _project_files(project: Path, manifest: Manifest, trusted: Sequence[Path], files: Files) -> Iterator[Path]:
     """Yield the files of a project or a package, without the packages that it has installed."""
     if not files.is_file(project / PROJECT_FILE):
         raise DbtError(
             f"{shown_path(project)} has no {PROJECT_FILE}", "name the folder that holds that file", "project"
         )
     settings = read_yaml(project / PROJECT_FILE, files)
-    paths = [project / name for name in _TOP_FILES]
+    nodes = [*manifest.graph.values(), *manifest.disabled_nodes]
+    named = {(each.package_name, each.original_file_path) for each in nodes}
+    named |= {(each.package_name, each.original_file_path) for each in manifest.macros.values()}
+    named |= {(package, name) for each in nodes for package, _, name in [(each.patch_path or "").partition("://")]}
+    own = sorted(name.replace("\\", "/") for package, name in named if package == settings.get("name"))
+    paths, is_ignored = [absolute(project / name) for name in (*_TOP_FILES, *own)], ignore_rules(project, files)
     made_by_dbt = (project / "target", project / "logs", *_folders(project, PACKAGES_KEY, settings))
     for key in (each for each in FOLDERS if each != PACKAGES_KEY):
         for folder in _folders(project, key, settings):
-            found = list(files_in(folder, files, report))
+            found = list(files_in(folder, files))
             unwanted = {*made_by_dbt, *(each.parent for each in found if each.name == "pyvenv.cfg")} - {folder}
             paths += (
                 path
                 for path in found
                 if path.suffix.lower() in _SUFFIXES and not path.name.startswith(".") and path.name != _PROFILES
                 if COPIES_FOLDER not in path.parts[len(folder.parts) :] and unwanted.isdisjoint(path.parents)
+                if not is_ignored(path)
             )
-    for path in filter(files.is_file, paths):
+    for path in filter(files.is_file, dict.fromkeys(paths)):
         if not files.is_inside(path, project, *trusted):
             advice = "move it into the project, or install it as a local package with `dbt deps`"
             raise DbtError(f"cannot deploy {shown_path(path)}, which is outside the project", advice, "project")
@@ -134,25 +185,41 @@ def _packages(project: Path, files: Files) -> list[Path]:
     return installed
 
 
-def _profile(project: Path, chosen: Path | None, files: Files, report: Report, span: Span) -> bytes | None:
+def _profile_path(project: Path, profiles_dir: str) -> Path | None:
+    """Return where profiles.yml would be in the repository, or None if it is on the workers."""
+    return (
+        None
+        if profiles_dir.startswith("/") or has_jinja(profiles_dir)
+        else absolute(project / profiles_dir / _PROFILES)
+    )
+
+
+def _profile(project: Path, chosen: str, files: Files, report: Report, span: Span) -> bytes | None:
     """Return the profiles.yml to deploy. A finding points at the spec, so that it shows no line of this file."""
-    path = (chosen or project) / _PROFILES
-    if not files.is_file(path):
-        if chosen:
+    if not ((path := _profile_path(project, chosen)) and files.is_file(path)):
+        if path and chosen:
             advice = "name the folder that holds it; write an absolute path for a folder on the workers"
             raise DbtError(f"there is no file {shown_path(path)}", advice, "profiles_dir")
         return None
-    content = _read(path, files)
-    key = next(_secret_keys(read_yaml(path, files), set()), None)
-    if key is None and not _has_secret(content):
-        return content
-    message = f"{shown_path(path)} holds a secret{f' under `{key}`' if key else ''}, so it is not deployed"
+    if not (place := _secret_in(path, files)):
+        return _read(path, files)
+    message = f"{shown_path(path)} holds a secret {place}, so it is not deployed"
     advice = (
-        "write `\"{{ env_var('DBT_ENV_SECRET_PASSWORD') }}\"` in its place and set that variable in `env`; "
+        "delete the secret, or write `{{ env_var('DBT_ENV_SECRET_NAME') }}` in its place, within quotes, "
+        "and set that variable in `env`; "
         "or keep a profile on the workers, and set `profiles_dir` to its absolute folder"
     )
     report.add(DBT_PROFILE_SECRET, span, message, advice, severity=Severity.ERROR if chosen else Severity.WARNING)
     return None
+
+
+def _secret_in(path: Path, files: Files) -> str:
+    """Return the words for where a profile has a secret, or "" if it has none."""
+    if key := next(_secret_keys(read_yaml(path, files), set()), None):
+        return f"under `{key}`"
+    text = read_text(path, files)
+    starts = [each.span.start for each in find_credentials(text)]
+    return f"on line {len(text[: min(starts) + 1].splitlines())}" if starts else ""
 
 
 def _has_secret(content: bytes) -> bool:

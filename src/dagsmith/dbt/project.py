@@ -1,6 +1,6 @@
 """What dbt_project.yml says, and which files dbt sees in the folders that it names."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -8,9 +8,9 @@ from typing import Any
 import yaml
 
 from dagsmith.dbt.manifest import DbtError
-from dagsmith.diagnostics import Report
+from dagsmith.dbt.methods import is_globbed
 from dagsmith.diagnostics.text import shown_path
-from dagsmith.syntax.files import Files
+from dagsmith.syntax.files import Files, relative
 
 PROJECT_FILE, PACKAGES_KEY = "dbt_project.yml", "packages-install-path"
 FOLDERS = {f"{kind}-paths": f"{kind}s" for kind in ("model", "seed", "snapshot", "test", "macro", "function")}
@@ -40,9 +40,21 @@ def folder_names(settings: dict[str, Any], key: str) -> list[str]:
     return [str(each) for each in names if each]
 
 
-def files_in(folder: Path, files: Files, report: Report) -> Iterator[Path]:
-    """Yield the files below a folder. Like dbt, it follows a link to a file, but not one to a subfolder."""
-    real = files.real(folder)
-    for path in files.walk(folder, report) if files.is_folder(folder) else ():
-        if files.real(path.parent) == real.joinpath(*path.parts[len(folder.parts) : -1]):
+def files_in(folder: Path, files: Files) -> Iterator[Path]:
+    """Yield the files below a folder. Like dbt, it enters hidden subfolders, but not linked ones."""
+    for name in files.names_in(folder):
+        if not files.is_folder(path := folder / name):
             yield path
+        elif name != ".git" and files.real(path) == files.real(folder) / name:
+            yield from files_in(path, files)
+
+
+def ignore_rules(project: Path, files: Files) -> Callable[[Path], bool]:
+    """Return a test of whether the project's .dbtignore hides a file. The last line that matches decides."""
+    rules = []
+    for line in map(str.strip, read_text(project / ".dbtignore", files).splitlines()):
+        if line[:1] not in "#":
+            rule = line.removeprefix("!").replace("\\", "").replace("[^", "[!")
+            start, end = "" if "/" in rule.rstrip("/") else "**/", "*/**" if rule.endswith("/") else "/**"
+            rules.append((start + rule + end, line[0] != "!"))
+    return lambda path: next((hides for glob, hides in rules[::-1] if is_globbed(relative(path, project), glob)), False)

@@ -17,9 +17,7 @@ import msgspec
 from msgspec import Struct
 
 from dagsmith.dbt.manifest import Checksum, DbtError, Manifest, read_manifest
-from dagsmith.dbt.methods import is_globbed
-from dagsmith.dbt.project import PACKAGES_KEY, PROJECT_FILE, files_in, folder_names, read_text, read_yaml
-from dagsmith.diagnostics import Report
+from dagsmith.dbt.project import PACKAGES_KEY, PROJECT_FILE, files_in, folder_names, ignore_rules, read_text, read_yaml
 from dagsmith.diagnostics.text import shown_path
 from dagsmith.syntax.files import Files, Recorded, absolute, is_yaml
 
@@ -189,14 +187,12 @@ class _Package:
 
     def _found(self, key: str) -> Iterator[tuple[Path, str]]:
         """Yield each file that dbt sees in a key's folders, with the first part of its path from that folder."""
-        lines = map(str.strip, read_text(self.folder / ".dbtignore", self.files).splitlines())
-        rules = [line.replace("\\", "").replace("[^", "[!").rstrip("/") for line in lines if line[:1] not in "#!"]
-        ignored = [f"{rule.lstrip('/')}/**" if "/" in rule else f"**/{rule}/**" for rule in rules]
+        is_ignored = ignore_rules(self.folder, self.files)
         for name in folder_names(self.settings, key):
-            for path in files_in(folder := self._path(name), self.files, Report()):
+            for path in files_in(folder := self._path(name), self.files):
                 inside = path.parts[len(folder.parts) :]
-                from_project = "/".join((*Path(name).parts, *inside))
-                if not (path.name[0] in ".#~" or any(is_globbed(from_project, each) for each in ignored)):
+                may_be_unseen = not self.is_core and any(part[0] == "." for part in inside)
+                if not (path.name[0] in ".#~" or may_be_unseen or is_ignored(path)):
                     yield path, inside[0]
 
     def _is_new(self, path: Path, key: str, top: str, needed: str) -> bool:

@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from dagsmith.dbt.command import dbt_script, task_arguments, worker_packages
-from dagsmith.dbt.deploy import Copy, deploy_project, project_flags
+from dagsmith.dbt.deploy import Copy, check_profile, deploy_project, project_flags
 from dagsmith.dbt.earlier import earlier_manifest
 from dagsmith.dbt.manifest import DbtError, Manifest, read_manifest
 from dagsmith.dbt.plan import Asked, Step, plan
@@ -140,6 +140,9 @@ class _GroupReader:
         return next(filter(exists, paths), None) or next(in_project, paths[0])  # a manifest may not be made yet
 
     def read(self, dag_id: str, left_out: Collection[str]) -> DbtGroup | None:
+        if self.project and not self.files.working_tree:
+            choice = self._text("profiles_dir"), self._text("profile"), self._text("target")
+            check_profile(self.project, *choice, self.files, is_copied="deployed_at" not in self.settings)
         class_name, manifest = self._class_name(), self._manifest()
         flags = project_flags(self.project, self.files) if self.project else {}
         select, exclude = ([text_of(each) or "" for each in items_of(self.settings.get(key))] for key in _CHOOSING)
@@ -156,7 +159,7 @@ class _GroupReader:
             warn=lambda problem: self.add(DBT_IGNORED, problem),
         )
         steps = plan(manifest, chosen.difference(left_out) or chosen, self._text("task_per") or "model", asked)
-        copy = self._copy(dag_id)
+        copy = self._copy(dag_id, manifest)
         script, start = dbt_script(self.settings, copy, flags), uri_start(self._text("assets"), manifest)
         if start and (table := next((each for step in steps for each in step.nodes if has_table(each)), None)):
             ASSETS.read(Scalar(uri_of(table, start), self.settings["assets"].span), self.reading)
@@ -224,15 +227,14 @@ class _GroupReader:
             self.add(DBT_OTHER_TARGET, DbtError(f"the manifest is for `{other}`", f"run `{command}`", "target"))
         return read_manifest(path, self.files, command)
 
-    def _copy(self, dag_id: str) -> Copy | None:
+    def _copy(self, dag_id: str, manifest: Manifest) -> Copy | None:
         if self.project is None or "deployed_at" in self.settings:
             return None
         if self.files.working_tree:  # a revision is never deployed, and lacks the installed packages
             return Copy("", {})
-        name = self._text("profiles_dir")
-        profiles = absolute(self.project / name) if name and name[0] != "/" and not has_jinja(name) else None
+        profiles, trusted = self._text("profiles_dir"), self.places.trusted
         span = self.settings["profiles_dir" if profiles else "project"].span
-        return deploy_project(self.project, profiles, self.places.trusted, dag_id, self.files, self.report, span)
+        return deploy_project(self.project, manifest, profiles, trusted, dag_id, self.files, self.report, span)
 
     def _task(self, step: Step, command: Map[str, object], start: str) -> Mapping:
         given = self.run_with.without("operator").entries

@@ -103,7 +103,10 @@ class _Generation(Struct, frozen=True):
             )
         pruned = plan.leftovers if self.prune and not self.check else []
         for path in lines((*plan.superseded, *pruned)):
-            console.outcome(f"{'removed' if self.writes else 'would remove'} {shown(path)}", level)
+            if self.writes and (plan.folder / path).is_dir():
+                console.outcome(f"kept {shown(path)}, with only the files that were not generated", level)
+            else:
+                console.outcome(f"{'removed' if self.writes else 'would remove'} {shown(path)}", level)
         for path in () if pruned else lines(plan.leftovers):
             console.status(f"left over: no spec produces {shown(path)} any more; --prune removes it", level)
         for path, reason in plan.kept.items():
