@@ -47,6 +47,7 @@ SCENARIOS = {
     "invalid-dbt": with_dbt("select: a", {"shop/models/b.sql": "select 2"}),
     "dbt-ignored": with_dbt("exclude: tag:slow"),
     "dbt-other-target": with_dbt("target: prod"),
+    "dbt-secret-in-vars": with_dbt("vars: {key: '{{ conn.shop.password }}'}"),
     "dbt-profile-secret": with_dbt("select: a", {"shop/profiles.yml": "shop: {outputs: {dev: {password: postgres}}}"}),
     "invalid-catalog": ({"dagsmith.yaml": "", "dagsmith-catalog-airflow3.json": "{"}, "validate spec.yaml"),
     "no-specs": ({}, "validate absent"),

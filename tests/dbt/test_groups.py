@@ -366,3 +366,98 @@ def test_assets_add_to_default_outlets_that_a_function_returns(project):
     compiled(project, group("assets: 'postgres://db:5432'"), top="default_args: {outlets: {$call: acme.outlets}}")
     assert project.cli("generate", "shop.yaml").exit_code == 0
     assert "*outlets()," in (project.dags / "shop.py").read_text()
+
+
+POD = "deployed_at: /dbt, run_with: {operator: KubernetesPodOperator"
+
+
+@pytest.mark.parametrize(
+    ("item", "said"),
+    [
+        (group("select: 'lonely 2+ordrs+,stg'"), "did you mean `lonely 2+orders+,stg`?"),
+        (group("select: [lonely, '@ordrs']"), "did you mean `@orders`?"),
+        (group("select: --select orders"), "leave out dbt's options"),
+        (group("pool: dbt"), "the group's `default_args`"),
+        (group("image: a"), "or `run_with`"),
+        (group("manifest: target/manifest.json"), "did you mean `warehouse/target/manifest.json`?"),
+        ("{group_id: marts, dbt: {project: dbt}}", "did you mean `warehouse`?"),
+        (group("executable: dbt --debug"), "with no arguments"),
+        (group("executable: uv run dbt"), "with no arguments"),
+        (group("deployed_at: opt/dbt"), "relative path"),
+        (group(POD + "}"), "has no image"),
+        (group(POD + ", image: 'a:1'}", more="default_args: {env: {A: b}}"), "write `env_vars`"),
+        (group("vars: {a: [{b: '{{ conn.db.password }}'}]}"), "dbt-secret-in-vars"),
+    ],
+)
+def test_one_finding_gives_the_fix(project, item, said):
+    text = findings(project, item)
+    assert said in text and text.count("error[") + text.count("warning[") == 1, text
+
+
+def test_settings_that_only_look_like_mistakes(project):
+    spaces = "executable: /my tools/dbt, vars: {host: '{{ conn.db.host }}', a: conn.db.password}"
+    items = (
+        group(f"select: stg, deployed_at: dbt, {spaces}", "a", "default_args: {cwd: /opt}"),
+        group(f"select: lonely, {POD}}}".replace("/dbt", "."), "b", "default_args: {image: 'a:1'}, depends_on: a"),
+    )
+    assert list(compiled(project, *items).tasks) == ["a.stg", "b.lonely"]
+
+
+def test_the_project_is_suggested_from_the_specs_folder(project):
+    project.write({"specs/a.yaml": f"{HEAD}tasks: [{group()}]"})
+    result = project.cli("validate", "specs/a.yaml")
+    assert "did you mean `../warehouse`?" in result.stdout + result.stderr
+
+
+@pytest.mark.parametrize(("name", "said"), [("marts.tidy", "ephemeral"), ("marts.stg", "name `marts.staging`")])
+def test_a_model_with_no_task_of_its_own(project, name, said):
+    after = f"{{task_id: b, operator: EmptyOperator, depends_on: {name}}}"
+    assert said in findings(project, group("task_per: folder"), after)
+
+
+def test_a_models_env_adds_to_the_groups(project):
+    with_meta(project, {"airflow": {"env": {"A": "model"}}})
+    item = group("run_with: {env: {A: run, B: run}}", more="default_args: {env: {B: group, C: group}}")
+    env = compiled(project, item).tasks["marts.orders"].get("env").entries
+    assert {name: each.text for name, each in env.items()} == {"A": "model", "B": "run", "C": "group"}
+
+
+def test_meta_that_is_not_a_map_is_reported(project):
+    with_meta(project, {"airflow": "big"})
+    assert "`orders` is ignored, because it is not a map" in findings(project, group())
+
+
+def test_groups_that_each_build_a_table_do_not_wait_for_each_other(project):
+    write_spec(project, group(id="a"), group(id="b"), top="infer_dependencies: true")
+    (spec,) = compile_paths([project.path], Options()).specs
+    assert edges(spec.dags[0]) == {"a.stg>a.orders", "b.stg>b.orders"}
+    assert {each.rule.name for each in spec.report.diagnostics if each.severity != "hint"} == {"unordered-writes"}
+
+
+def test_a_finding_about_jinja_points_at_its_var(project):
+    settings = "project: warehouse\n      vars:\n        a: '{{ run_id }}'\n        seeds: '{{ ds }}'"
+    settings += "\n      deployed_at: /builds\n      select: lonely  # needs no seeds"
+    text = findings(project, f"group_id: marts\n    dbt:\n      {settings}")
+    assert "no-logical-date" in text and "shop.yaml:10:" in text, text
+
+
+def commit_without_the_manifest(project, item):
+    project.write({".gitignore": "target/", "dagsmith.yaml": "", "specs/a.yaml": f"{HEAD}tasks: [{item}]"})
+    for command in ("init -q", "add .", "-c user.name=a -c user.email=a@example.com commit -qm first"):
+        subprocess.run(["git", *command.split()], cwd=project.path, check=True)
+
+
+def test_diff_does_not_give_a_removed_model_its_neighbours_table(project):
+    commit_without_the_manifest(project, group("task_per: folder"))
+    (project.path / "warehouse/models/marts/lonely.sql").unlink()
+    write_dbt(project, {path: each for path, each in MODELS.items() if path != "marts/lonely"})
+    text = project.cli("diff", "HEAD", "specs/a.yaml").stdout
+    assert "model lonely" in text and "is built as" not in text, text
+
+
+def test_diff_estimates_a_group_that_has_only_a_manifest(project):
+    commit_without_the_manifest(
+        project, "{group_id: g, dbt: {manifest: warehouse/target/manifest.json, deployed_at: /a}}"
+    )
+    text = project.cli("diff", "HEAD", "specs/a.yaml").stdout
+    assert "This is an estimate" in text and "error" not in text, text

@@ -91,7 +91,7 @@ def test_a_bare_name_takes_every_version_and_a_disabled_models_test_is_left_out(
 @pytest.mark.parametrize(
     ("key", "text", "word", "said"),
     [
-        ("select", "dim +ordres", "+ordres", "did you mean `orders`?"),
+        ("select", "dim +ordres", "+ordres", "did you mean `dim +orders`?"),
         ("select", "tag:dialy", "tag:dialy", "did you mean `tag:daily`?"),
         ("select", "daily", "daily", "did you mean `tag:daily`?"),
         ("select", "tags:daily", "tags:daily", "did you mean `tag:`?"),

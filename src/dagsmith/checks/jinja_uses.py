@@ -179,4 +179,9 @@ def _typed(text: str, span: Span, start: int, end: int) -> Span:
         at = span.narrow(text, first, first + len(line)).start + start - first
         return replace(span, start=at, end=at + end - start)
     word = text[start:end]
+    in_tag = re.compile(rf"\b{re.escape(word)}\b(?=(?:(?!\{{[{{%]).)*?[}}%]\}})")  # our script may surround the tags
+    ours, typed = ([each.start() for each in in_tag.finditer(whole)] for whole in (text, span.text))
+    if start in ours and len(ours) == len(typed):
+        at = span.start + typed[ours.index(start)]
+        return replace(span, start=at, end=at + len(word))
     return span.narrow(text, start, end) if text.count(word) == span.text.count(word) else span

@@ -28,7 +28,7 @@ def earlier_manifest(manifest: Manifest, project: Path, then: Files, now: Files)
         for path in then.walk(project / folder, Report()):
             if path.suffix == ".sql" and not now.is_file(path):
                 id = f"model.{root}.{path.stem}"
-                nodes[id] = own[id] = _removed(id, relative(path, project), models)
+                nodes[id] = own[id] = _removed(id, relative(path, project), then.read_bytes(path), models)
     ids = {(each.source_name, each.name): id for id, each in (nodes | manifest.sources).items() if not each.is_test}
     for id, node in ((id, each) for id, each in own.items() if id in nodes):
         path = project / node.original_file_path
@@ -41,9 +41,11 @@ def earlier_manifest(manifest: Manifest, project: Path, then: Files, now: Files)
     return replace(manifest, nodes={id: n for id, n in nodes.items() if not n.is_test or gone.isdisjoint(n.parents)})
 
 
-def _removed(id: str, path: str, models: list[Node]) -> Node:
+def _removed(id: str, path: str, code: bytes, models: list[Node]) -> Node:
     """Return a model that was moved since, or else one with the settings of its nearest neighbour."""
     like = max(models, key=lambda n: (n.unique_id == id, len(os.path.commonpath([n.original_file_path, path]))))
     name, fqn = Path(path).stem, [like.package_name, *Path(path).with_suffix("").parts[1:]]
-    alias = like.alias if like.unique_id == id else name
-    return replace(like, unique_id=id, name=name, alias=alias, fqn=fqn, original_file_path=path, version=None)
+    if like.unique_id != id:  # the neighbour's table is not this model's
+        own = dict(re.findall(r"""\b(alias|schema)\s*=\s*['"](\w+)""", code.decode(errors="replace")))
+        like = replace(like, alias=own.get("alias"), schema=own.get("schema", like.schema), relation_name="")
+    return replace(like, unique_id=id, name=name, fqn=fqn, original_file_path=path, version=None)

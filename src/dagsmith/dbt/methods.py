@@ -152,15 +152,15 @@ class Matcher:
             labels = [value]
         return set().union(*(index.get(label, ()) for label in labels))
 
-    def advice(self, method: str, value: str) -> str:
-        """Return the fix for a value that matches nothing."""
+    def advice(self, method: str, value: str, in_place: Callable[[str], str]) -> str:
+        """Return the fix for a value that matches nothing. `in_place` puts a guess in the rest of the selection."""
         if any(value in _labels(method, node) for node in self._manifest.disabled_nodes):
             return "it is disabled in this manifest; if another target enables it, run `dbt parse` with that `--target`"
         if method == "fqn" and (other := next((each for each in ("tag", "source") if value in self._index(each)), "")):
-            return f"did you mean `{other}:{value}`?"
+            return f"did you mean `{in_place(f'{other}:{value}')}`?"
         known = sorted(self._index(method))
         if guess := closest(value, known):
-            return f"did you mean `{guess if method == 'fqn' else f'{method}:{guess}'}`?"
+            return f"did you mean `{in_place(guess if method == 'fqn' else f'{method}:{guess}')}`?"
         if known and method not in ("fqn", "path", "file"):
             return f"`{method}:` can be {listed(known)}"
         return "check it with `dbt ls`; if it is new, run `dbt parse` to bring the manifest up to date"

@@ -19,6 +19,7 @@ _EVERYTHING = "fqn:* source:*"
 _EMPTY_FILE = Checksum("sha256", hashlib.sha256().hexdigest())  # dbt does not build a model that has no text
 _WORD = re.compile(r"(@)?(?:(\d{0,9})(\+))?(?:([\w.]+):)?(.*?)(?:(\+)(\d{0,9}))?\Z", re.DOTALL)
 _ALL_LEVELS = -1
+_NO_OPTIONS = "leave out dbt's options: `select`, `exclude` and `selector` each take only what follows the option"
 _COMMAS = "write `a,b` for what is in both, or `a b` for what is in either"
 
 
@@ -137,12 +138,17 @@ class Selection:
 
     def read(self, written: str | Sequence[str], key: str = "") -> Combination:
         """Return the tree of a key's text, in which a space means "or" and a comma means "and"."""
-        phrases = (written if isinstance(written, str) else " ".join(written)).split()
-        terms = [[self._checked(word, key) for word in phrase.split(",")] for phrase in phrases]
+        items = [written] if isinstance(written, str) else written
+        terms = [[self._checked(w, key, item) for w in phrase.split(",")] for item in items for phrase in item.split()]
         parts = [Combination(set.intersection, list(each), self.indirect) for each in terms]
         return Combination(set.union, list(parts), self.indirect)
 
-    def _checked(self, word: str, key: str) -> Term:
+    def _checked(self, word: str, key: str, item: str) -> Term:
+        def in_place(guess: str) -> str:
+            found = next(_WORD.finditer(word))
+            mended = word[: found.start(4 if found[4] else 5)] + guess + word[found.end(5) :]
+            return "".join(mended if each == word else each for each in re.split("([ ,])", " ".join(item.split())))
+
         try:
             term = _term(word, self.indirect)
             is_fixed = key == "exclude" and term.value in FIXED_WORDS.get(term.method, ())
@@ -151,7 +157,8 @@ class Selection:
         except DbtError as problem:
             raise DbtError(problem.message, problem.help, key, word) from None
         if word:
-            advice = self.matcher.advice(term.method, term.value)
+            advice = self.matcher.advice(term.method, term.value, in_place)
+            advice = _NO_OPTIONS if word.startswith("-") else advice
             mistake = DbtError(f"`{word}` matches nothing in the dbt project", advice, key, word)
         else:
             mistake = DbtError("a comma needs a word on each side, with no space", _COMMAS, key, ",")

@@ -154,7 +154,7 @@ def _lower_group(
     defaults = DefaultArgs.read(member.written, {}, reading)
     mapper = GroupMapper(member, dependencies, reading) if member.is_mapped else None
     inside = replace(reading, has_item=mapper.has_item, fit_item=mapper.fit_item) if mapper else reading
-    inheritance = inheritance.within(defaults)
+    inheritance = inheritance.within(defaults, is_dbt=member.is_dbt)
     children = _children(member, inheritance, dependencies, inside)
     if callee:
         inheritance.note_unseen_tasks(reading)

@@ -1,9 +1,11 @@
 """Turn a group's `dbt` into plain tasks, which are then read like those that an author writes."""
 
 import json
+import re
 import shlex
 from collections.abc import Collection
 from collections.abc import Mapping as Map
+from itertools import chain
 from pathlib import Path
 
 from msgspec import Struct
@@ -18,9 +20,10 @@ from dagsmith.dbt.relations import has_table, tables_of, uri_of, uri_start
 from dagsmith.dbt.selection import selected
 from dagsmith.dbt.staleness import check_manifest, current_selectors, other_target
 from dagsmith.diagnostics import Report, Rule, Span, rule
-from dagsmith.diagnostics.suggest import listed
+from dagsmith.diagnostics.suggest import closest, listed
 from dagsmith.jinja.tags import has_jinja
 from dagsmith.lower.dbt_meta import DBT_IGNORED, as_node, meta_arguments
+from dagsmith.lower.defaults import ENVIRONMENTS, merged_environments
 from dagsmith.model.dag import DbtPart, Group, Task
 from dagsmith.model.tables import Tables
 from dagsmith.model.values import (
@@ -36,6 +39,7 @@ from dagsmith.model.values import (
     is_given,
     is_known,
     items_of,
+    parts,
     text_of,
 )
 from dagsmith.spec.assets import ASSETS
@@ -56,7 +60,12 @@ DBT_OTHER_TARGET = rule.warning(
     """A manifest has the models and the table names of one target. With that of another target, a model may get no
     task, and lineage and assets may name the wrong tables.""",
 )
+DBT_SECRET_IN_VARS = rule.warning(
+    "dbt-secret-in-vars",
+    "`vars` are part of dbt's command, which the worker's list of processes and a pod's description show.",
+)
 
+_PASSWORD = r"\{[{%][^}]*\bconn\b[^}]*[.'\"](?:password|get_password|get_uri)\b"
 _NOT_ARGUMENTS = {*TASK_KEYS, *GROUP_KEYS, *MAKERS} - {"kwargs"}
 _CHOOSING, _PATHS = ("select", "exclude"), ("project", "manifest")
 
@@ -68,6 +77,17 @@ class DbtGroup(Struct, frozen=True):
     own: DbtPart
     parts: Map[str, tuple[DbtPart, Tables]]  # by the task's name
     inheriting: Collection[str]  # the tasks whose only outlets come from `assets`, and so add to the default ones
+
+    def instead_of(self, written: str, group: str) -> str:
+        """Return what to name in place of a model that has no task of its own, or "" if `written` is no such model."""
+        holder, _, name = written.rpartition(".")
+        is_here = holder.rpartition(".")[2] in ("", group)
+        for node in (each for each in self.own.manifest.nodes.values() if is_here and each.name == name):
+            if node.is_ephemeral:
+                return "it is an ephemeral model, so name a model that selects from it"
+            if task := next((task for task, (part, _) in self.parts.items() if node.unique_id in part.nodes), None):
+                return f"name `{holder or group}.{task}`, which runs it"
+        return ""
 
     def described(self, group: Group, default_outlets: Value | None) -> Group:
         """Return the lowered group with what only the manifest knows of its tasks."""
@@ -92,7 +112,13 @@ def read_dbt_group(
     if tasks := group.entries.get("tasks"):
         advice = "put your own tasks beside the group, and name a model in their `depends_on`"
         report.add(CONFLICTING_FIELDS, tasks.key.span, "`tasks` does not go with `dbt`", advice)
-    written = only_keys(as_mapping(node, "`dbt`", report), DBT_KEYS, "`dbt`", report)
+
+    def move(name: str) -> str:
+        if name in ENVIRONMENTS or name in reading.registry.catalog.core("BaseOperator").arguments:
+            return "move it to the group's `default_args`, beside `dbt`"
+        return "" if closest(name, DBT_KEYS) else f"use {listed(DBT_KEYS, most=len(DBT_KEYS))}"
+
+    written = only_keys(as_mapping(node, "`dbt`", report), DBT_KEYS, "`dbt`", report, move)
     reader = _GroupReader(written, key.span, places, files, replace(reading, report=report))
     try:
         is_broken = report.failed or any(isinstance(each, Broken) for each in descendants(node))
@@ -116,6 +142,13 @@ class _GroupReader:
                 reading.refuse(value, f"`{name}` is read when you compile", "write it out, or use a variable")
             elif name in ("vars", "full_refresh") and isinstance(value, Call | Import):
                 reading.refuse(value, f"`{name}` becomes part of a command", "write it out, or use Jinja")
+        for each in parts(self.settings.get("vars") or Value()):
+            if isinstance(each, Text) and not each.verbatim and re.search(_PASSWORD, each.text):
+                advice = "pass it in the environment, by the group's `default_args`, and read it with `env_var()`"
+                self.report.add(DBT_SECRET_IN_VARS, each.span, "this puts a password in dbt's command", advice)
+        if not has_jinja(program := self._text("executable").strip()) and re.search(r"^dbt\s|\s--?\w|\sdbt$", program):
+            advice = "give only the path; set dbt's options by its variables in `env`, or name a script that runs dbt"
+            reading.refuse(self.settings["executable"], "`executable` is one program, with no arguments", advice)
         self.run_with = as_mapping(written.get("run_with"), "`run_with`", self.report)
         operator = as_scalar(self.run_with.get("operator"), "text for `operator`", self.report)
         self.operator = operator or Scalar(DBT_OPERATORS[0], span)
@@ -137,7 +170,16 @@ class _GroupReader:
         paths = [absolute(each / name) for each in self.places.near(self.settings[key].span.folder, output=False)]
         exists = self.files.is_folder if key == "project" else self.files.is_file
         in_project = (each for each in paths if self.project and each.is_relative_to(self.project))
-        return next(filter(exists, paths), None) or next(in_project, paths[0])  # a manifest may not be made yet
+        today = filter((self.files.working_tree or self.files).is_file, paths)  # a revision may lack the manifest
+        return next(chain(filter(exists, paths), today, in_project), paths[0])  # a manifest may not be made yet
+
+    def _project_advice(self, named: Path) -> str:
+        home = self.settings["project"].span.folder
+        around = (named, *self.places.near(home, output=False), home.parent)
+        folders = (each / name for each in around for name in ("", *self.files.names_in(each)))
+        found = [relative(each, home) for each in folders if self.files.is_file(each / "dbt_project.yml")]
+        guess = closest(self._text("project"), found) or next(iter(found), None)
+        return f"did you mean `{guess}`?" if guess else "name the folder that holds that file, from the spec's folder"
 
     def read(self, dag_id: str, left_out: Collection[str]) -> DbtGroup | None:
         if self.project and not self.files.working_tree:
@@ -166,18 +208,18 @@ class _GroupReader:
         if self.report.failed:
             return None
         tasks: list[nodes.Node] = []
-        parts = {}
+        by_task = {}
         for step in steps:
             command = task_arguments(class_name, script, step.selection, step.must_build)
             tasks.append(self._task(step, command, start))
             part = DbtPart(
                 "", _facts(step), tuple(command), (), manifest, frozenset(each.unique_id for each in step.nodes)
             )
-            parts[step.name] = part, tables_of(step.nodes, manifest, self.span)
+            by_task[step.name] = part, tables_of(step.nodes, manifest, self.span)
         paths = tuple((self.settings[key].span, path) for key in _PATHS if (path := self._path(key)))
         own = DbtPart("", self._group_facts(manifest), paths=paths, manifest=manifest, is_estimate=self.is_estimate)
         packages = worker_packages(class_name, self.settings, manifest.metadata.adapter_type)
-        return DbtGroup(Sequence(tasks, self.span), copy.files if copy else {}, packages, own, parts, self.inheriting)
+        return DbtGroup(Sequence(tasks, self.span), copy.files if copy else {}, packages, own, by_task, self.inheriting)
 
     def _class_name(self) -> str:
         lineage = self.known.signature.lineage if self.known and self.known.signature else ()
@@ -198,7 +240,10 @@ class _GroupReader:
             raise DbtError("`dbt` needs `project`", advice, "project")
         if project and not self.files.is_file(project / "dbt_project.yml"):
             message = f"there is no dbt_project.yml in `{self._text('project')}`"
-            raise DbtError(message, "name the folder that holds that file, from the spec's folder", "project")
+            raise DbtError(message, self._project_advice(project), "project")
+        if project and not self.files.is_file(path) and self.files.is_file(project / (name := self._text("manifest"))):
+            meant = Path(self._text("project"), name).as_posix()
+            raise DbtError(f"`{name}` does not exist, since it is not read from `project`", f"did you mean `{meant}`?")
         target = "" if has_jinja(target) else target
         command = "dbt parse" + (f" --target {shlex.quote(target)}" if target else "")
         plain = {
@@ -216,11 +261,12 @@ class _GroupReader:
                 command += f" --target-path {shlex.quote(relative(path.parent, project))}"
             else:  # dbt would leave its other files beside the manifest
                 command += f" && cp target/manifest.json {shlex.quote(relative(path, project))}"
-        if project and (now := self.files.working_tree):
+        if now := self.files.working_tree:
             if self.files.is_file(path):
                 return read_manifest(path, self.files, command)
             self.is_estimate = True
-            return earlier_manifest(read_manifest(path, now, command), project, self.files, now)
+            today = read_manifest(path, now, command)
+            return earlier_manifest(today, project, self.files, now) if project else today
         if project:
             check_manifest(path, project, self.files, command)
         if target and (other := other_target(path, project, target, self.files)):
@@ -238,7 +284,9 @@ class _GroupReader:
 
     def _task(self, step: Step, command: Map[str, object], start: str) -> Mapping:
         given = self.run_with.without("operator").entries
-        given |= meta_arguments(step.nodes, self.project, self.span, self.files, self.report)
+        meta = meta_arguments(step.nodes, self.project, self.span, self.files, self.report)
+        merged = merged_environments(*({name: each.value for name, each in layer.items()} for layer in (given, meta)))
+        given |= meta | {name: Entry(meta[name].key, each) for name, each in merged.items()}
         for name in [name for name in given if name in _NOT_ARGUMENTS or name in command]:
             message = f"`{name}` cannot be set on a task that runs dbt"
             self.report.add(CONFLICTING_FIELDS, given.pop(name).key.span, message, "remove it")
@@ -282,7 +330,7 @@ def _facts(step: Step) -> dict[str, Value]:
         if not node.is_test or not node.test_metadata:
             code = node.raw_code or getattr(node.checksum, "checksum", "")  # a seed has only a checksum
             facts[_title(node.unique_id)] = Text(code)
-        if has_table(node):
+        if has_table(node) and node.relation_name != "":  # which an estimate does not know
             facts[f"{node.name} is built as"] = Text(f"{node.config.get('materialized')} {node.relation_name}")
     tests = sorted(node.name for node in step.nodes if node.is_test)
     return facts | ({"tests": Items(tuple(map(Text, tests)))} if tests else {})

@@ -28,6 +28,9 @@ def meta_arguments(
     """Return the arguments on which all the models of one task agree. `span` is the place of the group's `dbt`."""
     models = [each for each in built if not each.is_test and not each.is_ephemeral] or built
     given = [_arguments(each) for each in models]
+    for model in (each for each in models if not isinstance(each.meta.get("airflow") or {}, dict)):
+        message = f"`airflow` in the `meta` of `{model.name}` is ignored, because it is not a map"
+        report.add(DBT_IGNORED, span, message, "name each argument, as in `airflow: {pool: heavy}`")
     entries = {}
     for key, (model, value) in {
         k: (m, v) for m, own in zip(models, given, strict=True) for k, v in own.items()

@@ -22,6 +22,18 @@ from dagsmith.spec.task import TABLE_FIELDS, TaskFields
 from dagsmith.syntax.nodes import Entry, Mapping, Node, Scalar
 from dagsmith.syntax.shapes import CONFLICTING_FIELDS, UNKNOWN_FIELD, as_mapping
 
+ENVIRONMENTS = ("env", "env_vars", "environment")  # what BashOperator, a pod and a container call the same thing
+
+
+def merged_environments(weaker: Map[str, object], stronger: Map[str, object]) -> dict[str, Mapping]:
+    """Return the variables of both, for each environment that both write out as a map."""
+    return {
+        name: Mapping(old.entries | new.entries, new.span)
+        for name in ENVIRONMENTS
+        if isinstance(old := weaker.get(name), Mapping) and isinstance(new := stronger.get(name), Mapping)
+        if not any(key.startswith("$") for key in (*old.entries, *new.entries))
+    }
+
 
 def base_form(reading: Reading) -> Form[TaskFields]:
     return class_form("default_args", TaskFields, reading.registry.catalog.core("BaseOperator"), reading.target)
@@ -89,6 +101,8 @@ class DefaultArgs(Struct):
         upgrades = (form.upgrade_advice(key.text) for form in (base_form(reading), *self.accepted))
         if key.text in reading.registry.catalog.core("DAG").arguments:
             reading.report.add(UNKNOWN_FIELD, key.span, message, "move it to `dag`")
+        elif key.text in ENVIRONMENTS and (names := [each for each in ENVIRONMENTS if each in known]):
+            reading.report.add(UNKNOWN_FIELD, key.span, message, f"write `{names[0]}`, this operator's name for it")
         elif upgrade := next(filter(None, upgrades), None):
             reading.report.add(UNKNOWN_FIELD, key.span, message, upgrade)
         else:
@@ -102,9 +116,10 @@ class Inheritance(Struct, frozen=True, dict=True):
     gcp: Map[str, Value]
     by_class: Map[KnownClass, dict[str, Entry]]  # the `operators` section
     layers: tuple[DefaultArgs, ...]  # the DAG's, then each group's, with the nearest last
+    is_dbt: bool = False  # then a task's own variables add to the inherited ones, which hold the profile's secrets
 
-    def within(self, group: DefaultArgs) -> "Inheritance":
-        return replace(self, layers=(*self.layers, group))
+    def within(self, group: DefaultArgs, *, is_dbt: bool = False) -> "Inheritance":
+        return replace(self, layers=(*self.layers, group), is_dbt=is_dbt)
 
     @cached_property
     def default_args(self) -> Map[str, Value]:

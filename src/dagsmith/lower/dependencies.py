@@ -193,6 +193,8 @@ class Names:
         elif (holder := self.members.get(word.text.rpartition(".")[0])) and holder.has_group_class:
             message = f"the class of `{holder.name}` makes its tasks only when Airflow loads the DAG"
             self.report.add(UNKNOWN_TASK, word.span, message, f"name the whole group, `{holder.name}`")
+        elif fixes := [fix for m in self.members.values() if m.dbt and (fix := m.dbt.instead_of(word.text, m.name))]:
+            self.report.add(UNKNOWN_TASK, word.span, f"{quoted(word.text)} has no task of its own", fixes[0])
         elif self.complete:
             known = self._table(scope)
             advice = f"use {listed(known, most=8)}" if known else "check its spelling"

@@ -5,7 +5,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from dagsmith.diagnostics import Note, Report
-from dagsmith.lower.defaults import Inheritance
+from dagsmith.lower.defaults import Inheritance, merged_environments
 from dagsmith.lower.dependencies import Dependencies
 from dagsmith.lower.outline import Member
 from dagsmith.model.dag import ITEM_MACRO, Role, Task
@@ -45,6 +45,8 @@ class TaskReader:
         self.reading = reading.with_outputs(partial(self.find_output, wired_by_airflow=known.signature is not None))
         own = form.gather(member.written.without(member.maker, *TASK_KEYS).entries, reading.report, TASK_KEYS)
         self.written: Given = {name: entry.value for name, entry in own.items()}
+        if inheritance.is_dbt:
+            self.written |= merged_environments(self.inherited, self.written)
         self.unchecked: dict[str, Value] = {}  # the `kwargs` that the class is not known to take
         if kwargs := member.written.get("kwargs"):
             self._read_kwargs(kwargs, own)

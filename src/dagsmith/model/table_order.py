@@ -100,6 +100,7 @@ class Steps:
 
     def __init__(self, tasks: Iterable[Task]) -> None:
         self.all = [step for task in tasks for step in steps_of(task)]
+        self._built = {(s.task.dbt.group, s.use.table.parts) for s in self.all if s.task.dbt and s.use.dbt_model}
         self._index()
         swaps = (step for step in self.all if step.stage is Stage.REPLACE and step.use.table in _moved(step.task))
         if staged := set(filter(self._is_staging, swaps)):
@@ -129,12 +130,16 @@ class Steps:
         for stage in filter(self._by_stage.__contains__, stages):
             for other, use in self._by_stage[stage].uses_of(step.use.table):
                 is_apart = mine and use.partition and not parts_match(mine, use.partition)
-                if other.task is not step.task and not is_apart and not _dbt_orders(step.task, other.task):
+                if other.task is not step.task and not is_apart and not self._dbt_orders(step, other):
                     yield other
 
-
-def _dbt_orders(one: Task, other: Task) -> bool:
-    return one.dbt is not None and other.dbt is not None and one.dbt.group == other.dbt.group
+    def _dbt_orders(self, one: Step, other: Step) -> bool:
+        """Whether both are of one dbt group, or one reads what its own group builds, whichever other group does too."""
+        if not (one.task.dbt and other.task.dbt):
+            return False
+        groups = {one: one.task.dbt.group, other: other.task.dbt.group}
+        reads = ((group, step.use.table.parts) for step, group in groups.items() if step.stage is Stage.READ)
+        return groups[one] == groups[other] or not self._built.isdisjoint(reads)
 
 
 def are_surely_the_same_rows(one: Step, other: Step) -> bool:

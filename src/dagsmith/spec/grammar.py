@@ -121,7 +121,7 @@ DBT_SETTINGS: Mapping[str, Key[Reader]] = {
     "select": Key(ListOf(NAME, empty=False), "What to build, as for `dbt build --select`."),
     "exclude": Key(ListOf(NAME), "What to leave out, as for `dbt build --exclude`."),
     "selector": Key(NAME, "A selector of selectors.yml, in place of `select` and `exclude`."),
-    "task_per": Key(Choice("a unit", ("model", "folder", "project")), "What one task builds.", default="model"),
+    "task_per": Key(Choice("a task size", ("model", "folder", "project")), "What one task builds.", default="model"),
     "target": Key(NAME, "The target in the profile. Make the manifest with the same one.", templated=True),
     "vars": Key(DATA_MAP, "Values for dbt's `var()`.", templated=True),
     "full_refresh": Key(OrJinja(BOOLEAN), "Build incremental models from scratch.", templated=True),
