@@ -116,7 +116,9 @@ NOT_BESIDE_USE = ("operator", "tasks", "dependencies")
 
 DBT_OPERATORS = ("BashOperator", "KubernetesPodOperator", "DockerOperator")
 DBT_SETTINGS: Mapping[str, Key[Reader]] = {
-    "project": Key(NAME, "The folder with dbt_project.yml. It is deployed with the DAG."),
+    "project": Key(
+        NAME, "The folder with dbt_project.yml, from the spec or dagsmith.yaml. It is deployed with the DAG."
+    ),
     "manifest": Key(NAME, "The file that `dbt parse` wrote. It is the project's `target/manifest.json` if unset."),
     "select": Key(ListOf(NAME, empty=False), "What to build, as for `dbt build --select`."),
     "exclude": Key(ListOf(NAME), "What to leave out, as for `dbt build --exclude`."),
