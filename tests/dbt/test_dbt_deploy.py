@@ -137,11 +137,10 @@ def test_a_secret_with_no_key_is_found_by_its_line(tmp_path):
         ("../dev.duckdb", {"target": "dev"}, "absolute `path`"),
         ("dev.duckdb", {"target": "prod"}, ""),
         ("dev.duckdb", {"target": "{{ params.target }}"}, ""),
-        ("dev.duckdb", {"is_copied": False}, ""),
         ("dev.duckdb", {"profiles_dir": "/etc/dbt", "target": "other"}, ""),
         *((path, {}, "") for path in ("/data/a.duckdb", ":memory:", "md:shop", "{{ env_var('DB') }}", None)),
         (None, {"target": "prd"}, "did you mean `prod`?"),
-        (None, {"target": "live", "is_copied": False}, "use `dev` or `prod`"),
+        (None, {"target": "live"}, "use `dev` or `prod`"),
         (None, {"profile": "shopp"}, "did you mean `shop`?"),
         ("md:shop?motherduck_token=a8Kf93jdLs72Hq1z", {"target": "live"}, ""),  # the workers have another profile
     ],
@@ -149,7 +148,7 @@ def test_a_secret_with_no_key_is_found_by_its_line(tmp_path):
 def test_the_chosen_target_must_exist_and_keep_its_data(tmp_path, path, settings, said):
     outputs = {"dev": {"type": "duckdb", "path": path}, "prod": {"type": "postgres"}}
     shop = write_project(tmp_path, {"profiles.yml": {"shop": {"target": "dev", "outputs": outputs}}})
-    settings = {"profiles_dir": "", "profile": "", "target": "", "is_copied": True} | settings
+    settings = {"profiles_dir": "", "profile": "", "target": ""} | settings
     try:
         advice = check_profile(shop, files=Files(), **settings) or ""
     except DbtError as error:

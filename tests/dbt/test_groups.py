@@ -461,3 +461,10 @@ def test_diff_estimates_a_group_that_has_only_a_manifest(project):
     )
     text = project.cli("diff", "HEAD", "specs/a.yaml").stdout
     assert "This is an estimate" in text and "error" not in text, text
+
+
+@pytest.mark.parametrize(("settings", "said"), [("", "has no target `prod`"), ("deployed_at: /dbt", "no problems")])
+def test_only_a_deployed_profile_must_have_the_target(project, settings, said):
+    write_dbt(project)
+    project.write({"warehouse/profiles.yml": "shop: {target: dev, outputs: {dev: {type: postgres}}}"})
+    assert said in findings(project, group(f"target: prod, {settings}"))

@@ -93,10 +93,8 @@ def deploy_project(
     return Copy(f"{root}/{relative(project, top)}".removesuffix("/."), copies, profile is not None)
 
 
-def check_profile(
-    project: Path, profiles_dir: str, profile: str, target: str, files: Files, *, is_copied: bool
-) -> None:
-    """Raise DbtError if the profiles.yml that the tasks will read lacks their profile or target, or would lose data."""
+def check_profile(project: Path, profiles_dir: str, profile: str, target: str, files: Files) -> None:
+    """Raise DbtError if the profiles.yml that will be deployed lacks their profile or target, or would lose data."""
     if not (path := _profile_path(project, profiles_dir)) or _secret_in(path, files):
         return
 
@@ -112,7 +110,7 @@ def check_profile(
     targets = chosen("profile", name, read_yaml(path, files), bool(profile))
     name = target or str(targets.get("target", "default"))
     output = chosen("target", name, targets.get("outputs"), bool(target))
-    if is_copied and output.get("type") == "duckdb" and re.fullmatch(r"[^/~:{][^:{]*", str(output.get("path") or "")):
+    if output.get("type") == "duckdb" and re.fullmatch(r"[^/~:{][^:{]*", str(output.get("path") or "")):
         message = (
             f"the target `{name}` in {shown_path(path)} has a relative `path`, "
             "so its database would be in the project's deployed copy, which each edit replaces"

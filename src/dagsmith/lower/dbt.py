@@ -182,9 +182,10 @@ class _GroupReader:
         return f"did you mean `{guess}`?" if guess else "name the folder that holds that file, from the spec's folder"
 
     def read(self, dag_id: str, left_out: Collection[str]) -> DbtGroup | None:
-        if self.project and not self.files.working_tree:
+        # An image may have another profile than the repository, so only a deployed one is checked.
+        if self.project and "deployed_at" not in self.settings and not self.files.working_tree:
             choice = self._text("profiles_dir"), self._text("profile"), self._text("target")
-            check_profile(self.project, *choice, self.files, is_copied="deployed_at" not in self.settings)
+            check_profile(self.project, *choice, self.files)
         class_name, manifest = self._class_name(), self._manifest()
         flags = project_flags(self.project, self.files) if self.project else {}
         select, exclude = ([text_of(each) or "" for each in items_of(self.settings.get(key))] for key in _CHOOSING)
