@@ -76,3 +76,11 @@ def test_damaged_sql_never_raises_and_its_problems_lie_in_the_text():
             at = random.randrange(len(sql))
             damaged = sql[:at] + random.choice(["", *"\0;(,'%ß", " END "]) + sql[at + random.randrange(9) :]
             assert all(0 <= each.start < each.end <= len(damaged) for each in read_sql(damaged, dialect).problems)
+
+
+@pytest.mark.parametrize("first", ["TRUNCATE d.t", "DROP TABLE d.t", "CREATE TABLE d.t (a INT)", "USE SCHEMA d"])
+@pytest.mark.parametrize("dialect", ["snowflake", ""])
+def test_a_statement_after_a_missing_semicolon_is_still_read(first, dialect):
+    reading = read_sql(f"{first}\nINSERT INTO d.t SELECT a FROM d.source", dialect)
+    assert [each.parts[-1] for each in reading.mentions if each.access is Access.READ] == ["source"]
+    assert [each.start for each in reading.problems] == ([len(first) + 1] if dialect else [])

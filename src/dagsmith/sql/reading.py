@@ -107,6 +107,11 @@ class _Reader:
         self.is_script = self.columns.is_script = self.is_script or is_script
         for statement in statements:
             self.read_statement(statement)
+            if statement.lacks_semicolon and self.dialect not in ("", "mssql"):  # SQL Server needs none
+                advice = "end the statement before it with `;`"
+                self.problems.append(
+                    SyntaxProblem(statement.end, statement.end + 1, "another statement starts here", advice, False)
+                )
             if not self.complete:
                 self.add_gap(statement.start, _REASONS.get(statement.word, _UNREADABLE))
         if UNKNOWN_PART in mask and (

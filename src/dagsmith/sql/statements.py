@@ -36,12 +36,20 @@ _ENDS_CONDITION = words(r"\b(?:THEN|DO|LOOP)\b")
 _ROUTINE = words(r"(?:CREATE|ALTER|REPLACE) (?:[^\s(]++ ){0,6}?(PROC|PROCEDURE|PACKAGE|FUNCTION|TRIGGER|EVENT|TASK) ")
 _BODY = words(r"\b(?:BEGIN|DECLARE|ROW IF|RETURN \S+ [AI]S)\b")
 _PROCEDURE_BODY = words(r"\b(?:BEGIN|DECLARE|(?<!EXECUTE\s)[AI]S(?= \w))\b")
+# A statement of the first kind cannot hold one of the second, so a `;` is missing between them.
+_CREATES_TABLE = r"CREATE (?:OR REPLACE )?(?:TEMP\w* |MATERIALIZED )?(?:TABLE|VIEW)"
+_HOLDS_NO_STATEMENT = words(rf"(?:{_CREATES_TABLE}|ALTER TABLE|DROP|TRUNCATE|USE|COPY|REFRESH|VACUUM)\b")
+_ANOTHER_STATEMENT = words(
+    rf"(?<=\s)(?:{_CREATES_TABLE}|INSERT (?:INTO|OVERWRITE)|(?:MERGE|COPY) INTO|DELETE FROM"
+    r'|(?:ALTER|DROP|TRUNCATE) TABLE|(?<!ON\s)UPDATE [\w."]+ SET)\s'
+)
 
 
 class Statement(Struct, frozen=True, gc=False):
     word: str  # its first word, in upper case
     start: int
     end: int
+    lacks_semicolon: bool = False
 
 
 def statements_in(mask: str, dialect: str) -> tuple[list[Statement], bool]:
@@ -62,6 +70,11 @@ def statements_in(mask: str, dialect: str) -> tuple[list[Statement], bool]:
                 is_script, start = True, then.end()
             elif word == "DELIMITER" or _has_open_body(mask, start, end):
                 return [*found, Statement(UNREAD, start, start)], True
+            elif (head := _HOLDS_NO_STATEMENT.match(mask, start, end)) and (
+                following := next(outermost(_ANOTHER_STATEMENT, mask, head.end(), end), None)
+            ):
+                found.append(Statement(word, start, following.start(), lacks_semicolon=True))
+                start = following.start()
             else:
                 found.append(Statement(word, start, end))
                 is_script |= word in CONDITIONS or (word == "DECLARE" and dialect != "bigquery")
