@@ -86,7 +86,7 @@ class Summary(Struct, frozen=True, eq=False):
     complete: bool = False  # the DAG has no tasks but these
     links: tuple[DagLink, ...] = ()
     # Only a DAG with links has these two. They tell which of its tasks a wait blocks.
-    # One that `knows_columns` has the first too.
+    # A DAG that `knows_columns` also has `upstream`, for the check of columns.
     upstream: Mapping[str, list[str]] = {}  # in running order
     trigger_rules: Mapping[str, str | None] = {}
     outlets: tuple[Asset, ...] = ()
@@ -101,7 +101,7 @@ class Summary(Struct, frozen=True, eq=False):
     written_names: tuple[str, ...] = ()
     near_misses: tuple[tuple[TableUse, TableUse], ...] = ()  # see `Graph.near_misses`
     deferred_tables: Deferred[Mapping[str, Tables]] | None = None
-    knows_columns: bool = False  # all those of some table, or of a subquery that lacks one
+    knows_columns: bool = False  # it builds a table whose columns are known, or names a column that a subquery lacks
 
     @classmethod
     def of(cls, dag: Dag) -> "Summary":

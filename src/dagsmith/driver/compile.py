@@ -138,7 +138,7 @@ def _project_specs(workspaces: Workspaces, report: Report) -> tuple[Path, ...]:
 
 
 def _data_files(specs: list[CompiledSpec], *, stopped_early: bool) -> set[CompiledSpec]:
-    """Return those that are data files, and not specs. Their mistakes are reported by the specs that read them."""
+    """Return the YAML files that failed as specs because they are data. The specs that read them check them."""
     failed = [spec for spec in specs if spec.report.failed]
     if not failed:
         return set()

@@ -16,6 +16,7 @@ from dagsmith.dbt.deploy import Copy, check_profile, deploy_project, project_fla
 from dagsmith.dbt.earlier import earlier_manifest
 from dagsmith.dbt.manifest import DbtError, Manifest, read_manifest
 from dagsmith.dbt.plan import Asked, Step, plan
+from dagsmith.dbt.project import PROJECT_FILE
 from dagsmith.dbt.relations import has_table, tables_of, uri_of, uri_start
 from dagsmith.dbt.selection import selected
 from dagsmith.dbt.staleness import check_manifest, current_selectors, other_target
@@ -177,7 +178,7 @@ class _GroupReader:
         home = self.settings["project"].span.folder
         around = (named, *self.places.near(home, output=False), home.parent)
         folders = (each / name for each in around for name in ("", *self.files.names_in(each)))
-        found = [relative(each, home) for each in folders if self.files.is_file(each / "dbt_project.yml")]
+        found = [relative(each, home) for each in folders if self.files.is_file(each / PROJECT_FILE)]
         guess = closest(self._text("project"), found) or next(iter(found), None)
         return f"did you mean `{guess}`?" if guess else "name the folder that holds that file, from the spec's folder"
 
@@ -239,8 +240,8 @@ class _GroupReader:
         if not path or not (project or "deployed_at" in self.settings):
             advice = "add `project`, the folder with dbt_project.yml; or give both `manifest` and `deployed_at`"
             raise DbtError("`dbt` needs `project`", advice, "project")
-        if project and not self.files.is_file(project / "dbt_project.yml"):
-            message = f"there is no dbt_project.yml in `{self._text('project')}`"
+        if project and not self.files.is_file(project / PROJECT_FILE):
+            message = f"there is no {PROJECT_FILE} in `{self._text('project')}`"
             raise DbtError(message, self._project_advice(project), "project")
         if project and not self.files.is_file(path) and self.files.is_file(project / (name := self._text("manifest"))):
             meant = Path(self._text("project"), name).as_posix()
@@ -310,7 +311,7 @@ class _GroupReader:
         names = {each.original_file_path for each in manifest.macros.values()}
         names |= {each.original_file_path for each in manifest.sources.values()}
         names |= {each.patch_path.partition("://")[2] for each in manifest.nodes.values() if each.patch_path}
-        for name in ("dbt_project.yml", *sorted(names)):
+        for name in (PROJECT_FILE, *sorted(names)):
             if self.project and self.files.is_file(path := self.project / name):
                 facts[name] = Text(file.text if (file := self.files.read(path, Report())) else "")
         return facts

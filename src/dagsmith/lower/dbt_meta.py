@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from dagsmith.dbt.manifest import Node as DbtNode
+from dagsmith.dbt.project import PROJECT_FILE
 from dagsmith.diagnostics import Note, Report, Span, rule
 from dagsmith.diagnostics.suggest import quoted
 from dagsmith.spec.readers import meant_special_key
@@ -57,7 +58,7 @@ def _place(key: str, model: DbtNode, project: Path | None, files: Files) -> Span
     word = rf"\b(?:airflow|operator_kwargs)\b.*?(?<!\w)({re.escape(key)})(?!\w)"
     own_entry = rf"""(?m:^( *)- +name: *["']?{re.escape(model.name)}["']?(?![\w-]))(?:(?!\n\1- ).)*?"""
     described_in = (model.patch_path or "").partition("://")[2]
-    for name, start in ((model.original_file_path, ""), (described_in, own_entry), ("dbt_project.yml", "")):
+    for name, start in ((model.original_file_path, ""), (described_in, own_entry), (PROJECT_FILE, "")):
         file = project and name and not name.endswith(".csv") and files.read(project / name, Report())
         if file and (found := re.search(start + word, file.text, re.DOTALL)):
             return Span(file, *found.span(found.lastindex or 0))

@@ -36,7 +36,8 @@ _ENDS_CONDITION = words(r"\b(?:THEN|DO|LOOP)\b")
 _ROUTINE = words(r"(?:CREATE|ALTER|REPLACE) (?:[^\s(]++ ){0,6}?(PROC|PROCEDURE|PACKAGE|FUNCTION|TRIGGER|EVENT|TASK) ")
 _BODY = words(r"\b(?:BEGIN|DECLARE|ROW IF|RETURN \S+ [AI]S)\b")
 _PROCEDURE_BODY = words(r"\b(?:BEGIN|DECLARE|(?<!EXECUTE\s)[AI]S(?= \w))\b")
-# A statement of the first kind cannot hold one of the second, so a `;` is missing between them.
+# In `TRUNCATE t INSERT INTO t ...` a `;` is missing. `_CREATE` is too wide for finding that, since it also matches
+# `CREATE SCHEMA s CREATE TABLE t ...`, which may go on with more statements.
 _CREATES_TABLE = r"CREATE (?:OR REPLACE )?(?:TEMP\w* |MATERIALIZED )?(?:TABLE|VIEW)"
 _HOLDS_NO_STATEMENT = words(rf"(?:{_CREATES_TABLE}|ALTER TABLE|DROP|TRUNCATE|USE|COPY|REFRESH|VACUUM)\b")
 _ANOTHER_STATEMENT = words(
