@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 import dagsmith
-from dagsmith.checks.waits import _by_gap
+from dagsmith.checks.on_demand.waits import _by_gap
 from dagsmith.model.calendar import _clock, fire_minutes, fire_times, latest_run, next_runs, run_from
 
 # Clock changes of 2026. Santiago's and Havana's are at midnight, Lord Howe's is half an hour, and Troll's two hours.

@@ -5,7 +5,7 @@ from itertools import permutations
 
 import pytest
 
-from dagsmith.checks.deadlocks import _find_cycle, _without_dead_ends
+from dagsmith.checks.on_demand.deadlocks import _find_cycle, _without_dead_ends
 
 from .specs import findings
 from .test_across_dags import spec, with_raw

@@ -5,7 +5,7 @@ from itertools import product
 
 from dagsmith.checks import dag_check
 from dagsmith.diagnostics import Note, Problem, Report, rule
-from dagsmith.lower.mapping import INVALID_MAPPING
+from dagsmith.lower.outline import INVALID_MAPPING
 from dagsmith.model.dag import IGNORES_RULES, Dag, Role, Task, is_short_circuit, skips_all_downstream
 from dagsmith.model.values import Literal, Output, entries_of, is_given, is_true, text_of
 

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from dagsmith.checks import dag_check
 from dagsmith.checks.jinja_uses import holding, locate, rendered, uses_of
 from dagsmith.diagnostics import Note, Report, Severity, Span, rule
-from dagsmith.model.calendar import changes_day_in_utc
 from dagsmith.model.dag import Dag, JinjaTemplate
 from dagsmith.model.schedule import Schedule
 from dagsmith.regex import regex
@@ -125,12 +124,11 @@ def printed_dates_exist(dag: Dag, report: Report) -> None:
 @dag_check
 def ds_is_the_local_day(dag: Dag, report: Report) -> None:
     uses = uses_of(dag, "ds", "ds_nodash")
-    if (
-        uses
-        and dag.timezone.key != "UTC"
-        and not dag.schedule.partitioned
-        and changes_day_in_utc(dag.schedule.cron, dag.timezone)
-    ):
+    if not uses or dag.timezone.key == "UTC" or dag.schedule.partitioned:
+        return
+    from dagsmith.model.calendar import changes_day_in_utc
+
+    if changes_day_in_utc(dag.schedule.cron, dag.timezone):
         notes = [Note("the schedule", dag.schedule.span), Note("its time zone", dag.timezone_span)]
         for each, use in uses:
             name, zone = use.path[0], dag.timezone.key

@@ -14,7 +14,7 @@ from dagsmith.checks.jinja_dates import how_to_get_a_period
 from dagsmith.checks.jinja_uses import Rendered, locate, rendered, uses_of
 from dagsmith.diagnostics import Edit, Report, Severity, rule
 from dagsmith.diagnostics.suggest import closest, listed, obvious_match
-from dagsmith.jinja.environment import EXTENSIONS, Settings, environment, settings_of, user_defined
+from dagsmith.jinja.environment import EXTENSIONS, Settings, environment, environment_for, settings_of, user_defined
 from dagsmith.model.dag import ITEM_MACRO, Dag
 from dagsmith.model.helpers import BUILT_IN_FILTERS
 from dagsmith.registry.context import CALLBACK_NAMES, DATE_FILTERS, EXACT_SUCCESSORS, MACRO_ARGUMENTS
@@ -86,7 +86,7 @@ def filters_exist(dag: Dag, report: Report) -> None:
     if own is None or (settings := settings_of(dag)).has_unknown_extensions:
         return
     for each in rendered(dag):
-        jinja = environment(settings)
+        jinja = environment_for(each.template.text, settings)
         for name, line in each.facts.filters:
             if name not in jinja.filters and name not in DATE_FILTERS and name not in own:
                 known = (*jinja.filters, *DATE_FILTERS, *BUILT_IN_FILTERS, *own)
@@ -148,7 +148,7 @@ def names_are_defined(dag: Dag, report: Report) -> None:
             in_context = name in context.names or (each.in_callback and name in CALLBACK_NAMES)
             if use.set_later:
                 _report_out_of_scope(each, use, dag, report)
-            elif name in environment(settings).globals:
+            elif not in_context and name in environment(settings).globals:
                 continue
             elif in_context and not each.has_context:
                 _report_out_of_scope(each, use, dag, report)

@@ -37,7 +37,7 @@ from dagsmith.registry.targets import AIRFLOW_3
 from dagsmith.syntax.files import UNREADABLE_FILE, FileAnswers, contents, paths_read, was_read
 
 _CHECKSUM_SIZE = hashlib.sha256().digest_size
-_ABOVE_THE_DRIVER = ("cli", "lsp", "local", "importers", "json_schema", "preview")  # these decide no result
+_ABOVE_THE_DRIVER = ("cli", "lsp", "local", "cases", "importers", "json_schema", "preview")  # these decide no result
 
 
 def cache_folder() -> Path:

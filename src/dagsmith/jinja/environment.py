@@ -123,7 +123,12 @@ def environment(settings: Settings = ANY_DAG) -> "Environment":
     return Environment(**settings.keywords())
 
 
+def environment_for(text: str, settings: Settings = ANY_DAG) -> "Environment":
+    """Return an environment that can parse a text. Extensions are slow to import, and only `{% ... %}` needs one."""
+    return environment(settings if "{%" in text else settings._replace(extensions=()))
+
+
 @lru_cache(maxsize=4096)
 def parse(text: str) -> "nodes.Template":
     """Return the syntax tree, which callers share and must not change. Raises `jinja2.TemplateSyntaxError`."""
-    return environment().parse(text)
+    return environment_for(text).parse(text)

@@ -15,7 +15,7 @@ from jinja2.parser import Parser
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from dagsmith.jinja.environment import ANY_DAG, Settings, environment
+from dagsmith.jinja.environment import ANY_DAG, Settings, environment_for
 from dagsmith.jinja.scopes import IncludedFile, Origin, Scopes
 from dagsmith.jinja.tags import skeleton
 from dagsmith.model.dag import JinjaTemplate
@@ -76,12 +76,12 @@ def facts_of(text: str, settings: Settings = ANY_DAG) -> Facts:
 def _parsed_facts(text: str, settings: Settings) -> Facts:
     facts = Facts()
     try:
-        parser = _Parser(environment(settings), text)
+        parser = _Parser(environment_for(text, settings), text)
         tree = parser.parse()
         uses = list(_visit(tree, None, _Place(), facts))
         # Only a statement can set a name or open a file, and most templates have none.
         has_statements = not all(isinstance(each, nodes.Output) for each in tree.body)
-        scopes = Scopes(tree, environment(settings)) if has_statements else None
+        scopes = Scopes(tree, parser.environment) if has_statements else None
     except TemplateSyntaxError as problem:
         return Facts(Named(problem.message or "invalid syntax", problem.lineno))
     except (RecursionError, ValueError):

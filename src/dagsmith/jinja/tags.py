@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import Struct
 
-from dagsmith.jinja.environment import environment, parse
+from dagsmith.jinja.environment import environment_for, parse
 from dagsmith.regex import regex
 
 if TYPE_CHECKING:
@@ -104,7 +104,7 @@ def _tokens(text: str) -> Iterator[Token]:
     # The lexer would shorten `\r\n`, and the places after it would be wrong.
     same_length, at = text.replace("\r\n", " \n").replace("\r", "\n"), 0
     try:
-        for _, kind, token in environment().lex(same_length):
+        for _, kind, token in environment_for(text).lex(same_length):
             start = same_length.index(token, at)
             at = start + len(token)
             yield Token(kind, text[start:at], start)

@@ -13,8 +13,6 @@ from dagsmith.diagnostics.suggest import closest, quoted
 from dagsmith.lower.defaults import DefaultArgs, Inheritance, base_form
 from dagsmith.lower.dependencies import Dependencies, Names
 from dagsmith.lower.graph import Wiring, place_chains, report_cycles
-from dagsmith.lower.left_out import Gates, join_around_left_out
-from dagsmith.lower.mapping import GroupMapper, Mapper, check_items_of_constructor
 from dagsmith.lower.outline import Member, Outliner, TakenIds, check_id
 from dagsmith.lower.schedule import lower_schedule, timetable, timetable_zone
 from dagsmith.lower.task import TaskReader, can_run
@@ -127,12 +125,16 @@ def _lower_task(member: Member, inheritance: Inheritance, dependencies: Dependen
         return Task(member.id, member.name, member.span, None, None)
     if not member.is_mapped:
         return TaskReader(member, member.known, inheritance, dependencies, reading).read({})
+    from dagsmith.lower.mapping import Mapper
+
     return Mapper(member, member.known, inheritance, dependencies, reading).mapped(member)
 
 
 def _lower_group(
     member: Member, inheritance: Inheritance, dependencies: Dependencies, reading: Reading
 ) -> Task | Group:
+    from dagsmith.lower.mapping import GroupMapper, check_items_of_constructor
+
     if member.fills_itself and not member.known:
         return _lower_task(member, inheritance, dependencies, reading)
     callee = None
@@ -186,6 +188,8 @@ def _graph(root: Group, inheritance: Inheritance, dependencies: Dependencies, re
     reading.report.extend(report.diagnostics)
     lines, edges = dependencies.lines, wiring.edges
     if any(member.left_out for member in names.members.values()):
+        from dagsmith.lower.left_out import Gates, join_around_left_out
+
         lines, edges = join_around_left_out(dependencies, wiring)
         if complete:
             Gates(root, inheritance, reading, wiring, edges).check()

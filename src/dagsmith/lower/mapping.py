@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from dagsmith.diagnostics import Note, Report, Span, rule
 from dagsmith.diagnostics.suggest import listed, quoted
 from dagsmith.lower.dependencies import Dependencies
-from dagsmith.lower.outline import Member
+from dagsmith.lower.outline import INVALID_MAPPING, Member
 from dagsmith.lower.task import TaskReader, item_as_jinja
 from dagsmith.model import helpers
 from dagsmith.model.dag import ITEM_MACRO, Expansion, Group, Task, WrittenMapping
@@ -46,15 +46,6 @@ from dagsmith.syntax.limits import MOST_INSTANCES
 from dagsmith.syntax.nodes import Broken, Entry, Mapping, Node, Scalar, Sequence
 from dagsmith.syntax.shapes import as_mapping, describe
 
-INVALID_MAPPING = rule.error(
-    "invalid-mapping",
-    """`expand` maps arguments over lists, and `expand_kwargs` over a list of maps; either takes a whole `$output`.
-    A key is mapped or fixed, not both. What the scheduler reads, such as `retries` or `pool`, cannot be mapped,
-    and Airflow makes at most 1,024 instances. A mapped group holds no mapped task or group, and each `$item` in it
-    is one of the group's names.""",
-    bad="tasks: [{task_id: greet, operator: BashOperator, expand: {bash_command: echo hello}}]",
-    good="tasks: [{task_id: greet, operator: BashOperator, expand: {bash_command: [echo hello, echo bye]}}]",
-)
 _WITH_A_CLASS = """
     tasks:
       - group_id: each

@@ -25,6 +25,15 @@ INVALID_ID = rule.error(
     bad="tasks: [{task_id: load orders, operator: EmptyOperator}]",
     good="tasks: [{task_id: load_orders, operator: EmptyOperator}]",
 )
+INVALID_MAPPING = rule.error(
+    "invalid-mapping",
+    """`expand` maps arguments over lists, and `expand_kwargs` over a list of maps; either takes a whole `$output`.
+    A key is mapped or fixed, not both. What the scheduler reads, such as `retries` or `pool`, cannot be mapped,
+    and Airflow makes at most 1,024 instances. A mapped group holds no mapped task or group, and each `$item` in it
+    is one of the group's names.""",
+    bad="tasks: [{task_id: greet, operator: BashOperator, expand: {bash_command: echo hello}}]",
+    good="tasks: [{task_id: greet, operator: BashOperator, expand: {bash_command: [echo hello, echo bye]}}]",
+)
 DUPLICATE_ID = rule.error(
     "duplicate-id",
     "Tasks and groups share one set of ids in a DAG.",

@@ -8,7 +8,8 @@ from msgspec.structs import replace
 from dagsmith.diagnostics import Note, Report, Severity, Span
 from dagsmith.jinja.environment import settings_of, user_defined
 from dagsmith.jinja.written_items import PRINTED_ITEM
-from dagsmith.lower.mapping import INVALID_MAPPING, check_item_name, report_unknown_item
+from dagsmith.lower.mapping import check_item_name, report_unknown_item
+from dagsmith.lower.outline import INVALID_MAPPING
 from dagsmith.model.dag import ITEM_MACRO, MAPPED_ITEMS, Dag, Expansion, Group, JinjaTemplate, Task
 from dagsmith.model.helpers import item_macro
 from dagsmith.model.values import Call, Entries, Helper, Items, Text, entries_of

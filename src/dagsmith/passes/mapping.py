@@ -10,7 +10,7 @@ from itertools import product
 from msgspec.structs import replace
 
 from dagsmith.diagnostics import Report
-from dagsmith.lower.mapping import INVALID_MAPPING
+from dagsmith.lower.outline import INVALID_MAPPING
 from dagsmith.model.dag import Dag, Expansion, Task, WrittenMapping
 from dagsmith.model.values import Entries, Items, Value
 

@@ -24,6 +24,28 @@ def tables_are_spelt_alike(summaries: Sequence[Summary], reports: Reports) -> No
         check_table_names(summaries, reports)
 
 
+@project_check
+def tables_of_other_dags_are_awaited(summaries: Sequence[Summary], reports: Reports) -> None:
+    wanted = [each for each in summaries if each.read_names and reports(each).wants_hints]
+    written = {name for each in summaries for name in each.written_names} if wanted else set()
+    if readers := {each for each in wanted if written.intersection(each.read_names).difference(each.written_names)}:
+        from dagsmith.checks.on_demand.table_waits import check_table_waits
+
+        check_table_waits(readers, summaries, reports)
+
+
+@project_check
+def links_between_dags_work(summaries: Sequence[Summary], reports: Reports) -> None:
+    if any(summary.links or summary.outlets for summary in summaries):
+        from dagsmith.checks.on_demand import deadlocks, triggered_runs, waits
+
+        deadlocks.waits_form_no_cycle(summaries, reports)
+        triggered_runs.triggers_avoid_scheduled_runs(summaries, reports)
+        triggered_runs.runs_come_to_an_end(summaries, reports)
+        waits.links_fit_the_other_dag(summaries, reports)
+        waits.linked_dags_are_spelt_right(summaries, reports)
+
+
 @dag_check
 def rare_features_are_sound(dag: Dag, report: Report) -> None:
     if "deadline" in dag.arguments:
@@ -42,6 +64,16 @@ def rare_features_are_sound(dag: Dag, report: Report) -> None:
         from dagsmith.checks.on_demand.table_order import check_table_order
 
         check_table_order(dag, report)
+    if dag.tasks_of("BaseSensorOperator"):
+        from dagsmith.checks.on_demand.late_sensors import sensors_come_before_readers
+
+        sensors_come_before_readers(dag, report)
+    if dag.tasks_of("TriggerDagRunOperator"):
+        from dagsmith.checks.on_demand import triggered_runs
+
+        triggered_runs.triggers_ask_for_new_runs(dag, report)
+        triggered_runs.run_ids_are_not_reserved(dag, report)
+        triggered_runs.run_ids_have_allowed_characters(dag, report)
 
 
 def tasks_in_races(dag: Dag) -> set[str]:

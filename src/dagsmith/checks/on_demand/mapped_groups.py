@@ -2,7 +2,7 @@
 
 from dagsmith.checks.unrendered import NOT_RENDERED, is_for_airflow
 from dagsmith.diagnostics import Note, Report
-from dagsmith.lower.mapping import INVALID_MAPPING
+from dagsmith.lower.outline import INVALID_MAPPING
 from dagsmith.model.dag import ITEM_MACRO, Dag, Expansion, Group, Task, is_short_circuit
 from dagsmith.model.values import Item, Output, Text, items_of, parts
 

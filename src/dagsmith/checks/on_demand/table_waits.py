@@ -7,8 +7,8 @@ from itertools import chain
 from typing import NamedTuple
 
 from dagsmith.checks import Reports
+from dagsmith.checks.on_demand.waits import delta_of_latest_run
 from dagsmith.checks.summary import Summary, by_id, named_assets
-from dagsmith.checks.waits import delta_of_latest_run
 from dagsmith.diagnostics import Note, Report, rule
 from dagsmith.diagnostics.suggest import listed
 from dagsmith.model.schedule import duration_in_words

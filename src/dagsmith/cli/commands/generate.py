@@ -16,7 +16,6 @@ from dagsmith.diagnostics.suggest import counted
 from dagsmith.diagnostics.text import shown_path
 from dagsmith.driver.generate import generate_all
 from dagsmith.driver.options import Options
-from dagsmith.driver.rounds import watch
 from dagsmith.driver.spec import Keep
 from dagsmith.output.folder import Plan, dbt_copy_of
 from dagsmith.syntax.files import Files
@@ -47,6 +46,8 @@ def command(targets: tuple[Path, ...], options: Options, keep_watching: bool, **
     """
     generation = _Generation(targets, options, **flags)
     if keep_watching:
+        from dagsmith.driver.rounds import watch
+
         with suppress(KeyboardInterrupt):
             for files in watch():
                 generation.run(files)

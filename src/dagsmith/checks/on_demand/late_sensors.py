@@ -1,6 +1,5 @@
 """Find a sensor that waits for a file only after a task has read that file."""
 
-from dagsmith.checks import dag_check
 from dagsmith.diagnostics import Note, Report, rule
 from dagsmith.model.dag import Dag, Task
 from dagsmith.model.values import is_given, is_true, text_of
@@ -40,7 +39,6 @@ _FILES = {
 }
 
 
-@dag_check
 def sensors_come_before_readers(dag: Dag, report: Report) -> None:
     sensors = {task.id: task for task in dag.tasks.values() if task.is_sensor and task.class_name in _FILES}
     # Only a direct edge counts, since a task between the two may have the file made anew.

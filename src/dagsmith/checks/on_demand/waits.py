@@ -7,7 +7,7 @@ from itertools import islice
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from dagsmith.checks import Reports, project_check
+from dagsmith.checks import Reports
 from dagsmith.checks.summary import DagLink, Summary, by_id
 from dagsmith.diagnostics import Note, Problem, Report, Severity, rule
 from dagsmith.diagnostics.suggest import is_only_a_typo, obvious_match
@@ -45,7 +45,6 @@ class _Cron(NamedTuple):
         return fire_minutes(self.cron, self.zone, first, last, origin, data_interval=self.data_interval)
 
 
-@project_check
 def links_fit_the_other_dag(summaries: Sequence[Summary], reports: Reports) -> None:
     dags = by_id(summaries)
     triggered = {link.dag.text for summary in summaries for link in summary.links if link.triggers}
@@ -68,16 +67,6 @@ def links_fit_the_other_dag(summaries: Sequence[Summary], reports: Reports) -> N
             _check_conf(link, other, report)
             if link.conf_is_known:
                 _check_conf_keys(link, other, report)
-
-
-@project_check
-def tables_of_other_dags_are_awaited(summaries: Sequence[Summary], reports: Reports) -> None:
-    wanted = [each for each in summaries if each.read_names and reports(each).wants_hints]
-    written = {name for each in summaries for name in each.written_names} if wanted else set()
-    if readers := {each for each in wanted if written.intersection(each.read_names).difference(each.written_names)}:
-        from dagsmith.checks.on_demand.table_waits import check_table_waits
-
-        check_table_waits(readers, summaries, reports)
 
 
 def _has_no_dates(dag: Summary) -> bool:
@@ -322,7 +311,6 @@ MISSING_CONF = rule.warning(
 )
 
 
-@project_check
 def linked_dags_are_spelt_right(summaries: Sequence[Summary], reports: Reports) -> None:
     ids = {summary.id for summary in summaries}
     unknown = [(own, link.dag) for own in summaries for link in own.links if link.dag.text not in ids]

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from graphlib import CycleError, TopologicalSorter
 
-from dagsmith.checks import Reports, dag_check, project_check
+from dagsmith.checks import Reports
 from dagsmith.checks.summary import Summary, by_id, may_repeat_a_run, named_assets
 from dagsmith.diagnostics import Report, Severity, Span, rule
 from dagsmith.diagnostics.suggest import quoted
@@ -34,7 +34,6 @@ ENDLESS_RUNS = rule.warning(
 _NOUNS = {"trigger_run_id": "id", "logical_date": "date"}
 
 
-@dag_check
 def triggers_ask_for_new_runs(dag: Dag, report: Report) -> None:
     asked: dict[tuple[Value, str, Value], Task] = {}
     for task in dag.tasks_of("TriggerDagRunOperator"):
@@ -55,7 +54,6 @@ def triggers_ask_for_new_runs(dag: Dag, report: Report) -> None:
                 report.add(RUN_EXISTS, value.span, message, advice)
 
 
-@dag_check
 def run_ids_are_not_reserved(dag: Dag, report: Report) -> None:
     if not dag.target.triggers_start_manual_runs:
         return
@@ -68,7 +66,6 @@ def run_ids_are_not_reserved(dag: Dag, report: Report) -> None:
             report.add(RUN_EXISTS, id.span, message, "put a word of your own first, as in `from_{{ run_id }}`")
 
 
-@dag_check
 def run_ids_have_allowed_characters(dag: Dag, report: Report) -> None:
     for id in (each for task in dag.tasks_of("TriggerDagRunOperator") for each in task.texts("trigger_run_id")):
         if "{%" not in id.text and (found := re.search(r"[^A-Za-z0-9_.~:+-]", blank_tags(id.as_written))):
@@ -102,7 +99,6 @@ def _both_run(one: Task, other: Task, dag: Dag) -> bool:
     return not has_choices and one.trigger_rule == other.trigger_rule == "all_success"
 
 
-@project_check
 def triggers_avoid_scheduled_runs(summaries: Sequence[Summary], reports: Reports) -> None:
     dags = by_id(summaries)
     for own, link in ((each, link) for each in summaries for link in each.links if link.own_date):
@@ -117,7 +113,6 @@ def _clock(dag: Summary) -> tuple[str, str]:
     return dag.schedule.expression, dag.timezone.key
 
 
-@project_check
 def runs_come_to_an_end(summaries: Sequence[Summary], reports: Reports) -> None:
     dags = {id: each for id, each in by_id(summaries).items() if each.runs_every_task}
     consumers, named = defaultdict(list), named_assets(summaries)

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache, reduce
 from operator import and_, or_
 
-from dagsmith.checks import Reports, project_check
+from dagsmith.checks import Reports
 from dagsmith.checks.summary import DagLink, Summary, by_id
 from dagsmith.diagnostics import Note, Report, rule
 
@@ -32,7 +32,6 @@ _MOST_REPORTS_FOR_A_PAIR = 10  # between the same two DAGs
 _LONGEST_ROUTE = 12  # how many DAGs of a cycle its message names
 
 
-@project_check
 def waits_form_no_cycle(summaries: Sequence[Summary], reports: Reports) -> None:
     dags = by_id(summaries)
     owners = {link: each for each in dags.values() for link in each.links if link.waits and link.delta is not None}
