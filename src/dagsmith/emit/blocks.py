@@ -9,13 +9,14 @@ import heapq
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import groupby
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from dagsmith.model.dag import Dag, Edge, Group, Task, edges_between
 from dagsmith.model.values import Output, parts
 
 
-class Block(NamedTuple):
+class Block(Struct, frozen=True):
     """A group, or one piece of a group that is split."""
 
     group: Group
@@ -24,7 +25,7 @@ class Block(NamedTuple):
     is_last: bool  # the group's dependencies are wired at its end
 
 
-class _Placed(NamedTuple):
+class _Placed(Struct, frozen=True):
     groups: tuple[Group, ...]  # those around the task, outermost first, without the root
     member: Task | Group  # a task, or a mapped group
 
@@ -46,7 +47,8 @@ def _block(root: Group, outputs: set[Edge]) -> Block:
         for group, neighbours in groupby(run, lambda each: each.groups[depth] if each.groups[depth:] else None):
             inside = list(neighbours)
             if group is None:
-                children += (one if isinstance(one, Task) else _block(one, outputs) for _, one in inside)
+                members = (each.member for each in inside)
+                children += (each if isinstance(each, Task) else _block(each, outputs) for each in members)
             else:
                 is_first = not written[group]
                 written[group] += len(inside)

@@ -7,6 +7,8 @@ import posixpath
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from msgspec import Struct
+
 from dagsmith.model.dag import Dag
 from dagsmith.model.values import Entries, Import, Items, Literal, Value, is_given, text_of
 
@@ -14,7 +16,7 @@ if TYPE_CHECKING:
     from jinja2 import Environment, nodes
 
 
-class Extension(NamedTuple):
+class Extension(Struct, frozen=True):
     class_name: str  # its other name in `jinja2.ext`
     tags: tuple[str, ...]
 

@@ -135,7 +135,7 @@ class _Parser(Parser):
         return node
 
 
-class _Place(NamedTuple):
+class _Place(Struct, frozen=True):
     """Where in the tree a node is."""
 
     depth: int = 0
@@ -278,7 +278,7 @@ def _links(source: int, file: IncludedFile, templates: Sequence[JinjaTemplate]) 
     paths = {at: str(each.span.file.path) for at, each in enumerate(templates) if each.in_file and at != source}
     targets = {at: path for at, path in paths.items() if f"/{path}".endswith(endings)}
     if len(set(targets.values())) > 1:  # we cannot tell which is meant, so none is denied the context
-        file = file._replace(passed=file.passed or set())
+        file = replace(file, passed=file.passed or set())
     return [(source, target, file) for target in targets]
 
 

@@ -6,11 +6,12 @@ a name counts as set where some way through the template has set it. In
 """
 
 from enum import Enum, auto
-from typing import Any, NamedTuple
+from typing import Any
 
 from jinja2 import Environment, nodes
 from jinja2.compiler import CodeGenerator, Frame, MacroRef
 from jinja2.idtracking import VAR_LOAD_PARAMETER, VAR_LOAD_RESOLVE, VAR_LOAD_UNDEFINED, Symbols
+from msgspec import Struct
 
 from dagsmith.jinja.tags import include_of
 
@@ -21,7 +22,7 @@ class Origin(Enum):
     SET_LATER = auto()  # by an enclosing scope, which hides the value from outside even before that
 
 
-class IncludedFile(NamedTuple):
+class IncludedFile(Struct, frozen=True):
     names: tuple[str, ...]  # the first that exists is used
     passed: set[str] | None  # the template's own names that the file sees; None if it does not even see the context
     is_parent: bool = False  # the tag is `extends`

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from itertools import groupby
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -186,7 +186,7 @@ def _needs_brackets(text: str) -> bool:
     return not (is_number or isinstance(node, nodes.Name | nodes.Getattr | nodes.Getitem | nodes.Call))
 
 
-class Include(NamedTuple):
+class Include(Struct, frozen=True):
     """An `include`, `import`, `from` or `extends` tag."""
 
     names: tuple[str, ...]  # the first that exists is used; empty if the name is computed

@@ -232,8 +232,8 @@ def _read_dag_section(spec: Mapping, reading: Reading) -> tuple[Reading, dict[st
         reading = replace(reading, timezone=ZoneInfo(name.text) if isinstance(name, Text) else UTC)
     given |= {name: default for name, default in form.defaults.items() if name not in given}
     is_own = entry is not None and entry.key.span.file is spec.span.file
-    model, others = form.fill(given, entry.key.span if entry and is_own else spec.span.file.start, reading)
-    values = model.written() | others
+    filled = form.fill(given, entry.key.span if entry and is_own else spec.span.file.start, reading)
+    values = filled.model.written() | filled.others
     arguments = {name: values[name] for name in (*_LEADING, *given) if name in values}
     return replace(reading, native=is_true(values.get("render_template_as_native_obj"))), arguments
 

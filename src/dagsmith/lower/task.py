@@ -73,7 +73,8 @@ class TaskReader:
         task, own = self.task, self.written | mapped
         given = {**own, **self.inherited, **own}  # the task's own come first, and win
         given |= self._pulled_outputs(given)
-        model, others = self.form.fill(given, task.span, self.reading, partly=more_at_run_time)
+        filled = self.form.fill(given, task.span, self.reading, partly=more_at_run_time)
+        model, others = filled.model, filled.others
         values = model.written() | others
         self.inheritance.note_values(self.form, values, own)
 

@@ -7,7 +7,7 @@ Airflow class, and so knows every key that one map of a spec may hold.
 from abc import ABC
 from collections.abc import Callable, Collection, Mapping
 from functools import cache, cached_property, lru_cache, partial
-from typing import ClassVar, Generic, NamedTuple, TypeVar
+from typing import ClassVar, Generic, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -108,7 +108,7 @@ NEVER_MISSPELT = ("reads", "writes")  # `writer` and `ready` are one letter away
 SURELY_MISSPELT = 6  # from this length up, a word one letter from a field is not another word
 
 
-class Filled(NamedTuple, Generic[M]):
+class Filled(Struct, Generic[M], frozen=True):
     model: M
     others: dict[str, Value]  # the arguments that the model has no field for
 

@@ -178,7 +178,7 @@ def task_section(known: KnownClass, maker: str | None, context: Context) -> Sect
             keys[name] = replace(keys[name], takes=takes)
     keys |= arguments.keys
     names = [name for name in keys if name != maker]
-    misspellings = arguments.misspellings and arguments.misspellings._replace(names=names)
+    misspellings = arguments.misspellings and replace(arguments.misspellings, names=names)
     return Section(arguments.title, keys, arguments.value, misspellings=misspellings)
 
 

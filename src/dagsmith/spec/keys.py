@@ -5,7 +5,7 @@ has a type again. Every `Reader` is a `ValueType`, and so are the classes here, 
 """
 
 from collections.abc import Callable, Collection, Mapping
-from typing import Generic, NamedTuple, TypeVar
+from typing import Generic, TypeVar
 
 from msgspec import Struct
 
@@ -101,7 +101,7 @@ class Several(ValueType):
         self.expected = expected
 
 
-class Misspellings(NamedTuple):
+class Misspellings(Struct, frozen=True):
     """The keys that an open map refuses all the same: those one letter away from one of `names`."""
 
     names: Collection[str]

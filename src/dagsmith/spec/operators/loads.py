@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from dagsmith.diagnostics import Note, Span, rule
 from dagsmith.jinja.tags import blank_tags, has_jinja
@@ -74,7 +75,7 @@ _BY_JOB_KEY = {
 }
 
 
-class _Sign(NamedTuple):
+class _Sign(Struct, frozen=True):
     format: str
     word: str  # a file's ending, or an option's name
     span: Span
