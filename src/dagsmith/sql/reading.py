@@ -156,53 +156,84 @@ class _Reader:
 
     def add_tables(self, statement: Statement) -> exp.Expr | None:
         """Note what a statement reads and writes. Return its tree, if sqlglot can read it."""
-        word, start, end, mask = statement.word, statement.start, statement.end, self.mask
-        tree = None
-        if word in QUERIES and (tree := self.add_query(start, end)):
-            return tree
-        if word not in QUERIES and not self.is_script and (typo := syntax.misspelt_start(mask, statement)):
-            self.problems.append(typo)
-            self.complete = False
-            return None
-        if word in ("USE", "SET", "RESET") and (setting := SETS_NAMESPACE.match(mask, start, end)):
-            self.use((setting["kind"] or setting["setting"] or "").lower(), start, setting.end(), end)
-            return None
-        if word == "CREATE" and STREAM.match(mask, start, end):
-            self.add_gap(start, "the tasks that read a stream are not known to read its table")
-        if REFRESH.match(mask, start, end) and not any(each.access in _MAKING for each in self.mentions):
-            self.add_gap(start, "it is not known which tables this view reads")
-        named = named_by(statement, mask)
-        if named and word in ("CREATE", "ALTER"):
-            parsed = parse(self.sql, mask, start, end, self.dialect)
-            tree = parsed if isinstance(parsed, exp.Expr) else None
-        if word in QUERIES:
-            pass
-        elif (named is not None and word in ("CREATE", "ALTER")) or _QUERIES_TABLES.match(mask, start, end):
-            if query := next(outermost(_QUERY_AFTER_AS, mask, start, end), None):
-                known = tree.expression if isinstance(tree, exp.Create) else None
-                if (inner := self.add_query(query.end(), end, known)) and not known:
-                    self.columns.read(inner)
-            else:
-                self.problems += [] if word == "ALTER" else syntax.mistakes(mask, start, end, self.dialect)
-                self.complete &= not _HIDDEN_QUERY.search(mask, start, end)
-        elif code := _QUOTED_CODE.match(mask, start, end):
-            self.add_quoted(self.sql[code.start(1) : code.end(1)])
-        elif word in ("COPY", "UNLOAD", *_WITH_EXPRESSIONS) or _RUNS_SUBQUERIES.match(mask, start, end):
-            if word in _WITH_EXPRESSIONS and next(outermost(_ACTS, mask, start, end), None):
+        start, end, mask = statement.start, statement.end, self.mask
+        match statement.word:
+            case word if word in QUERIES:
+                if tree := self.add_query(start, end):
+                    return tree
+                self.add_targets(statement, named_by(statement, mask))
+            case _ if not self.is_script and (typo := syntax.misspelt_start(mask, statement)):
+                self.problems.append(typo)
                 self.complete = False
-                return None
-            for place in subqueries(mask, start, end):
-                # In a function, a bare name may be a parameter.
-                if (inner := self.add_query(*place)) and not _TEMPORARY_FUNCTION.match(mask, start, end):
-                    self.columns.read(inner)
-                named = named or None  # it names no table, as it copies the rows of a query
-        elif named is None:
-            self.complete &= word in _USE_NO_ROWS.split()
-            named = list(needed_by(statement, mask)) or None
-        self.complete &= named != [] and word != UNREAD
+            case "USE" | "SET" | "RESET" if setting := SETS_NAMESPACE.match(mask, start, end):
+                self.use((setting["kind"] or setting["setting"] or "").lower(), start, setting.end(), end)
+            case "CREATE" | "ALTER" if (named := named_by(statement, mask)) is not None:
+                return self.add_definition(statement, named)
+            case "CREATE" | "EXPORT" if _QUERIES_TABLES.match(mask, start, end):
+                self.add_query_after_as(statement)
+            case "REFRESH" if REFRESH.match(mask, start, end):
+                self.add_refresh(statement)
+                self.add_targets(statement, named_by(statement, mask))
+            case "UNLOAD" | "DO" if code := _QUOTED_CODE.match(mask, start, end):
+                self.add_quoted(self.sql[code.start(1) : code.end(1)])
+            case word if word in _WITH_EXPRESSIONS and any(outermost(_ACTS, mask, start, end)):
+                self.complete = False
+            case word if word in ("COPY", "UNLOAD", *_WITH_EXPRESSIONS) or _RUNS_SUBQUERIES.match(mask, start, end):
+                self.add_subqueries(statement)
+            case _:
+                self.add_other(statement)
+        return None
+
+    def add_targets(self, statement: Statement, named: list[Named] | None) -> None:
+        """Note the tables after a statement's first words. An empty list means that their names could not be read."""
+        self.complete &= named != []
         for each in named or ():
-            self.add_named(each, is_new=word == "CREATE" and each.access in _MAKING)
+            self.add_named(each, is_new=statement.word == "CREATE" and each.access in _MAKING)
+
+    def add_definition(self, statement: Statement, named: list[Named]) -> exp.Expr | None:
+        """Note a statement that creates or alters a table, and return its tree."""
+        start, end = statement.start, statement.end
+        if STREAM.match(self.mask, start, end):
+            self.add_gap(start, "the tasks that read a stream are not known to read its table")
+        elif REFRESH.match(self.mask, start, end):
+            self.add_refresh(statement)
+        tree = self.tree_of(statement) if named else None
+        self.add_query_after_as(statement, tree.expression if isinstance(tree, exp.Create) else None)
+        self.add_targets(statement, named)
         return tree
+
+    def tree_of(self, statement: Statement) -> exp.Expr | None:
+        parsed = parse(self.sql, self.mask, statement.start, statement.end, self.dialect)
+        return parsed if isinstance(parsed, exp.Expr) else None
+
+    def add_query_after_as(self, statement: Statement, known: exp.Expr | None = None) -> None:
+        start, end, mask = statement.start, statement.end, self.mask
+        if not (query := next(outermost(_QUERY_AFTER_AS, mask, start, end), None)):
+            self.problems += [] if statement.word == "ALTER" else syntax.mistakes(mask, start, end, self.dialect)
+            self.complete &= not _HIDDEN_QUERY.search(mask, start, end)
+        elif (tree := self.add_query(query.end(), end, known)) and not known:
+            self.columns.read(tree)
+
+    def add_refresh(self, statement: Statement) -> None:
+        if not any(each.access in _MAKING for each in self.mentions):
+            self.add_gap(statement.start, "it is not known which tables this view reads")
+
+    def add_subqueries(self, statement: Statement) -> None:
+        start, end, named = statement.start, statement.end, named_by(statement, self.mask)
+        for place in subqueries(self.mask, start, end):
+            # In a function, a bare name may be a parameter.
+            if (tree := self.add_query(*place)) and not _TEMPORARY_FUNCTION.match(self.mask, start, end):
+                self.columns.read(tree)
+            named = named or None  # it names no table, as it copies the rows of a query
+        self.add_targets(statement, named)
+
+    def add_other(self, statement: Statement) -> None:
+        """Note a statement that holds no query, such as DROP or GRANT."""
+        if (named := named_by(statement, self.mask)) is None:
+            self.complete &= statement.word in _USE_NO_ROWS.split()
+            named = list(needed_by(statement, self.mask)) or None
+        self.complete &= statement.word != UNREAD
+        self.add_targets(statement, named)
 
     def use(self, kind: str, statement: int, start: int, end: int) -> None:
         """Note the schema or the catalog that is selected by the text from `start` to `end`."""
