@@ -84,3 +84,11 @@ def test_a_statement_after_a_missing_semicolon_is_still_read(first, dialect):
     reading = read_sql(f"{first}\nINSERT INTO d.t SELECT a FROM d.source", dialect)
     assert [each.parts[-1] for each in reading.mentions if each.access is Access.READ] == ["source"]
     assert [each.start for each in reading.problems] == ([len(first) + 1] if dialect else [])
+
+
+@pytest.mark.parametrize(
+    ("sql", "may_be_a_mistake"),
+    [("SELECT a b c FROM s.t", True), ("SELECT 'a FROM s.t", True), ("CALL s.p()", False), ("SELECT s.f()", False)],
+)
+def test_only_a_gap_in_the_syntax_may_be_a_mistake(sql, may_be_a_mistake):
+    assert read_sql(sql, "postgres").gap.may_be_a_mistake is may_be_a_mistake

@@ -21,7 +21,7 @@ from dagsmith.sql.queries import (
     sql_paths,
     sql_values,
 )
-from dagsmith.sql.readings import UNPARSED, Namespace, Reading, Sql, readings_of
+from dagsmith.sql.readings import Namespace, Reading, Sql, readings_of
 from dagsmith.sql.rendering import MOST_WAYS, RenderedSql, render_name, render_sql
 from dagsmith.sql.task_columns import with_argument_columns, with_sql_columns
 
@@ -146,12 +146,11 @@ def _of_sql(sql: RenderedSql, reading: Reading, namespace: Namespace | None, ren
         access = Access.WAIT if task.is_sensor and each.access is Access.READ else each.access
         uses.append(TableUse(table, access, query.span, each.partition))
     tables = with_sql_columns(uses, reading, sql)
-    if not reading.gap:
+    if not (gap := reading.gap):
         return tables
-    at, reason = reading.gap
     is_reported = any(severity is Severity.ERROR for _, severity in found)
-    span = sql.span(at, at + 1) if sql.parts else query.span
-    return replace(tables, gaps=(Gap(span, reason, is_reported, may_be_a_mistake=reason == UNPARSED),))
+    span = sql.span(gap.start, gap.start + 1) if sql.parts else query.span
+    return replace(tables, gaps=(Gap(span, gap.reason, is_reported, gap.may_be_a_mistake),))
 
 
 def _with_dialect(sql: RenderedSql) -> Sql:

@@ -12,7 +12,7 @@ from dagsmith.sql import syntax, trees
 from dagsmith.sql.columns import ColumnReader
 from dagsmith.sql.names import SETS_NAMESPACE, Name, is_system, namespace_after, table_name, written_parts
 from dagsmith.sql.parsing import parse
-from dagsmith.sql.readings import UNPARSED, Mention, Namespace, Reading
+from dagsmith.sql.readings import Mention, Namespace, Reading, TextGap
 from dagsmith.sql.slips import slip_in
 from dagsmith.sql.statements import (
     CONDITIONS,
@@ -58,6 +58,7 @@ _IDENTIFIER = words(
 )
 _TABLE_CHANGES = words(r"\btable_changes\s*\(\s*(?:'(_+)'\s*,)?")
 _SETS_PATH = words(r"\bset_config\s*\(\s*'search_path'")
+_UNPARSED = "this statement could not be parsed"
 _UNREADABLE = "this statement could not be read in full"
 _DYNAMIC = "only a run knows this part of the query"
 _REASONS = {"CALL": "a procedure may use any table", **dict.fromkeys(("EXEC", "EXECUTE"), _DYNAMIC)}
@@ -92,7 +93,7 @@ class _Reader:
         self.made: set[Name] = set()  # in a selected schema
         self.columns = ColumnReader(mask, dialect, self.stored_table)
         self.result: Columns | None = None
-        self.gap: tuple[int, str] | None = None
+        self.gap: TextGap | None = None
         self.namespace: Namespace | None = None
 
     def read(self) -> Reading:
@@ -107,7 +108,7 @@ class _Reader:
             return Reading(
                 problems=() if syntax.ANY_SQL.search(sql) else (problem,),
                 complete=False,
-                gap=(problem.start, UNPARSED),
+                gap=TextGap(problem.start, _UNPARSED, may_be_a_mistake=True),
             )
         statements, is_script = statements_in(self.mask, self.dialect)
         self.is_script = self.columns.is_script = self.is_script or is_script
@@ -127,13 +128,13 @@ class _Reader:
         if "search_path'" in sql and (call := _SETS_PATH.search(sql)):
             self.add_gap(call.start(), "it is not known which schema this selects")
         if is_legacy:
-            return Reading(tuple(self.mentions), complete=False, gap=(0, "legacy SQL is not read in full"))
+            return Reading(tuple(self.mentions), complete=False, gap=TextGap(0, "legacy SQL is not read in full"))
         wanted = () if self.problems else tuple(self.columns.wanted.values())
         mentions = tuple(map(self.with_known_schema, self.mentions))
         return Reading(mentions, tuple(self.problems), self.complete, wanted, self.result, self.gap, self.namespace)
 
-    def add_gap(self, at: int, reason: str) -> None:
-        self.complete, self.gap = False, self.gap or (at, reason)
+    def add_gap(self, at: int, reason: str, may_be_a_mistake: bool = False) -> None:
+        self.complete, self.gap = False, self.gap or TextGap(at, reason, may_be_a_mistake)
 
     def read_statement(self, statement: Statement) -> None:
         first = len(self.mentions)
@@ -258,7 +259,10 @@ class _Reader:
             others = self.mask[:tree] + self.mask[tree:end].replace(UNKNOWN_PART, " " * len(UNKNOWN_PART), 1)
             tree = parse(self.sql, others, start, end, self.dialect)
         if not isinstance(tree, exp.Expr):
-            self.add_gap(*((start, _UNREADABLE) if tree is None else (min(tree, end - 1), UNPARSED)))
+            if tree is None:
+                self.add_gap(start, _UNREADABLE)
+            else:
+                self.add_gap(min(tree, end - 1), _UNPARSED, may_be_a_mistake=True)
             for each in plain_names(self.sql, self.mask, start, end, self.dialect):
                 self.add_named(each)
             if tree is not None and not problems and not self.is_script:

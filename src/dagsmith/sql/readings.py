@@ -22,7 +22,6 @@ if TYPE_CHECKING:
 
 Sql = tuple[str, str]  # a text and its dialect
 
-UNPARSED = "this statement could not be parsed"  # the reason for a gap that a mistake may have caused
 _MUCH_SQL = 50_000  # characters. For less, starting a process costs more than it saves.
 _LONG_SQL = 1000
 _MOST_REMEMBERED = 5000
@@ -67,13 +66,21 @@ class Namespace(Struct, frozen=True, gc=False):
         return self.schemas if len(name) == 1 and len(self.schemas) > 1 else ()
 
 
+class TextGap(Struct, frozen=True, gc=False):
+    """A `Gap`, at an offset in the rendered text."""
+
+    start: int
+    reason: str
+    may_be_a_mistake: bool = False
+
+
 class Reading(Struct, frozen=True):
     mentions: tuple[Mention, ...] = ()
     problems: "tuple[SyntaxProblem, ...]" = ()
     complete: bool = True  # false if some statement could not be read, so that there may be more tables
     wanted: tuple[Wanted, ...] = ()  # the columns that it names
     result: Columns | None = None  # those of its last statement, if that is a query
-    gap: tuple[int, str] | None = None  # the offset of the first thing that makes it incomplete, and the reason
+    gap: TextGap | None = None  # the first thing that makes it incomplete
     namespace: Namespace | None = None  # if it changes that, also for the task's later queries
 
 
