@@ -90,7 +90,7 @@ class _Reader:
         self.complete = True
         self.is_script = False
         self.temporary: set[Name] = set()
-        self.made: set[Name] = set()  # in a selected schema
+        self.made: set[Name] = set()  # the tables and views that this text creates
         self.columns = ColumnReader(mask, dialect, self.stored_table)
         self.result: Columns | None = None
         self.gap: TextGap | None = None
@@ -168,13 +168,12 @@ class _Reader:
                 self.complete = False
             case "USE" | "SET" | "RESET" if setting := SETS_NAMESPACE.match(mask, start, end):
                 self.use((setting["kind"] or setting["setting"] or "").lower(), start, setting.end(), end)
+            case "REFRESH" | "ALTER" if REFRESH.match(mask, start, end):
+                self.add_refresh(statement)
             case "CREATE" | "ALTER" if (named := named_by(statement, mask)) is not None:
                 return self.add_definition(statement, named)
             case "CREATE" | "EXPORT" if _QUERIES_TABLES.match(mask, start, end):
                 self.add_query_after_as(statement)
-            case "REFRESH" if REFRESH.match(mask, start, end):
-                self.add_refresh(statement)
-                self.add_targets(statement, named_by(statement, mask))
             case "UNLOAD" | "DO" if code := _QUOTED_CODE.match(mask, start, end):
                 self.add_quoted(self.sql[code.start(1) : code.end(1)])
             case word if word in _WITH_EXPRESSIONS and any(outermost(_ACTS, mask, start, end)):
@@ -193,11 +192,8 @@ class _Reader:
 
     def add_definition(self, statement: Statement, named: list[Named]) -> exp.Expr | None:
         """Note a statement that creates or alters a table, and return its tree."""
-        start, end = statement.start, statement.end
-        if STREAM.match(self.mask, start, end):
-            self.add_gap(start, "the tasks that read a stream are not known to read its table")
-        elif REFRESH.match(self.mask, start, end):
-            self.add_refresh(statement)
+        if STREAM.match(self.mask, statement.start, statement.end):
+            self.add_gap(statement.start, "the tasks that read a stream are not known to read its table")
         tree = self.tree_of(statement) if named else None
         self.add_query_after_as(statement, tree.expression if isinstance(tree, exp.Create) else None)
         self.add_targets(statement, named)
@@ -216,7 +212,9 @@ class _Reader:
             self.columns.read(tree)
 
     def add_refresh(self, statement: Statement) -> None:
-        if not any(each.access in _MAKING for each in self.mentions):
+        first = len(self.mentions)
+        self.add_targets(statement, named_by(statement, self.mask))
+        if not any(view.parts in self.made for view in self.mentions[first:]):
             self.add_gap(statement.start, "it is not known which tables this view reads")
 
     def add_subqueries(self, statement: Statement) -> None:
@@ -331,13 +329,11 @@ class _Reader:
 
     def in_namespace(self, name: Name, is_new: bool) -> tuple[Name, tuple[str, ...]]:
         """Return the name as `USE` or `search_path` completes it, with the schemas that it may be in."""
-        if not self.namespace:
-            return name, ()
-        made = self.namespace.completed(name, is_new=True)
+        made = self.namespace.completed(name, is_new=True) if self.namespace else name
         if is_new or made in self.made:
             self.made.add(made)
             return made, ()
-        return self.namespace.completed(name), self.namespace.searched(name)
+        return (self.namespace.completed(name), self.namespace.searched(name)) if self.namespace else (name, ())
 
     def with_known_schema(self, mention: Mention) -> Mention:
         """Give `DROP TABLE orders` the schema in which a later `CREATE TABLE orders` makes that table."""
