@@ -7,6 +7,9 @@ from string import ascii_lowercase, ascii_uppercase
 from typing import Any
 
 from sqlglot import Dialect, ParseError, Token, TokenType, exp
+from sqlglot.helper import seq_get
+
+from dagsmith.regex import regex
 
 # sqlglot's dialects to try, in order. It often knows a construct only in a relative of the dialect that has it.
 _GRAMMARS = {
@@ -31,6 +34,11 @@ _UPPER = str.maketrans(ascii_lowercase, ascii_uppercase)  # `upper` may change a
 _MODIFIERS = r"(?:\s+(?:(?:LOW|HIGH)_PRIORITY|DELAYED|QUICK|IGNORE|TOP\s*\(\d+\))(?=\s+(?!SET\b)))+"
 # Clauses that sqlglot lacks, and that say nothing of tables or columns.
 _SKIPPED = r"ON\s+COMMIT\s+DROP\b|OVERRIDING\s+\w+\s+VALUE\b|(?:WITH\s+(?:NO\s+)?DATA|REMOVE\s+DUPLICATES)\Z"
+
+# sqlglot knows only some of the arguments of these BigQuery functions, so they are read as any other call is.
+_ML = regex(
+    r"PREDICT|FORECAST|TRANSLATE|FEATURES_AT_TIME|VECTOR_SEARCH|GENERATE_(?:TEXT\w*|EMBEDDING|TABLE|BOOL|INT|DOUBLE)"
+)
 
 
 def parse(sql: str, mask: str, start: int, end: int, dialect: str) -> exp.Expr | int | None:
@@ -81,10 +89,39 @@ class _Bounded:
         return node  # sqlglot's idea of a function's arguments is too narrow
 
 
+class _TakesModels:
+    """Lets any BigQuery function take `MODEL name` as it takes `TABLE name`. A model counts as a table."""
+
+    def _parse_lambda(self: Any, alias: bool = False) -> Any:
+        value = self._next.token_type is TokenType.FARROW and seq_get(self._tokens, self._index + 2)
+        if value and value.token_type in (TokenType.TABLE, TokenType.MODEL):
+            self._advance(2)  # the name in `query_table => TABLE t`
+        # `model` may also be a column, as in `f(model IS NULL)`.
+        if self._curr.token_type is TokenType.MODEL and self._next.token_type in self.ID_VAR_TOKENS:
+            index = self._index
+            self._advance()
+            model = self._try_parse(self._parse_table_parts)
+            is_name = model and not isinstance(model.this, exp.Func)
+            if is_name and self._curr.token_type in (TokenType.COMMA, TokenType.R_PAREN):
+                return exp.TableArgument(this=model)
+            self._retreat(index)
+        return super()._parse_lambda(alias)  # type: ignore[misc]
+
+
+def _parser_class(name: str, base: Any) -> type:
+    if name != "bigquery":
+        return type("Parser", (_Bounded, base), {})
+    lookups = {
+        lookup: {function: how for function, how in getattr(base, lookup).items() if not _ML.fullmatch(function)}
+        for lookup in ("FUNCTIONS", "FUNCTION_PARSERS")
+    }
+    return type("Parser", (_Bounded, _TakesModels, base), lookups)
+
+
 class _Grammar:
     def __init__(self, name: str) -> None:
         self.rules = rules = Dialect.get_or_raise(name)
-        self.parser_class = type("Parser", (_Bounded, rules.parser_class), {})
+        self.parser_class = _parser_class(name, rules.parser_class)
         lexer = rules.tokenizer_class
         self.kinds = {**lexer.SINGLE_TOKENS, "$": TokenType.PARAMETER, **lexer.KEYWORDS, "%%": TokenType.MOD}
         self.quotes = "'$@:" + ('"' if '"' in lexer.QUOTES else "")

@@ -22,7 +22,6 @@ from dagsmith.sql.statements import (
     UNREAD,
     Named,
     Statement,
-    models_in,
     named_by,
     needed_by,
     outermost,
@@ -250,8 +249,6 @@ class _Reader:
         """Note the tables and the problems of a query or a change, and return its tree."""
         problems = syntax.mistakes(self.mask, start, end, self.dialect)
         self.problems += problems
-        for model in models_in(self.mask, start, end) if self.dialect == "bigquery" else ():
-            self.add_named(model)
         tree = known or parse(self.sql, self.mask, start, end, self.dialect)
         if isinstance(tree, int) and syntax.ANY_SQL.match(self.mask, tree):  # it may be a clause, or nothing
             others = self.mask[:tree] + self.mask[tree:end].replace(UNKNOWN_PART, " " * len(UNKNOWN_PART), 1)

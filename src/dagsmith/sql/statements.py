@@ -214,15 +214,6 @@ def named_by(statement: Statement, mask: str) -> list[Named] | None:
     return named
 
 
-_MODEL = words(r"\b(?:ML|AI)\.\w+\s*\(\s*MODEL\b")
-
-
-def models_in(mask: str, start: int, end: int) -> list[Named]:
-    """Return the models that a BigQuery query uses. A model is built and read as a table is."""
-    names = (NAME.match(mask, each.end(), end) for each in _MODEL.finditer(mask, start, end))
-    return [Named(each.span(1), Access.READ) for each in names if each]
-
-
 _NEEDS_TABLE = words(
     rf"(?:CREATE|DROP) (?:\w+ ){{0,4}}?(?:INDEX|POLICY|TRIGGER)\b[^(]*?\bON(?: TABLE\b)?(?! (?:ALL|DATABASE)\b)"
     r"|(?:REINDEX|OPTIMIZE) TABLE\b|OPTIMIZE\b|CREATE STATISTICS\b[^;]*?\bFROM\b"

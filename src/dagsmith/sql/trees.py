@@ -172,7 +172,7 @@ def _is_dynamic(table: exp.Table) -> bool:
 
 
 def _is_other(table: exp.Table) -> bool:
-    """Whether the name is of a model, or points at a source as `o` does in `DELETE o FROM mart.orders AS o`."""
+    """Whether the name is only an argument, or points at a source as `o` does in `DELETE o FROM mart.orders AS o`."""
     parent = table.parent
     is_target = table.arg_key == "tables" or (isinstance(parent, exp.Update) and not table.args.get("joins"))
     return is_target or (isinstance(parent, exp.Func) and not isinstance(parent, exp.TableArgument))

@@ -42,12 +42,14 @@ def _sources(mask: str, start: int, end: int) -> Iterator[Named]:
             verb = word
         is_from = word == "FROM" and verb and last not in ("DISTINCT", "SYSTEM_TIME", "AS") and before != "OF"
         access = _WRITES.get((last, word), Access.READ)
-        if is_from or access.is_write or word == "JOIN" or (word == "USING" and verb in ("MERGE", "DELETE")):
+        is_joined = word == "JOIN" or (word == "USING" and verb in ("MERGE", "DELETE"))
+        is_model = word == "MODEL" and last == "(" and before.startswith(".")  # as in `ML.PREDICT(MODEL m`
+        if is_from or access.is_write or is_joined or is_model:
             name = NAME.match(mask, token.end(), end)
             while name and not _KEYWORD.match(mask, name.start(1), end):
                 after = name.end(1) + mask.startswith("_*", name.end(1) - 1)  # as in `raw.events_*`
                 if access.is_write or not _CALL.match(mask, after, end):
                     yield Named((name.start(1), after), access)
-                comma = _NEXT_SOURCE.match(mask, after, end)
+                comma = None if is_model else _NEXT_SOURCE.match(mask, after, end)
                 name = comma and NAME.match(mask, comma.end(), end)
         before, last = last, word
