@@ -120,6 +120,12 @@ class ColumnReader:
             return None if self.dialect == "databricks" else Columns()  # there, a write may add columns
         if isinstance(statement, exp.Create) and statement.kind in ("TABLE", "VIEW"):
             return self._create(statement, self._with(statement, scope))
+        if isinstance(statement, exp.Create) and statement.kind == "INDEX":
+            self._from([statement.this.args["table"]], scope)
+            parts = statement.this.args["params"].args
+            self._walk([parts.get("columns"), parts.get("where")], scope)
+            for name in parts.get("include") or ():
+                self._need(name, scope.sources)
         if isinstance(statement, exp.Alter):
             self.read_unparsed("ALTER")
             return _altered(statement.actions)

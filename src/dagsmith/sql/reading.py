@@ -72,6 +72,7 @@ _DELIMITER = regex(r"\$\w*\$|'")
 _UNKNOWN_VALUE = words(rf"(?:[=<>]|\b(?:LIMIT|OFFSET|INTERVAL|BETWEEN|LIKE))\s*{UNKNOWN_PART}(?![\w.-])")
 _ACTS = words(r"\b(?:SELECT|WITH|INSERT|UPDATE|DELETE|MERGE|CREATE|DROP|TRUNCATE|EXEC|EXECUTE|CALL)\b")
 _TEMPORARY_FUNCTION = words(r"CREATE (?:OR REPLACE )?TEMP\w* (?:\w+ )?FUNCTION\b")
+_INDEX = words(r"CREATE (?:UNIQUE )?INDEX\b")
 _RUNS_SUBQUERIES = words(rf"{_TEMPORARY_FUNCTION.pattern}|CREATE MODEL \S+ FROM\s*\(")
 _QUERIES_TABLES = words(r"EXPORT DATA\b|CREATE (?:OR REPLACE )?MODEL (?!\S+ FROM\s*\()")
 _WITH_EXPRESSIONS = (*CONDITIONS, "DECLARE", "SET", "LET", "ASSERT", "RETURN", "UNTIL", "RAISE")
@@ -181,6 +182,7 @@ class _Reader:
                 self.add_subqueries(statement)
             case _:
                 self.add_other(statement)
+                return self.tree_of(statement) if _INDEX.match(mask, start, end) else None
         return None
 
     def add_targets(self, statement: Statement, named: list[Named] | None) -> None:
