@@ -147,6 +147,36 @@ def test_columns_in_arguments(project):
     assert [each.span.text for each in found] == ["shop", "day", "tax"]
 
 
+CONDITIONS = [
+    "COUNT(*) > 0",
+    "SUM(total) > SUM(«amount») AND MIN(orders.«tax») >= MIN(orders.id)",
+    "«day» = '{{ ds }}' AND id > {{ var.value.least }}",
+    "total < (SELECT MAX(nope) FROM raw.other WHERE kind = id) OR «refund»",
+    "EXTRACT(YEAR FROM CURRENT_DATE) > id AND 'amount' IS NOT NULL",
+    "{% if params.old %}amount{% else %}total{% endif %} > 0",
+    "sum_{{ ds_nodash }} > 0",
+    "amount is not a condition",
+]
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [
+        {"operator": "BigQueryTableCheckOperator"},
+        {"operator": "SQLTableCheckOperator", "conn_id": "db", "sql_dialect": "postgres"},
+        {"operator": "SQLTableCheckOperator", "conn_id": "db"},
+    ],
+    ids=["bigquery", "postgres", "any"],
+)
+def test_columns_in_a_table_check(project, kind):
+    build = {**kind, "operator": "SQLExecuteQueryOperator", "sql": BUILD} if "conn_id" in kind else BUILD
+    checks = {f"c{at}": {"check_statement": re.sub("[«»]", "", each)} for at, each in enumerate(CONDITIONS)}
+    check = {**kind, "table": "mart.orders", "checks": checks, "params": {"old": False}}
+    unknown = {**check, "table": "raw.other"}
+    found = unknown_columns(project, {"orders.yaml": spec("orders", build, check, unknown)})
+    assert [each.span.text for each in found] == re.findall("«(.*?)»", "".join(CONDITIONS))
+
+
 def test_the_note_is_where_the_table_is_built(project):
     files = {"a.yaml": spec("a", "build.sql", "SELECT amount FROM mart.orders")}
     [found] = unknown_columns(project, {**files, "build.sql": f"DROP TABLE IF EXISTS mart.orders;\n{BUILD}"})

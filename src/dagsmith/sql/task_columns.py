@@ -9,11 +9,17 @@ from dagsmith.diagnostics import Span
 from dagsmith.jinja.any_run import Kind
 from dagsmith.jinja.environment import deployed_text
 from dagsmith.model.dag import Task
-from dagsmith.model.tables import Access, Columns, Needs, Star, Tables, TableUse
+from dagsmith.model.tables import Access, Columns, Needs, Star, Table, Tables, TableUse
 from dagsmith.model.values import Value, entries_of, is_given, items_of, text_of
-from dagsmith.sql.queries import query_settings
-from dagsmith.sql.readings import Reading
+from dagsmith.regex import regex
+from dagsmith.sql.queries import dialect_in, dialect_of, query_settings
+from dagsmith.sql.readings import Reading, readings_of
 from dagsmith.sql.rendering import RenderedSql
+from dagsmith.sql.tokens import UNKNOWN_PART
+
+_CHECKED = "the_checked_table"
+_JINJA_VALUE = regex(r"\{\{[^{}]*\}\}")
+_MAY_BE_A_COLUMN = regex(r"\b[^\W\d]\w*+(?!\s*\()")
 
 
 def with_sql_columns(uses: list[TableUse], reading: Reading, sql: RenderedSql) -> Tables:
@@ -58,6 +64,12 @@ def with_argument_columns(named: Tables, task: Task, queries: list[Tables]) -> T
     names: Iterator[tuple[str, Span]] = iter(())
     if last.access is Access.READ and (checked := given.get("column_mapping")):
         names = ((str(name), checked.span) for name in entries_of(checked))
+    elif last.access is Access.READ and (checks := given.get("checks")):
+        conditions = (entries_of(each).get("check_statement") for each in entries_of(checks).values())
+        dialect = dialect_of(task) or dialect_in(last.table.database)
+        return replace(
+            named, needs=tuple(found for each in conditions for found in _checked(each, last.table, dialect))
+        )
     elif last.access in (Access.REPLACE, Access.CHANGE):
         if settings := query_settings(given.get("configuration")):
             columns, mode = queries[0].result if len(queries) == 1 else None, settings.entries.get("writeDisposition")
@@ -71,6 +83,22 @@ def with_argument_columns(named: Tables, task: Task, queries: list[Tables]) -> T
         names = ((text_of(each) or "", each.span) for each in values if each)
     needs = tuple(Needs((last.table,), f"{name}\t\t0", span) for name, span in names if _is_plain(name))
     return Tables((*named.uses[:-1], last), named.complete, needs)
+
+
+def _checked(condition: Value | None, table: Table, dialect: str) -> Iterator[Needs]:
+    """Yield the columns that a table check's condition needs of its table."""
+    text = _JINJA_VALUE.sub(UNKNOWN_PART, text_of(condition) or "")
+    # The commonest, such as `COUNT(*) > 0`, name no column, and need not wait for sqlglot's import.
+    if not condition or "{" in text or not _MAY_BE_A_COLUMN.search(text) or not table.parts[-1].isidentifier():
+        return
+    start = f"SELECT 1 FROM {_CHECKED} AS {table.parts[-1]} WHERE "
+    [reading] = readings_of([(start + text, dialect)]).values()
+    for wanted in reading.wanted if reading.complete else ():
+        if wanted.is_certain and wanted.tables == (Table((_CHECKED,)),):
+            for offset, name, qualifier in wanted.places.values():
+                yield Needs(
+                    (table,), f"{name}\t{qualifier}\t{text.count(name, 0, offset - len(start))}", condition.span
+                )
 
 
 def _loaded(task: Task) -> Columns | None:
