@@ -35,11 +35,11 @@ def spec(dag_id, *tasks):
     return json.dumps({"dag": {"dag_id": dag_id}, "gcp": {"project_id": "acme-prod"}, "tasks": tasks}, indent=1)
 
 
-def unknown_columns(project, files):
+def unknown_columns(project, files, rule="unknown-column"):
     project.write(files)
     found = dagsmith.compile_paths(["."], dagsmith.Options()).diagnostics
     assert not [each.message for each in found if each.is_error]
-    return [each for each in found if each.rule.name == "unknown-column"]
+    return [each for each in found if each.rule.name == rule]
 
 
 @pytest.mark.parametrize("dialect", QUERIES)
@@ -145,6 +145,64 @@ def test_columns_in_arguments(project):
     }
     found = unknown_columns(project, {"orders.yaml": spec("orders", build, check)})
     assert [each.span.text for each in found] == ["shop", "day", "tax"]
+
+
+PEOPLE = "CREATE OR REPLACE TABLE mart.people AS SELECT 1 AS id, 'a' AS name"
+BOTH = "mart.orders o JOIN mart.people p"
+# The name that the last query repeats, then the tasks after BUILD and PEOPLE. The last query's result is stored.
+STARS = [
+    ("total", "SELECT *, 1 AS TOTAL FROM mart.orders"),
+    ("id", f"SELECT * FROM {BOTH} ON o.id = p.id"),
+    ("id", f"SELECT o.*, p.* FROM {BOTH} USING (id)"),
+    ("id", f"SELECT *, o.id FROM {BOTH} USING (id)"),
+    ("total", "WITH c AS (SELECT *, 1 AS total FROM mart.orders) SELECT * FROM c"),
+    ("a", "SELECT 2 AS a, * FROM (SELECT 1 AS a)"),
+    ("a", "SELECT * FROM (SELECT 1 AS a, 2 AS a)"),
+    ("total", "CREATE VIEW mart.v AS SELECT * FROM mart.orders", "SELECT *, 1 AS total FROM mart.v"),
+    ("total", "DELETE mart.orders WHERE id = 1", "SELECT *, 1 AS total FROM mart.orders"),
+    ("", f"SELECT * FROM {BOTH} USING (id)"),
+    ("", f"SELECT * EXCEPT (id), o.id FROM {BOTH} ON o.id = p.id"),
+    ("", f"SELECT o.*, p.* EXCEPT (ID) FROM {BOTH} ON o.id = p.id"),
+    ("", "SELECT * FROM (SELECT 1 AS a) JOIN (SELECT 1 AS a) USING (a)"),
+    ("", "SELECT * EXCEPT (a) FROM (SELECT 1 AS a, 2 AS a, 3 AS b)"),
+    ("", "SELECT name FROM (SELECT *, 1 AS id FROM mart.people)"),
+    ("", "SELECT * REPLACE (1 AS total) FROM mart.orders"),
+    ("", "SELECT *, 1 AS total FROM raw.orders"),
+    ("", "SELECT * EXCEPT ({{ var.value.old }}), 1 AS total FROM mart.orders"),
+    ("", "SELECT * FROM mart.orders UNION ALL SELECT * FROM mart.people"),
+    ("", "SELECT * FROM mart.orders FULL UNION ALL BY NAME SELECT * FROM mart.people"),
+    ("", "SELECT *, 1 AS b FROM (SELECT 1 AS a, 2 AS b INNER UNION ALL BY NAME SELECT 3 AS a)"),
+    ("", "CREATE VIEW mart.v (a, b) AS SELECT id, total FROM mart.orders", "SELECT *, 1 AS total FROM mart.v"),
+    ("", "ALTER TABLE mart.orders DROP COLUMN total", "SELECT *, 1 AS total FROM mart.orders"),
+    ("", "CREATE OR REPLACE TABLE mart.orders AS SELECT 1 AS id", "SELECT *, 1 AS total FROM mart.orders"),
+    ("", PYTHON, "SELECT *, 1 AS total FROM mart.orders"),
+]
+
+
+@pytest.mark.parametrize("case", STARS, ids=range(len(STARS)))
+def test_a_column_that_a_star_repeats(project, case):
+    name, *between, query = case
+    last = {"sql": query, **REPLACES, "destination_dataset_table": "mart.result"}
+    found = unknown_columns(project, {"a.yaml": spec("a", BUILD, PEOPLE, *between, last)}, "duplicate-column")
+    assert [each.message.rpartition(" ")[2] for each in found] == [f"`{name}`"] * bool(name)
+
+
+@pytest.mark.parametrize(
+    ("sql", "places"),
+    [
+        (f"CREATE TABLE mart.a AS /* all */ SELECT * FROM {BOTH} ON TRUE", [40]),
+        (f"CREATE VIEW mart.a (a, b, c, d) AS SELECT * FROM {BOTH} ON TRUE", []),
+        (f"SELECT * FROM {BOTH} ON TRUE", []),
+        (
+            "CREATE TEMP TABLE t AS SELECT 1 AS a; CREATE OR REPLACE TEMP TABLE t AS SELECT 1 AS b; "
+            "CREATE TABLE mart.a AS SELECT *, 1 AS a FROM t",
+            [],
+        ),
+    ],
+)
+def test_a_star_is_reported_only_where_its_names_are_stored(project, sql, places):
+    found = unknown_columns(project, {"a.yaml": spec("a", BUILD, PEOPLE, "q.sql"), "q.sql": sql}, "duplicate-column")
+    assert [each.span.start for each in found] == places
 
 
 CONDITIONS = [

@@ -64,6 +64,12 @@ class _Source(Struct):
         self.renamed = list(dict.fromkeys(self.renamed + other.renamed))
         return self
 
+    def add_beside(self, other: "_Source", without: Collection[str] = ()) -> None:
+        """Like `add`, for columns that come in addition to those of the same name."""
+        twice = [other.repeated, *(text for name, text in other.names.items() if name in self.names)]
+        self.repeated = next((each for each in twice if each and each.lower() not in without), self.repeated)
+        self.add(other, without)
+
     def columns(self, is_whole: bool = False) -> Columns | None:
         if self.is_open:
             return None
@@ -78,6 +84,7 @@ class _Scope(Struct):
     outer: "_Scope | None" = None
     sources: list[_Source] = field(default_factory=list)
     by_alias: dict[str, _Source] = field(default_factory=dict)
+    shared: list[str] = field(default_factory=list)  # by `USING`, so that `*` gives each of them once
     aliases: Collection[str] = ()  # of the SELECT list, while a clause that can use them is read
 
 
@@ -138,7 +145,7 @@ class ColumnReader:
         made = self._query(query, scope) if query else _Source(is_open=not written)
         names = [each.name for each in written if isinstance(each, exp.ColumnDef | exp.Identifier)]
         names += [each.name for each in properties.find_all(exp.ColumnDef)] if properties else []
-        made = _with_names(made, names)
+        made = _with_names(_Source() if names and self.dialect == "bigquery" else made, names)  # it needs them all
         made.is_open |= any(isinstance(each, _MORE_COLUMNS) for each in extras)
         if self.dialect == "bigquery" and properties and (table := self.table_of(target.this if written else target)):
             keys = [each for each in properties.expressions if isinstance(each, _PARTITION_AND_CLUSTER)]
@@ -151,9 +158,19 @@ class ColumnReader:
 
     def _created(self, table: Node, made: _Source, is_whole: bool = True) -> Columns | None:
         if isinstance(table, exp.Table) and not self.table_of(table):
-            earlier = self.temporary.get(table.name.lower(), made)  # as from the other branch of an IF
-            self.temporary[table.name.lower()] = _Source().add(earlier).add(made)
+            name = table.name.lower()
+            may_stay = self.is_script or not is_whole  # as from the other branch of an IF
+            self.temporary[name] = self._either(self.temporary.get(name, made) if may_stay else made, made)
         return made.columns(is_whole)
+
+    def _either(self, one: _Source, other: _Source) -> _Source:
+        """Return the columns that it may have. On BigQuery they must be exact, to tell whether `*` repeats one."""
+        both = _Source().add(one).add(other)
+        both.is_open |= self.dialect == "bigquery" and (one.names.keys(), one.stars) != (
+            other.names.keys(),
+            other.stars,
+        )
+        return both
 
     def _change(self, statement: Node, scope: _Scope) -> None:
         args, target = statement.args, statement.this
@@ -210,7 +227,7 @@ class ColumnReader:
         made = self._query(node if later else node.this, scope)
         for query, by_name in reversed(later):
             other = self._query(query, scope)
-            made = made.add(other) if by_name else made
+            made = self._either(made, other) if by_name else made
         return made
 
     def _select(self, node: Node, scope: _Scope) -> _Source:
@@ -221,7 +238,6 @@ class ColumnReader:
             scope.sources.append(_Source(is_open=True))
         self._from([args.get("from_"), *(args.get("joins") or ()), *(args.get("laterals") or ())], scope)
         made = _Source(is_open=args.get("kind") == "VALUE")
-        listed = set()
         for item in node.expressions:
             value = item.this if type(item) is exp.Alias else item
             if type(item) is exp.Star or (type(item) is exp.Column and type(item.this) is exp.Star):
@@ -231,14 +247,14 @@ class ColumnReader:
             is_new_alias = anywhere and value is not item and name.lower() not in made.names
             scope.aliases = anywhere - {name.lower()} if is_new_alias else anywhere
             self._walk([value.expression if type(item) is exp.EQ and not self.dialect else value], scope)
-            if name.lower() in listed and self.dialect == "bigquery":
+            if name.lower() in made.names:
                 made.repeated = name
-            listed.add(name.lower())
             made.names[name.lower()] = name
             if type(value) is exp.Column and value is not item:
                 made.renamed.append((value.name, name))
             # A database makes up a name for an expression that has none, and Jinja may give any number of columns.
             made.is_open |= name in ("", "*") or (self.has_unknown and has_unknown_name(item))
+        made.repeated = made.repeated if self.dialect == "bigquery" else ""
         scope.aliases = anywhere
         self._walk([args.get("where")], scope)
         scope.aliases = made.names
@@ -266,11 +282,13 @@ class ColumnReader:
         for name in (*(each.this for each in gone), *(each.args.get("alias") for each in replaced)):
             self._need(name, sources)
         self._walk(replaced, scope)
+        without, shared = [each.name.lower() for each in gone], _by_lower(scope.shared if star is item else ())
+        made.add_beside(_Source(shared), without)
         for source in sources:
-            made.add(source, [each.name.lower() for each in gone])
+            made.add_beside(source, [*without, *shared])
         made.names |= _by_lower(each.alias for each in renamed)
         made.renamed += [(each.this.name, each.alias) for each in renamed]
-        made.is_open |= not sources
+        made.is_open |= not sources or UNKNOWN_PART in "".join((*without, *shared))
 
     def _from(self, items: list[Node], scope: _Scope) -> None:
         conditions = []
@@ -285,6 +303,7 @@ class ColumnReader:
             if type(item) is exp.Join:
                 conditions.append(item.args.get("on"))
                 for shared in item.args.get("using") or ():
+                    scope.shared += [shared.name] if self.dialect == "bigquery" else []
                     for side in (scope.sources, [source]) if shared.name.lower() not in scope.aliases else ():
                         self._need(shared.this if type(shared) is exp.Column else shared, side)
             if UNKNOWN_PART in name and alias:  # Jinja after a table's name may add joins

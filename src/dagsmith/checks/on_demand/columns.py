@@ -8,7 +8,7 @@ from dagsmith.checks.summary import Summary
 from dagsmith.diagnostics import Note, Report, rule
 from dagsmith.diagnostics.suggest import listed
 from dagsmith.model.columns import Built, KnownColumns, Needed, needed
-from dagsmith.model.tables import ANY_TEXT, Columns, Needs, TableUse
+from dagsmith.model.tables import ANY_TEXT, BIGQUERY, Columns, Needs, Table, Tables, TableUse
 
 _TASKS = """
     tasks:
@@ -45,10 +45,11 @@ def check_columns(summaries: Sequence[Summary], reports: Reports) -> None:
 
     tasks = {(dag, id): tables for dag in filter(is_concerned, summaries) for id, tables in dag.tables.items()}
     known = KnownColumns(tasks)
+    stars = _Stars(tasks, known)
     for task, tables in tasks.items():
         for use in tables.uses:
-            if use.columns and use.columns.repeated:
-                _report_repeated(use, use.columns, reports(task[0]))
+            if use.columns and (name := use.columns.repeated or stars.repeated(use, task)):
+                _report_repeated(use, use.columns, name, reports(task[0]))
         for needs in tables.needs:
             sources = [built for table in needs.tables if needs.is_certain and (built := known.of(table))]
             if len(sources) < len(needs.tables):
@@ -61,12 +62,52 @@ def check_columns(summaries: Sequence[Summary], reports: Reports) -> None:
                     _report(column, needs, sources, task[0], reports(task[0]))
 
 
-def _report_repeated(use: TableUse, columns: Columns, report: Report) -> None:
-    query, name = columns.span or use.span, columns.repeated
-    found = re.search(rf"\b{re.escape(name)}\b", query.text)
+class _Stars:
+    """Finds the columns that `*` surely takes from other tables. `KnownColumns` has all that they may have."""
+
+    def __init__(self, tasks: Mapping[DagTask, Tables], known: KnownColumns[DagTask]) -> None:
+        self._tasks, self._known = tasks, known
+        self._exact: dict[Table, bool] = {}
+
+    def repeated(self, write: TableUse, task: DagTask) -> str:
+        """Return a name that a BigQuery query gives to two columns, or ""."""
+        columns = write.columns or Columns()
+        has_two = columns.stars and (columns.names or columns.stars[1:])
+        if not (has_two and write.table.database == BIGQUERY and self._tasks[task].complete):
+            return ""
+        seen = set(map(str.lower, columns.names))
+        for star in columns.stars:
+            if not (built := self._known.of(star.table)):
+                return ""
+            names = [name for name in built.names if name not in star.without]
+            if twice := next(filter(seen.__contains__, names), None):
+                is_sure = all(self._is_exact(each.table, task) for each in columns.stars)
+                return built.names[twice] if is_sure else ""
+            seen.update(names)
+        return ""
+
+    def _is_exact(self, table: Table, reader: DagTask) -> bool:
+        """Whether only one statement decides its columns, and so it is for each table that it takes `*` from."""
+        built = self._known.of(table)
+        if not built or _may_change_unseen(built.task, reader):
+            return False
+        if table not in self._exact:
+            uses = (use for tables in self._tasks.values() for use in tables.uses)
+            first, *others = (
+                use.columns for use in uses if use.columns and use.columns != Columns() and table.matches(use.table)
+            )
+            self._exact[table] = not others and all(self._is_exact(each.table, built.task) for each in first.stars)
+        return self._exact[table]
+
+
+def _report_repeated(use: TableUse, columns: Columns, name: str, report: Report) -> None:
+    query = columns.span or use.span
+    written = next((each for each in columns.names if each.lower() == name.lower()), "")
+    found = re.search(rf"\b{re.escape(written)}\b" if written else r"(?<![(/])\*(?!/)", query.text)
     span = query.narrow(query.text, *found.span()) if found else query
     message = f"this query gives `{use.table}` two columns named `{name}`"
-    report.add(DUPLICATE_COLUMN, span, message, "remove one, or rename it with `AS`")
+    removal = "remove one" if columns.repeated else f"leave one out with `* EXCEPT ({name})`"
+    report.add(DUPLICATE_COLUMN, span, message, f"{removal}, or rename it with `AS`")
 
 
 def _may_change_unseen(builder: DagTask, reader: DagTask) -> bool:
