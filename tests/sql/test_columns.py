@@ -235,6 +235,14 @@ def test_columns_in_a_table_check(project, kind):
     assert [each.span.text for each in found] == re.findall("«(.*?)»", "".join(CONDITIONS))
 
 
+@pytest.mark.parametrize("change", ["DROP COLUMN old", "RENAME COLUMN old TO new"])
+def test_a_column_may_be_used_until_its_script_drops_it(project, change):
+    before = "CREATE TABLE s.t (id INT, old INT); CREATE INDEX ON s.t (old); UPDATE s.t SET id = old"
+    sql = f"{before}; ALTER TABLE s.t {change}; SELECT OLD FROM s.t"
+    task = {"operator": "SQLExecuteQueryOperator", "conn_id": "db", "sql_dialect": "postgres", "sql": sql}
+    assert [each.span.text for each in unknown_columns(project, {"a.yaml": spec("a", task)})] == ["OLD"]
+
+
 def test_the_note_is_where_the_table_is_built(project):
     files = {"a.yaml": spec("a", "build.sql", "SELECT amount FROM mart.orders")}
     [found] = unknown_columns(project, {**files, "build.sql": f"DROP TABLE IF EXISTS mart.orders;\n{BUILD}"})

@@ -4,7 +4,7 @@ Only top-level names count. Where SQL is not understood, a source is taken to ha
 """
 
 from collections.abc import Callable, Collection, Iterable
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import Any
 
 from msgspec import Struct, field
@@ -135,7 +135,11 @@ class ColumnReader:
                 self._need(name, scope.sources)
         if isinstance(statement, exp.Alter):
             self.read_unparsed("ALTER")
-            return _altered(statement.actions)
+            altered = _altered(statement.actions)
+            for name, wanted in product(altered.dropped if altered else (), self.wanted.values()):
+                if self.table_of(statement.this) in wanted.tables:
+                    wanted.places.pop(name, None)  # it was still there for the statements before this one
+            return altered
         return None
 
     def _create(self, statement: Node, scope: _Scope) -> Columns | None:
