@@ -35,7 +35,63 @@ def swap(text):
 BUILD, READ_ELSEWHERE = copy("build", "raw", "t"), READ | {"conn_id": "replica"}
 TRANSFER = {"operator": "GenericTransfer", "source_conn_id": "replica", "destination_conn_id": "db"}
 
+TABLE = "CREATE TABLE IF NOT EXISTS s.t (id INT)"
+VIEW, STORED = "CREATE OR REPLACE VIEW s.v AS SELECT id FROM s.t", "CREATE MATERIALIZED VIEW s.v AS SELECT id FROM s.t"
+READ_VIEW, REFRESH = sql("read", "SELECT 1 FROM s.v"), sql("refresh", "REFRESH MATERIALIZED VIEW s.v")
+CLONE = sql("clone", "CREATE OR REPLACE TABLE s.t_new CLONE s.t", sql_dialect="snowflake")
+
 CASES = {
+    "a view of its own": ([READ_VIEW, sql("view", VIEW), INSERT], "insert>view view>read"),
+    "a view beside its table": ([READ_VIEW, INSERT, sql("ddl", f"{TABLE}; {VIEW}")], "ddl>insert insert>read"),
+    "a view of a view": (
+        [
+            sql("read", "SELECT 1 FROM s.w"),
+            INSERT,
+            sql("ddl", f"{TABLE}; {VIEW}; CREATE VIEW s.w AS SELECT * FROM s.v"),
+        ],
+        "ddl>insert insert>read",
+    ),
+    "a view beside the table that feeds its own": (
+        [READ_VIEW, INSERT, sql("ddl", f"CREATE TABLE IF NOT EXISTS s.new (id INT); {VIEW}")],
+        "ddl>insert insert>read",
+    ),
+    "a view that comes first": (
+        [READ_VIEW, sql("view", VIEW), INSERT | {"depends_on": "view"}],
+        "view>insert insert>read",
+    ),
+    "a refresh": (
+        [READ_VIEW, REFRESH, INSERT, sql("ddl", f"{TABLE}; {STORED}")],
+        "ddl>insert insert>refresh refresh>read",
+    ),
+    "a materialized view that is not refreshed": (
+        [READ_VIEW, INSERT, sql("ddl", f"{TABLE}; {STORED}")],
+        "ddl>insert ddl>read",
+    ),
+    "one that is always fresh": (
+        [READ_VIEW, INSERT, sql("ddl", f"{TABLE}; {STORED}", sql_dialect="snowflake")],
+        "ddl>insert insert>read",
+    ),
+    "a refresh beside its view": ([sql("both", f"{STORED}; {REFRESH['sql']}"), INSERT], "insert>both"),
+    "a refresh of another view": ([REFRESH, sql("view", STORED.replace("s.v", "s.w"))], "", "unknown-tables"),
+    "a refresh with its tables": ([REFRESH | {"reads": ["s.t"]}, INSERT], "insert>refresh"),
+    "a refresh and a call": ([sql("both", f"{STORED}; {REFRESH['sql']}; CALL s.f()")], "", "unknown-tables"),
+    "a first row beside its table": (
+        [INSERT, sql("ddl", f"{TABLE}; INSERT INTO s.t SELECT -1 WHERE NOT EXISTS (SELECT 1 FROM s.t)")],
+        "ddl>insert",
+    ),
+    "two loads that each create the table": ([sql(id, f"{TABLE}; {INSERT['sql']}") for id in "ab"], ""),
+    "a swap with a clone": (
+        [swap("ALTER TABLE s.t SWAP WITH s.t_new"), READ, CHECK, LOAD, CLONE],
+        "clone>load load>check check>swap swap>read",
+    ),
+    "a check of the new rows against the old": (
+        [swap(RENAMES), READ, sql("check", "SELECT 1 FROM s.t_new JOIN s.t USING (id)"), LOAD],
+        "load>check check>swap swap>read",
+    ),
+    "a staging table that is two steps from the old one": (
+        [swap(RENAMES), copy("keep", "t", "raw"), LOAD],
+        "keep>load load>swap",
+    ),
     "a reader on another connection": ([BUILD, READ_ELSEWHERE], "", TWO_CONNECTIONS),
     "one that lists the table": ([BUILD, READ_ELSEWHERE | {"reads": ["s.t"]}], "build>read"),
     "one whose writer lists the table": ([BUILD | {"writes": ["s.t"]}, READ_ELSEWHERE], "build>read"),
@@ -133,6 +189,34 @@ def test_without_inference_these_draw_nothing(project):
 def test_a_misspelt_table(project, built, read, is_typo):
     found = warnings(compiled(project, build("w", "raw", built), build("r", read, "x"), infer_dependencies=True))
     assert [each.help.partition("?")[0] for each in found] == [f"did you mean `acme-prod.s.{built}`"] * is_typo
+
+
+def test_views_of_each_other_make_a_cycle(project):
+    tasks = sql("v", VIEW), sql("t", "CREATE VIEW s.t AS SELECT id FROM s.v")
+    assert [each.rule.name for each in warnings(compiled(project, *tasks, infer_dependencies=True))] == ["cycle"]
+
+
+ORDERS, FILL = sql("make", "CREATE TABLE stg.orders AS SELECT 1"), "INSERT INTO stg.%s SELECT 1"
+EMPTY_ORDERS = sql("make", "CREATE TABLE IF NOT EXISTS stg.orders (id INT)")
+NAMES = {
+    "a longer schema": ([ORDERS, sql("a", "SELECT * FROM staging.orders")], "staging.orders"),
+    "a source": ([ORDERS, sql("a", "SELECT * FROM raw.orders")], None),
+    "a schema with a suffix": ([ORDERS, sql("a", "SELECT * FROM stg_old.orders")], None),
+    "a schema that has other tables": ([ORDERS, sql("a", "SELECT * FROM staging.orders, staging.items")], None),
+    "a schema that feeds it": ([ORDERS | {"depends_on": "a"}, sql("a", "SELECT * FROM staging.orders")], None),
+    "an index": ([ORDERS, sql("a", "CREATE INDEX ON stg.order (id)")], "stg.order"),
+    "a target": ([EMPTY_ORDERS, sql("a", FILL % "order")], "stg.order"),
+    "a target beside a filled table": ([EMPTY_ORDERS, sql("a", FILL % "order"), sql("b", FILL % "orders")], None),
+    "a target that is read": ([EMPTY_ORDERS, sql("a", FILL % "order"), sql("b", "SELECT * FROM stg.order")], None),
+}
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_name_that_may_mean_another_table(project, name):
+    tasks, wrong = NAMES[name]
+    found = warnings(compiled(project, *tasks, infer_dependencies=True))
+    expected = [(wrong, "did you mean `stg.orders`")] if wrong else []
+    assert [(each.span.text, each.help.partition("?")[0]) for each in found] == expected
 
 
 def test_a_misspelt_table_in_a_project_that_only_a_run_knows(project):

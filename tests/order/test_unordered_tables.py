@@ -16,6 +16,12 @@ CASES = {
     "a reader that waits for one of two": ([WRITER, copy("x", "y", "t"), READER | {"depends_on": "w"}], READ),
     "a backup": ([READER, WRITER | {"depends_on": "r"}], []),
     "two lanes": ([WRITER, READER | {"depends_on": "w"}, copy("x", "y", "t"), copy("z", "t", "z", depends_on="x")], []),
+    "a view's definition": ([WRITER, sql("v", "CREATE VIEW s.v AS SELECT * FROM s.t")], []),
+    "a materialized view's": ([WRITER, sql("v", "CREATE MATERIALIZED VIEW s.v AS SELECT * FROM s.t")], READ),
+    "a view's reader": (
+        [WRITER, sql("v", "CREATE VIEW s.v AS SELECT * FROM s.t"), copy("r", "v", "x", depends_on="v")],
+        READ,
+    ),
     "a sensor": ([WRITER, SENSOR], []),
     "an alert": ([empty("a"), READER | {"depends_on": "a", "trigger_rule": "one_failed"}, WRITER], []),
     "two overwrites": ([build("a", "x", "t"), build("b", "y", "t")], WRITES),

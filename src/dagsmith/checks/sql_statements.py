@@ -277,7 +277,8 @@ def _check_sending(task: Task, sql: RenderedSql, report: Report) -> None:
         message = "this database takes only one statement at a time"
         report.add(SUSPECT_VALUE, sql.query.value.span, message, "set `split_statements: true`")
     if ("vacuum" in text or "concurrently" in text) and task.get("autocommit") in (None, Literal(False)):
-        vacuum = "vacuum" if any(each in connection for each in _POSTGRES) else r"vacuum\s+(?:analyze|verbose)"
+        is_postgres = any(each in f"{connection} {sql.query.dialect}" for each in _POSTGRES)
+        vacuum = "vacuum" if is_postgres else r"vacuum(?:\s+(?:analyze|verbose|freeze)|(?=\s*\())"
         pattern = rf"(?i)(?:^|;)\s*({vacuum}|(?:create|drop)\s+(?:unique\s+)?index\s+concurrently)\b"
         if (found := re.search(pattern, sql.code)) and "commit" not in text:
             message = f"{quoted(found[1].upper())} cannot run inside a transaction"

@@ -63,7 +63,7 @@ class Graph(Struct, frozen=True, dict=True):
     standalone: frozenset[str] = frozenset()  # tasks that a dependency line names with no arrow
     inferring: frozenset[str] = frozenset()  # the tasks for which `infer_dependencies` is on
     inferred: Mapping[Edge, str] = {}  # the edges that it added, each with the names of its tables
-    near_misses: tuple[tuple[TableUse, TableUse], ...] = ()  # a read that got no edge, and a write it may mean
+    near_misses: tuple[tuple[TableUse, TableUse], ...] = ()  # a use that got no edge, and a write it may mean
 
     def with_edges(self, edges: Mapping[Edge, Span]) -> "Graph":
         """Return the graph with more edges between tasks. Each span says what caused its edge.

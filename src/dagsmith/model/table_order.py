@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from enum import IntEnum, auto
+from functools import cached_property
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -27,7 +28,7 @@ class Stage(IntEnum):
     MOVE = auto()  # it puts a finished staging table in the place of another
     DROP = auto()
 
-    @property
+    @cached_property
     def earlier(self) -> list["Stage"]:
         """The stages that come before it. An index or a grant may come before a load or after it."""
         return [each for each in Stage if each < self and (each is not Stage.SHAPE or self >= Stage.MOVE)]
@@ -37,6 +38,7 @@ class Step(Struct, frozen=True, eq=False):
     task: Task
     stage: Stage
     use: TableUse  # the one that says most about what the task does
+    creates: bool = False  # it also creates the table if that is absent
 
     @property
     def overwrites(self) -> bool:
@@ -46,7 +48,7 @@ class Step(Struct, frozen=True, eq=False):
 def steps_of(task: Task) -> Iterator[Step]:
     """Yield a step for each table of the task, except one that it makes and drops again."""
     tables: dict[str, list[list[TableUse]]] = defaultdict(list)
-    for use in task.tables.uses:
+    for use in (*task.tables.uses, *task.tables.behind_views):
         namesakes = tables[use.table.short_name]  # one name may be written with its project and without
         if same := next((each for each in namesakes if _is_same_part(each[0], use)), None):
             same.append(use)
@@ -63,7 +65,10 @@ def _is_same_part(one: TableUse, other: TableUse) -> bool:
 def _step(task: Task, uses: list[TableUse]) -> Step | None:
     if not all(use.table.database for use in uses):  # one is under `reads` or `writes`, so it is on any connection
         uses = [use if use.table.database == BIGQUERY else use.on_any_connection for use in uses]
+    if creates := any(use.access is Access.CREATE for use in uses):
+        uses = [use for use in uses if not use.defines]  # a view beside its table does not wait for the table's rows
     first = {use.access: use for use in reversed(uses)}
+    first |= {use.access: use for use in reversed(uses) if not use.needs_no_rows}
     writes = [use.access for use in uses if use.access.is_write]
     if writes and writes[-1] in (Access.MOVE, Access.DROP):
         if writes[0] is Access.MOVE and Access.REPLACE in first and writes[-1] is Access.DROP:
@@ -74,7 +79,8 @@ def _step(task: Task, uses: list[TableUse]) -> Step | None:
         needs_old_rows = uses[0].access is Access.READ and Access.MOVE not in first
         return Step(task, Stage.REWRITE if needs_old_rows else Stage.REPLACE, write)
     if write := first.get(Access.CHANGE):
-        return Step(task, Stage.REWRITE if Access.READ in first else Stage.CHANGE, write)
+        # One that may find no table at all reads it only to skip the rows that are there.
+        return Step(task, Stage.REWRITE if Access.READ in first and not creates else Stage.CHANGE, write, creates)
     if write := first.get(Access.DELETE):
         return Step(task, Stage.REWRITE if Access.READ in first else Stage.DELETE, write)
     if read := first.get(Access.WAIT) or first.get(Access.READ):
@@ -128,6 +134,12 @@ class Steps:
             stage: TableIndex((step, [step.use]) for step in self.all if step.stage is stage)
             for stage in {step.stage for step in self.all}
         }
+
+    def before(self, step: Step) -> Iterator[Step]:
+        """Yield the steps of other tasks that should come before this one."""
+        yield from self.others(step, step.stage.earlier)
+        if step.stage is Stage.CHANGE and not step.creates:
+            yield from (each for each in self.others(step, [Stage.CHANGE]) if each.creates)
 
     def others(self, step: Step, stages: Iterable[Stage]) -> Iterator[Step]:
         """Yield the steps in these stages that other tasks may take on the same rows."""

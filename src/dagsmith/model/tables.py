@@ -113,6 +113,11 @@ class Needs(Struct, frozen=True, gc=False):
     own: Columns | None = None  # where there are no tables, the columns that the query's own subqueries make
 
 
+class View(Struct, frozen=True, gc=False):
+    table: Table
+    is_materialized: bool  # it holds rows, which only a refresh changes
+
+
 class TableUse(Struct, frozen=True, gc=False):
     table: Table
     access: Access
@@ -121,6 +126,13 @@ class TableUse(Struct, frozen=True, gc=False):
     columns: Columns | None = None  # for a write. None if it may give the table any columns.
     dbt_model: str = ""  # the unique id of the model, seed or snapshot that writes it
     dbt_sources: tuple[Table, ...] = ()  # the tables that this model selects from
+    defines: View | None = None  # for a read in the definition of a view
+    through: Table | None = None  # for a read that the task does not name, the view that it names instead
+
+    @property
+    def needs_no_rows(self) -> bool:
+        """Whether it only defines a plain view, for which the table has to exist but need not be filled."""
+        return self.defines is not None and not self.defines.is_materialized
 
     @property
     def verb(self) -> str:
@@ -152,6 +164,7 @@ class Gap(Struct, frozen=True, gc=False):
     reason: str  # a clause, such as "this statement could not be read in full"
     is_reported: bool = False  # as a syntax error
     may_be_a_mistake: bool = False  # the statement could not be parsed
+    view: Table | None = None  # if it only refreshes this. The task can then still be `complete`.
 
 
 class Tables(Struct, frozen=True):
@@ -159,7 +172,12 @@ class Tables(Struct, frozen=True):
     complete: bool = True  # false if the task may use others, as Python or dynamic SQL may
     needs: tuple[Needs, ...] = ()
     result: Columns | None = None  # of one query, until they are given to the task's destination
-    gaps: tuple[Gap, ...] = ()  # why it is not complete, where its SQL is the cause: the first place in each query
+    gaps: tuple[Gap, ...] = ()  # where its SQL may use more tables: the first place in each query, and each refresh
+    behind_views: tuple[TableUse, ...] = ()  # what it reads through the views that its DAG defines
+
+    @property
+    def is_partial(self) -> bool:
+        return not self.complete or bool(self.gaps)
 
     @property
     def knows_columns(self) -> bool:

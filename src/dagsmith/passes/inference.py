@@ -10,11 +10,11 @@ from msgspec.structs import replace
 
 from dagsmith.diagnostics import Note, Report, rule
 from dagsmith.diagnostics.span import by_place
-from dagsmith.diagnostics.suggest import is_only_a_typo, listed, obvious_match
+from dagsmith.diagnostics.suggest import listed
 from dagsmith.lower.graph import CYCLE, some_cycle
 from dagsmith.model.dag import Dag, Edge, Graph
 from dagsmith.model.table_order import Conditions, Stage, Step, Steps, why_no_edge
-from dagsmith.model.tables import BIGQUERY, TableUse
+from dagsmith.passes.near_misses import near_misses
 from dagsmith.syntax.limits import check_edge_count
 
 Causes = dict[Edge, list[tuple[Step, Step]]]
@@ -33,8 +33,7 @@ UNKNOWN_TABLES = rule.warning(
 
 
 def infer_dependencies(dag: Dag, report: Report) -> Dag:
-    partial = {id: task.tables for id, task in dag.tasks.items() if not task.tables.complete}
-    gaps = [(id, gap) for id, tables in partial.items() if id in dag.graph.inferring for gap in tables.gaps[:1]]
+    gaps = [(id, gap) for id, task in dag.tasks.items() if id in dag.graph.inferring for gap in task.tables.gaps[:1]]
     for (id, gap), *_ in by_place([pair for pair in gaps if not pair[1].is_reported], lambda pair: pair[1].span):
         advice = "look for a mistake here; if there is none, " if gap.may_be_a_mistake else ""
         advice += "list the task's tables under `reads` and `writes`"
@@ -44,7 +43,7 @@ def infer_dependencies(dag: Dag, report: Report) -> Dag:
     alone.update(id for id, _ in gaps)
     steps = Steps(task for task in dag.tasks.values() if task.id in dag.graph.inferring)
     graph = replace(_with_inferred_edges(steps, dag, report), standalone=dag.graph.standalone | alone)
-    return replace(dag, graph=replace(graph, near_misses=(*_misspelt(steps), *_on_other_connections(steps, graph))))
+    return replace(dag, graph=replace(graph, near_misses=near_misses(steps, graph)))
 
 
 def _with_inferred_edges(steps: Steps, dag: Dag, report: Report) -> Graph:
@@ -53,12 +52,13 @@ def _with_inferred_edges(steps: Steps, dag: Dag, report: Report) -> Graph:
         return dag.graph
     graph = _graph(dag, causes)
     if graph.has_cycle:
+        causes = _with_swaps_last(causes, graph)
         firm = [edge for edge, pairs in causes.items() if any(_is_firm(*pair) for pair in pairs)]
         if cycle := some_cycle([*dag.edges, *firm]):
             _report_cycle(cycle, causes, dag, report)
             return replace(dag.graph, complete=False)
         # An edge that only makes a table exist gives way first, since an earlier run has usually left that table.
-        wanted = sorted(causes, key=lambda edge: all(down.stage is Stage.SHAPE for _, down in causes[edge]))
+        wanted = sorted(causes, key=lambda edge: all(_needs_no_rows(down) for _, down in causes[edge]))
         graph = _graph(dag, _that_close_no_cycle(wanted, _graph(dag, firm), dag))
     needed = {edge: causes[edge] for edge in _not_implied(graph, dag) if edge in causes}
     tables = {edge: ", ".join(dict.fromkeys(str(up.use.table) for up, _ in pairs)) for edge, pairs in needed.items()}
@@ -66,49 +66,12 @@ def _with_inferred_edges(steps: Steps, dag: Dag, report: Report) -> Graph:
     return replace(dag.graph.with_edges(spans), inferred=tables)
 
 
-def _misspelt(steps: Steps) -> Iterator[tuple[TableUse, TableUse]]:
-    """Yield each read of a table that no task writes, with the write of one whose name is a typo away."""
-    writers = {step.use.table: step for step in steps.all if step.use.access.is_write}
-    built: dict[str, dict[str, Step]] = defaultdict(dict)  # by dataset and name, in lower case
-    for table, step in writers.items():
-        dataset, _, name = table.short_name.rpartition(".")
-        built[dataset][name] = step
-    for step in (each for each in steps.all if each.stage is Stage.READ and each.use.table not in writers):
-        table = step.use.table
-        dataset, _, name = table.short_name.rpartition(".")
-        meant = name if name in built[dataset] else obvious_match(name, built[dataset])
-        if meant and is_only_a_typo(name, meant) and not any(steps.others(step, Stage.READ.earlier)):
-            writer = built[dataset][meant]
-            corrected = replace(table, parts=(*table.parts[:-2], *writer.use.table.parts[-2:]))
-            if writer.task is not step.task and corrected.matches(writer.use.table):
-                yield step.use, writer.use
-
-
-def _on_other_connections(steps: Steps, graph: Graph) -> Iterator[tuple[TableUse, TableUse]]:
-    """Yield each read of a table that no task writes, with an unordered write of that name on another connection."""
-    # A task that uses two connections, such as a transfer, shows that they are two databases.
-    apart = {frozenset(use.table.database for use in step.task.tables.uses) for step in steps.all}
-    for step in (each for each in steps.all if each.stage is Stage.READ and graph.complete and not graph.has_cycle):
-        table = step.use.table
-        if table.database in ("", BIGQUERY) or any(steps.others(step, Stage.READ.earlier)):
-            continue
-        anywhere = replace(step, use=step.use.on_any_connection)
-        for writer in steps.others(anywhere, (Stage.REPLACE, Stage.CHANGE, Stage.REWRITE)):
-            other, ids = writer.use.table, (step.task.id, writer.task.id)
-            is_apart = other.database == BIGQUERY or any({table.database, other.database} <= each for each in apart)
-            is_ordered = graph.is_before(*ids) or graph.is_before(*ids[::-1])
-            if other.is_surely(anywhere.use.table) and not is_apart and not is_ordered:
-                yield step.use, writer.use
-                break
-
-
 def _causes(steps: Steps, dag: Dag) -> Causes:
     """Return the edges that the tables ask for, between tasks that the author has not put in any order."""
     conditions, is_before = Conditions(dag), dag.graph.is_before
-    earlier = {stage: stage.earlier for stage in Stage}
     causes: Causes = {}
     for down in steps.all:
-        for up in steps.others(down, earlier[down.stage]):
+        for up in steps.before(down):
             edge = up.task.id, down.task.id
             is_settled = is_before(*edge) or is_before(*edge[::-1]) or conditions.keep_apart(up.task, down.task)
             if not is_settled and not why_no_edge(up, down, dag):
@@ -117,9 +80,30 @@ def _causes(steps: Steps, dag: Dag) -> Causes:
     return causes
 
 
+def _with_swaps_last(causes: Causes, graph: Graph) -> Causes:
+    """Leave out the edges from a swap to the tasks that prepare its staging table. Those read the old table."""
+    staging = defaultdict(list)
+    for (up, swap), pairs in causes.items():
+        if any(down.stage is Stage.MOVE for _, down in pairs):
+            staging[swap].append(up)
+    backwards: set[Edge] = set()
+    for swap, pending in staging.items():
+        for id in pending:
+            if id != swap and (swap, id) not in backwards:
+                backwards.add((swap, id))
+                pending += graph.above.get(id, ())
+    return {edge: pairs for edge, pairs in causes.items() if edge not in backwards}
+
+
+def _needs_no_rows(step: Step) -> bool:
+    return step.stage is Stage.SHAPE or step.use.needs_no_rows
+
+
 def _is_firm(up: Step, down: Step) -> bool:
     """Whether one reads just what the other writes. Any other edge is left out if it would close a cycle."""
     names = {step.use.table.parts[-1].lower() for step in (up, down)}
+    if down.use.needs_no_rows and not (up.overwrites or up.stage is Stage.CREATE):
+        return False
     return len(names) == 1 and up.use.access.is_write and down.stage in (Stage.REWRITE, Stage.READ)
 
 

@@ -10,8 +10,9 @@ from dagsmith.diagnostics import Report, Severity, rule
 from dagsmith.jinja.any_run import Renderer
 from dagsmith.jinja.written_items import with_row, written_rows
 from dagsmith.model.dag import Dag, Task
-from dagsmith.model.tables import ANY_TEXT, BIGQUERY, Access, Gap, Tables, TableUse
+from dagsmith.model.tables import ANY_TEXT, BIGQUERY, Access, Gap, Table, Tables, TableUse
 from dagsmith.model.values import Items, Key, Text, Value
+from dagsmith.passes.views import follow_views
 from dagsmith.sql.arguments import Render, declared_tables, table_of, tables_in_arguments
 from dagsmith.sql.queries import (
     connection_of,
@@ -62,7 +63,7 @@ def find_tables(dag: Dag, report: Report) -> Dag:
     all_sent = (sent for of_a_task in instances.values() for each in of_a_task for sent in each.sent)
     readings = readings_of(sql for sent in all_sent for _, sql in sent.ways)
     found = renderer.each(lambda task: _tables_of(task, instances[task], readings, renderer, report), tasks)
-    tables = dict(zip(tasks, found, strict=True))
+    tables = follow_views(dict(zip(tasks, found, strict=True)))
     return dag.with_tasks(lambda task: replace(task, tables=tables[task]))
 
 
@@ -110,9 +111,8 @@ def _of_instance(instance: _Instance, readings: Mapping[Sql, Reading], renderer:
         return with_argument_columns(named, task, [])
     queries = list(_of_queries(instance.sent, readings, render, report))
     tables = _joined([*queries, with_argument_columns(named, task, queries)])
-    return (
-        tables if tables.complete or declared_tables(task, render) is None else replace(tables, complete=True, gaps=())
-    )
+    is_listed = tables.is_partial and declared_tables(task, render) is not None
+    return replace(tables, complete=True, gaps=()) if is_listed else tables
 
 
 def _of_queries(sent: list[_Sent], readings: Mapping[Sql, Reading], render: Render, report: Report) -> Iterator[Tables]:
@@ -136,21 +136,28 @@ def _of_sql(sql: RenderedSql, reading: Reading, namespace: Namespace | None, ren
     for problem, severity in found:
         report.add(SQL_SYNTAX, sql.span(problem.start, problem.end), problem.message, problem.advice, severity=severity)
     connection = connection_of(query, task)
-    uses = []
+
+    def table_named(parts: tuple[str, ...], schemas: tuple[str, ...] = ()) -> Table:
+        table = table_of(namespace.completed(parts) if namespace else parts, task, render)
+        if searched := schemas or (namespace and namespace.searched(parts)):
+            table = replace(table, schemas=searched)
+        return replace(table, database=connection) if connection and table.database != BIGQUERY else table
+
+    uses, gaps = [], []
+    if gap := reading.gap:
+        is_reported = any(severity is Severity.ERROR for _, severity in found)
+        span = sql.span(gap.start, gap.start + 1) if sql.parts else query.span
+        gaps.append(Gap(span, gap.reason, is_reported, gap.may_be_a_mistake))
     for each in reading.mentions:
-        table = table_of(namespace.completed(each.parts) if namespace else each.parts, task, render)
-        if schemas := each.schemas or (namespace and namespace.searched(each.parts)):
-            table = replace(table, schemas=schemas)
-        if connection and table.database != BIGQUERY:
-            table = replace(table, database=connection)
         access = Access.WAIT if task.is_sensor and each.access is Access.READ else each.access
-        uses.append(TableUse(table, access, query.span, each.partition))
+        view = each.defines and replace(each.defines, table=table_named(each.defines.table.parts))
+        uses.append(
+            use := TableUse(table_named(each.parts, each.schemas), access, query.span, each.partition, defines=view)
+        )
+        if each.is_refresh:
+            gaps.append(Gap(use.place, "no task of this DAG says which tables this view reads", view=use.table))
     tables = with_sql_columns(uses, reading, sql)
-    if not (gap := reading.gap):
-        return tables
-    is_reported = any(severity is Severity.ERROR for _, severity in found)
-    span = sql.span(gap.start, gap.start + 1) if sql.parts else query.span
-    return replace(tables, gaps=(Gap(span, gap.reason, is_reported, gap.may_be_a_mistake),))
+    return replace(tables, gaps=tuple(gaps)) if gaps else tables
 
 
 def _with_dialect(sql: RenderedSql) -> Sql:
@@ -176,6 +183,5 @@ def _severity_of(problem: "SyntaxProblem", sql: RenderedSql) -> Severity | None:
 def _joined(all_tables: list[Tables]) -> Tables:
     uses = tuple(use for tables in all_tables for use in tables.uses)
     needs = tuple([each for tables in all_tables for each in tables.needs])
-    if all(each.complete for each in all_tables):
-        return Tables(uses, True, needs)
-    return Tables(uses, False, needs, gaps=tuple(dict.fromkeys(gap for each in all_tables for gap in each.gaps)))
+    gaps = tuple({gap: 0 for each in all_tables for gap in each.gaps})
+    return Tables(uses, all(each.complete for each in all_tables), needs, gaps=gaps)

@@ -6,7 +6,7 @@ This module imports sqlglot, which is slow, so import it only once there is a qu
 from msgspec.structs import replace
 from sqlglot import exp
 
-from dagsmith.model.tables import ANY_TEXT, Access, Columns, Table
+from dagsmith.model.tables import ANY_TEXT, Access, Columns, Table, View
 from dagsmith.regex import regex
 from dagsmith.sql import syntax, trees
 from dagsmith.sql.columns import ColumnReader
@@ -72,6 +72,7 @@ _DELIMITER = regex(r"\$\w*\$|'")
 _UNKNOWN_VALUE = words(rf"(?:[=<>]|\b(?:LIMIT|OFFSET|INTERVAL|BETWEEN|LIKE))\s*{UNKNOWN_PART}(?![\w.-])")
 _ACTS = words(r"\b(?:SELECT|WITH|INSERT|UPDATE|DELETE|MERGE|CREATE|DROP|TRUNCATE|EXEC|EXECUTE|CALL)\b")
 _TEMPORARY_FUNCTION = words(r"CREATE (?:OR REPLACE )?TEMP\w* (?:\w+ )?FUNCTION\b")
+_VIEW = words(r"\b(?:(?P<materialized>MATERIALIZED )?VIEW|(?P<dynamic>DYNAMIC) TABLE)(?: IF NOT EXISTS)?\s*\Z")
 _INDEX = words(r"CREATE (?:UNIQUE )?INDEX\b")
 _RUNS_SUBQUERIES = words(rf"{_TEMPORARY_FUNCTION.pattern}|CREATE MODEL \S+ FROM\s*\(")
 _QUERIES_TABLES = words(r"EXPORT DATA\b|CREATE (?:OR REPLACE )?MODEL (?!\S+ FROM\s*\()")
@@ -90,7 +91,7 @@ class _Reader:
         self.complete = True
         self.is_script = False
         self.temporary: set[Name] = set()
-        self.made: set[Name] = set()  # the tables and views that this text creates
+        self.made: set[Name] = set()  # in a selected schema
         self.columns = ColumnReader(mask, dialect, self.stored_table)
         self.result: Columns | None = None
         self.gap: TextGap | None = None
@@ -195,9 +196,15 @@ class _Reader:
         """Note a statement that creates or alters a table, and return its tree."""
         if STREAM.match(self.mask, statement.start, statement.end):
             self.add_gap(statement.start, "the tasks that read a stream are not known to read its table")
-        tree = self.tree_of(statement) if named else None
+        tree, first = self.tree_of(statement) if named else None, len(self.mentions)
         self.add_query_after_as(statement, tree.expression if isinstance(tree, exp.Create) else None)
+        last = len(self.mentions)
         self.add_targets(statement, named)
+        if self.mentions[last:] and (kind := _VIEW.search(self.mask, statement.start, named[-1].span[0])):
+            # BigQuery and Snowflake add the newest rows whenever a materialized view is read.
+            holds_rows = kind["dynamic"] or (kind["materialized"] and self.dialect not in ("bigquery", "snowflake"))
+            view = View(Table(self.mentions[-1].parts), bool(holds_rows))
+            self.mentions[first:last] = [replace(each, defines=view) for each in self.mentions[first:last]]
         return tree
 
     def tree_of(self, statement: Statement) -> exp.Expr | None:
@@ -215,8 +222,7 @@ class _Reader:
     def add_refresh(self, statement: Statement) -> None:
         first = len(self.mentions)
         self.add_targets(statement, named_by(statement, self.mask))
-        if not any(view.parts in self.made for view in self.mentions[first:]):
-            self.add_gap(statement.start, "it is not known which tables this view reads")
+        self.mentions[first:] = [replace(each, is_refresh=True) for each in self.mentions[first:]]
 
     def add_subqueries(self, statement: Statement) -> None:
         start, end, named = statement.start, statement.end, named_by(statement, self.mask)
@@ -328,11 +334,13 @@ class _Reader:
 
     def in_namespace(self, name: Name, is_new: bool) -> tuple[Name, tuple[str, ...]]:
         """Return the name as `USE` or `search_path` completes it, with the schemas that it may be in."""
-        made = self.namespace.completed(name, is_new=True) if self.namespace else name
+        if not self.namespace:
+            return name, ()
+        made = self.namespace.completed(name, is_new=True)
         if is_new or made in self.made:
             self.made.add(made)
             return made, ()
-        return (self.namespace.completed(name), self.namespace.searched(name)) if self.namespace else (name, ())
+        return self.namespace.completed(name), self.namespace.searched(name)
 
     def with_known_schema(self, mention: Mention) -> Mention:
         """Give `DROP TABLE orders` the schema in which a later `CREATE TABLE orders` makes that table."""

@@ -15,7 +15,7 @@ from typing import IO, TYPE_CHECKING
 from msgspec import Struct
 
 from dagsmith.cores import usable_cores
-from dagsmith.model.tables import ANY_TEXT, Access, Columns, Table
+from dagsmith.model.tables import ANY_TEXT, Access, Columns, Table, View
 
 if TYPE_CHECKING:
     from dagsmith.sql.syntax import SyntaxProblem
@@ -44,6 +44,8 @@ class Mention(Struct, frozen=True, gc=False):
     partition: str = ""
     columns: Columns | None = None  # those that a write gives it, if they are known
     schemas: tuple[str, ...] = ()  # as `Table.schemas`
+    defines: View | None = None  # as `TableUse.defines`, with the name as far as the query gives it
+    is_refresh: bool = False
 
 
 class Namespace(Struct, frozen=True, gc=False):

@@ -19,7 +19,10 @@ def slip_in(tree: exp.Expr, tables: Sequence[tuple[exp.Table, Access]], dialect:
         short = [table for table, access in tables if access is Access.READ and not table.args.get("db")]
         if short and (problem := _misspelt_cte(tree, short)):
             return problem
-    return _uneven_insert(tree) if isinstance(tree, exp.Insert) and dialect in _ONE_COLUMN_FOR_EACH else None
+    if not isinstance(tree, exp.Insert | exp.Merge) or dialect not in _ONE_COLUMN_FOR_EACH:
+        return None
+    inserts = tree.find_all(exp.Insert) if isinstance(tree, exp.Merge) else [tree]
+    return next(filter(None, map(_uneven_insert, inserts)), None)
 
 
 def _misspelt_cte(tree: exp.Expr, short: list[exp.Table]) -> SyntaxProblem | None:
@@ -41,7 +44,9 @@ def _uneven_insert(insert: exp.Expr) -> SyntaxProblem | None:
     while isinstance(source, exp.SetOperation | exp.Subquery) and not source.args.get("by_name"):
         source = source.this
     rows = source.expressions if isinstance(source, exp.Values) else [source]
-    names = target.expressions if isinstance(target, exp.Schema) and isinstance(target.this, exp.Table) else []
+    is_in_a_merge = isinstance(target, exp.Tuple)
+    has_names = is_in_a_merge or (isinstance(target, exp.Schema) and isinstance(target.this, exp.Table))
+    names = target.expressions if has_names else []
     if not names or any(map(_may_be_several, names)):
         return None
     for row in (each for each in rows if isinstance(each, exp.Select | exp.Tuple) and not each.args.get("kind")):
@@ -50,7 +55,8 @@ def _uneven_insert(insert: exp.Expr) -> SyntaxProblem | None:
         if 0 < len(given) != len(names) and not (is_a_whole_row or any(map(_may_be_several, given))):
             columns, values = counted(len(names), "column"), counted(len(given), "value")
             message = f"this INSERT names {columns}, but gives {values}"
-            advice, at = "give one value for each column, in the same order", start_of(target.this)
+            advice = "give one value for each column, in the same order"
+            at = start_of(names[0] if is_in_a_merge else target.this)
             return SyntaxProblem(at, at + 1, message, advice, False)
     return None
 

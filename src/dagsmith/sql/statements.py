@@ -39,10 +39,12 @@ _PROCEDURE_BODY = words(r"\b(?:BEGIN|DECLARE|(?<!EXECUTE\s)[AI]S(?= \w))\b")
 # In `TRUNCATE t INSERT INTO t ...` a `;` is missing. `_CREATE` is too wide for finding that, since it also matches
 # `CREATE SCHEMA s CREATE TABLE t ...`, which may go on with more statements.
 _CREATES_TABLE = r"CREATE (?:OR REPLACE )?(?:(?:TEMP\w*|MATERIALIZED|UNLOGGED|TRANSIENT|EXTERNAL) )?(?:TABLE|VIEW)"
-_HOLDS_NO_STATEMENT = words(rf"(?:{_CREATES_TABLE}|ALTER TABLE|DROP|TRUNCATE|USE|COPY|REFRESH|VACUUM)\b")
+_HOLDS_NO_STATEMENT = words(
+    rf"(?:{_CREATES_TABLE}|ALTER TABLE|DROP|TRUNCATE|USE|COPY|REFRESH|VACUUM|DECLARE(?![^;]*\b(?:BEGIN|FOR)\b))\b"
+)
 _ANOTHER_STATEMENT = words(
     rf"(?<=\s)(?:{_CREATES_TABLE}|INSERT (?:INTO|OVERWRITE)|(?:MERGE|COPY) INTO|DELETE FROM"
-    r'|(?:ALTER|DROP|TRUNCATE) TABLE|(?<!ON\s)UPDATE [\w."]+ SET)\s'
+    r'|MERGE(?= [\w."-]+(?: AS)?(?: \w+)? USING\b)|(?:ALTER|DROP|TRUNCATE) TABLE|(?<!ON\s)UPDATE [\w."]+ SET)\s'
 )
 
 
@@ -75,6 +77,7 @@ def statements_in(mask: str, dialect: str) -> tuple[list[Statement], bool]:
                 following := next(outermost(_ANOTHER_STATEMENT, mask, head.end(), end), None)
             ):
                 found.append(Statement(word, start, following.start(), lacks_semicolon=True))
+                is_script |= word == "DECLARE" and dialect != "bigquery"
                 start = following.start()
             else:
                 found.append(Statement(word, start, end))

@@ -183,6 +183,10 @@ _CTE_COMMAS = {
 _CASE, _END = words(r"(?<![\w.])CASE\b"), words(r"(?<![\w.])END\b")
 
 
+_LACKS_A_WORD = words(r"""\b(?P<by>GROUP|ORDER|PARTITION)(?= (?!BY\b)[\w"])|(?P<comma>[\w'")])(?= [\w."]+\s*=[^>])""")
+_MISSING = {"by": ("BY", "BY is missing after this word"), "comma": (",", "a comma is missing after this")}
+
+
 def failure(sql: str, mask: str, query: range, at: int, dialect: str) -> SyntaxProblem | None:
     """Explain why sqlglot stopped at an offset, or return None if the query may well be valid."""
     start, end = query.start, query.stop
@@ -196,6 +200,13 @@ def failure(sql: str, mask: str, query: range, at: int, dialect: str) -> SyntaxP
             text, its_mask = (each[start : word.start()] + meant + each[word.end() : end] for each in (sql, mask))
             if not isinstance(parse(text, its_mask, 0, len(text), dialect), int | None):
                 return _typo(word.span(), word[0], meant, is_certain=False)
+    for found in _LACKS_A_WORD.finditer(mask, near[0].start(), end) if dialect in _KNOWN else ():
+        if found.start() > at:
+            break
+        missing, message = _MISSING[found.lastgroup or ""]
+        text, its_mask = (f"{each[start : found.end()]} {missing} {each[found.end() : end]}" for each in (sql, mask))
+        if not isinstance(parse(text, its_mask, 0, len(text), dialect), int | None):
+            return SyntaxProblem(found.end() - 1, found.end(), message, "add it", False)
     if dialect not in _KNOWN or _RARE.search(mask, start, end) or _UNUSUAL_START.match(mask, at, end):
         return None
     if _UNUSUAL.search(mask, near[0].start(), near[-1].end()):

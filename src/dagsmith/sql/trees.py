@@ -135,6 +135,8 @@ def tables_in(tree: exp.Expr, dialect: str) -> Found:
         and not (has_ctes and cte_of(table, dialect))
         and not is_array(table, dialect)
     ]
+    # In `WITH moved AS (DELETE ... RETURNING *)`, the rest of the statement reads the deleted rows.
+    read += [(table, Access.READ) for table, _ in written if _returns_old_rows(table.parent)]
     calls += [each for each in tables if type(each.this) is not exp.Identifier]
     has_a_schema = any("." in _function_name(each) for each in calls)  # without one, it is most likely built in
     if has_a_schema or _only_calls(tree, dialect):
@@ -142,6 +144,11 @@ def tables_in(tree: exp.Expr, dialect: str) -> Found:
     if any(map(_hides_its_target, writers)):
         return Found(read + written, False, "a column after `SET` does not say which of the joined tables it is in")
     return Found(read + written, are_all)
+
+
+def _returns_old_rows(writer: exp.Expr | None) -> bool:
+    is_named = isinstance(writer, exp.Delete | exp.Update) and isinstance(writer.parent, exp.CTE)
+    return bool(writer and is_named and writer.args.get("returning"))
 
 
 def _function_name(node: exp.Expr) -> str:

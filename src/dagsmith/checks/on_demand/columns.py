@@ -102,9 +102,11 @@ class _Stars:
 
 def _report_repeated(use: TableUse, columns: Columns, name: str, report: Report) -> None:
     query = columns.span or use.span
-    written = next((each for each in columns.names if each.lower() == name.lower()), "")
-    found = re.search(rf"\b{re.escape(written)}\b" if written else r"(?<![(/])\*(?!/)", query.text)
-    span = query.narrow(query.text, *found.span()) if found else query
+    if columns.repeated:
+        found = re.search(rf"\b({re.escape(name)})\b", query.text)
+    else:  # the last `*`, since the outermost SELECT follows its WITH queries
+        *_, found = None, *re.finditer(r"(?i)(?:[.,]|select|distinct)\s*(\*)", query.text)
+    span = query.narrow(query.text, *found.span(1)) if found else query
     message = f"this query gives `{use.table}` two columns named `{name}`"
     removal = "remove one" if columns.repeated else f"leave one out with `* EXCEPT ({name})`"
     report.add(DUPLICATE_COLUMN, span, message, f"{removal}, or rename it with `AS`")
@@ -144,8 +146,9 @@ def _report(column: Needed, needs: Needs, sources: list[Built[DagTask]], dag: Su
     else:
         message = f"there is no column `{column.name}` in {listed(map(str, needs.tables))}"
     now = next((new for old, new in renamed if old.lower() == column.name.lower() and new in names), None)
-    meant = now or report.guesses.of(column.name, names)[1]
-    if column.qualifier.startswith(".") and not meant:  # nor is it like a struct's name
+    sure, likely = report.guesses.of(column.name, names)
+    meant = now or sure  # a looser guess would give a query that runs, and reads the wrong column
+    if column.qualifier.startswith(".") and not (now or likely):  # nor is it like a struct's name
         message, notes = f"no table of this query has the alias `{column.name}`", []
         aliases = listed(dict.fromkeys(column.qualifier[1:].split()))
         advice = f"use {aliases}" if aliases else f"write `AS {column.name}` after its table"
@@ -155,7 +158,7 @@ def _report(column: Needed, needs: Needs, sources: list[Built[DagTask]], dag: Su
         advice = f"did you mean `{meant}`?"
         advice += " If the typo is in the task that builds the table, correct it there" if sources else ""
     else:
-        advice = "add it where the columns are made" + (
-            f"; there are only {listed(dict.fromkeys(names), 'and')}" if names else ""
-        )
+        nearest_first = dict.fromkeys(sorted(names, key=lambda name: name != likely))
+        advice = "add it where the columns are made"
+        advice += f"; there are only {listed(nearest_first, 'and')}" if names else ""
     report.add(UNKNOWN_COLUMN, column.span, message, advice, notes=notes, suggestion=meant)

@@ -1,4 +1,4 @@
-"""Find a read that got no inferred edge, because its table is misspelt or on another connection."""
+"""Report a use of a table that got no inferred edge, because its name is misspelt or its connection differs."""
 
 from collections.abc import Sequence
 
@@ -14,7 +14,7 @@ _EXAMPLE = """
     """
 MISSPELT_TABLE = rule.warning(
     "misspelt-table",
-    """No task builds this table, but this DAG builds one whose name is a typo away. If that one is meant,
+    """No task builds this table, but this DAG builds one with almost that name or that schema. If that one is meant,
     `infer_dependencies` has missed an edge.""",
     bad=_EXAMPLE % "order",
     good=_EXAMPLE % "orders",
@@ -36,18 +36,21 @@ TABLE_ON_TWO_CONNECTIONS = rule.warning(
 
 
 def check_table_names(summaries: Sequence[Summary], reports: Reports) -> None:
-    for own, read, write in ((each, *pair) for each in summaries for pair in each.near_misses):
-        builders = (other for other in summaries if read.table.short_name in other.written_names)
-        writes = (use for other in builders for tables in other.tables.values() for use in tables.writes)
-        if any(use.table.matches(read.table) for use in writes):
+    for own, use, meant in ((each, *pair) for each in summaries for pair in each.near_misses):
+        # A table that is added to must have been created, which only another DAG can have done.
+        dags = [each for each in summaries if each is not own] if use.access.is_write else summaries
+        builders = (other for other in dags if use.table.short_name in other.written_names)
+        writes = (write for other in builders for tables in other.tables.values() for write in tables.writes)
+        if any(write.table.matches(use.table) for write in writes):
             continue
-        if read.table.short_name == write.table.short_name and read.table.database != write.table.database:
-            message = f"no task builds `{read.table}` on `{read.table.database}`, so no edge is inferred for it"
-            advice = f"if both connections lead to one database, add `reads: [{read.table}]` to the task that reads it"
-            notes = [Note(f"this DAG builds it on `{write.table.database}`", write.place)]
-            reports(own).add(TABLE_ON_TWO_CONNECTIONS, read.place, message, advice, notes=notes)
+        if use.table.short_name == meant.table.short_name and use.table.database != meant.table.database:
+            message = f"no task builds `{use.table}` on `{use.table.database}`, so no edge is inferred for it"
+            advice = f"if both connections lead to one database, add `reads: [{use.table}]` to the task that reads it"
+            notes = [Note(f"this DAG builds it on `{meant.table.database}`", meant.place)]
+            reports(own).add(TABLE_ON_TWO_CONNECTIONS, use.place, message, advice, notes=notes)
         else:
-            message = f"no task builds `{read.table}`, so no edge is inferred for it"
-            notes = [Note("this DAG builds a table with almost that name", write.place)]
-            advice = f"did you mean `{write.table}`? If the typo is in the task that builds it, correct it there"
-            reports(own).add(MISSPELT_TABLE, read.place, message, advice, notes=notes)
+            verb = "creates" if use.access.is_write else "builds"
+            message = f"no task {verb} `{use.table}`, so no edge is inferred for it"
+            notes = [Note(f"this DAG {verb} a table with almost that name", meant.place)]
+            advice = f"did you mean `{meant.table}`? If the typo is in the task that {verb} it, correct it there"
+            reports(own).add(MISSPELT_TABLE, use.place, message, advice, notes=notes)

@@ -70,6 +70,7 @@ def races(dag: Dag) -> Iterator[tuple[Step, Step]]:
         if step.stage is Stage.READ:
             # Each region may append its own rows and then check them, beside the others.
             matters = other.overwrites or not (has_partner(step) and has_partner(other))
+            matters &= not (step.use.needs_no_rows and other.stage in _APPENDING and not other.overwrites)
         elif (other.stage, step.stage) == (Stage.DELETE, Stage.CHANGE):
             is_in_lanes = is_paired(step, Stage.DELETE) and is_paired(other, Stage.CHANGE)
             matters = step.task.id in dag.graph.inferring and not is_in_lanes
@@ -94,7 +95,8 @@ def _report(pairs: list[tuple[Step, Step]], dag: Dag, report: Report) -> None:
     step, rival = pairs[0]
     one, other = step.task.id, rival.task.id
     verb = "also " * (step.use.verb == rival.use.verb) + rival.use.verb
-    message = f"`{one}` {step.use.verb} `{step.use.table}`, which `{other}` {verb}, and neither waits for the other"
+    table = f"`{step.use.table}`" + (f" (through `{step.use.through}`)" if step.use.through else "")
+    message = f"`{one}` {step.use.verb} {table}, which `{other}` {verb}, and neither waits for the other"
     ordered = [(a, b) if b.stage > a.stage else (b, a) for a, b in pairs]
     first, second = ordered[0]
     advice = f"give `{second.task.id}` `depends_on: {first.task.id}`"

@@ -21,7 +21,7 @@ class DagTask(Struct, frozen=True, eq=False):
 
     @property
     def is_partial(self) -> bool:
-        return not (self.tables.complete and all(use.table.is_named for use in self.tables.uses))
+        return self.tables.is_partial or not all(use.table.is_named for use in self.tables.uses)
 
 
 class Direction(Struct, frozen=True):
