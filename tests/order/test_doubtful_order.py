@@ -40,7 +40,47 @@ VIEW, STORED = "CREATE OR REPLACE VIEW s.v AS SELECT id FROM s.t", "CREATE MATER
 READ_VIEW, REFRESH = sql("read", "SELECT 1 FROM s.v"), sql("refresh", "REFRESH MATERIALIZED VIEW s.v")
 CLONE = sql("clone", "CREATE OR REPLACE TABLE s.t_new CLONE s.t", sql_dialect="snowflake")
 
+ARCHIVE = copy("archive", "t", "old")
+
+
+def update(change):
+    return sql("update", f"UPDATE s.t SET {change}")
+
+
 CASES = {
+    "a watermark": ([ARCHIVE, update("seen = '{{ data_interval_end }}'")], "", "unordered-read"),
+    "one by the clock": ([ARCHIVE, update("seen = now() WHERE id = 1")], "", "unordered-read"),
+    "a queue": ([ARCHIVE, update("state = 'done' WHERE state = 'new'")], "", "unordered-read"),
+    "a watermark in order": ([ARCHIVE, update("seen = now()") | {"depends_on": "archive"}], "archive>update"),
+    "a watermark and a check": ([READ, update("seen = now()")], "update>read"),
+    "a default value": ([ARCHIVE, update("city = '?' WHERE city IS NULL")], "update>archive"),
+    "a cleaned value": ([ARCHIVE, update("city = lower(city), seen = now()")], "update>archive"),
+    "an update and a load": ([INSERT, update("city = lower(city)")], "", "unordered-writes"),
+    "two updates": ([update("a = b"), update("c = d") | {"task_id": "other"}], ""),
+    "a truncate of what comes from outside": ([ARCHIVE, sql("empty", "TRUNCATE s.t")], "", "unordered-read"),
+    "an overwrite": ([ARCHIVE, swap("INSERT OVERWRITE INTO s.t VALUES (1)")], "swap>archive"),
+    "a truncate and a load": ([ARCHIVE, sql("empty", "TRUNCATE s.t"), INSERT], "empty>insert insert>archive"),
+    "a drop of a dated table": (
+        [copy("load", "raw", "t_{{ ds_nodash }}"), sql("drop", "DROP TABLE s.t_{{ ds_nodash }}")],
+        "",
+        "unordered-writes",
+    ),
+    "a swap of schemas": ([swap("ALTER SCHEMA s SWAP WITH green")], "", "unknown-tables"),
+    "a chain of dynamic tables": (
+        [
+            sql(
+                "ddl",
+                f"{TABLE}; " + "; ".join(f"CREATE DYNAMIC TABLE s.{a} AS SELECT * FROM s.{b}" for a, b in ("ut", "vu")),
+            ),
+            sql("refresh", "ALTER DYNAMIC TABLE s.v REFRESH"),
+            INSERT,
+        ],
+        "ddl>insert insert>refresh",
+    ),
+    "a streaming table": (
+        [READ_VIEW, sql("refresh", "REFRESH STREAMING TABLE s.v", reads=[])],
+        "refresh>read",
+    ),
     "a view of its own": ([READ_VIEW, sql("view", VIEW), INSERT], "insert>view view>read"),
     "a view beside its table": ([READ_VIEW, INSERT, sql("ddl", f"{TABLE}; {VIEW}")], "ddl>insert insert>read"),
     "a view of a view": (
@@ -191,6 +231,20 @@ def test_a_misspelt_table(project, built, read, is_typo):
     assert [each.help.partition("?")[0] for each in found] == [f"did you mean `acme-prod.s.{built}`"] * is_typo
 
 
+@pytest.mark.parametrize(
+    ("tasks", "advice"),
+    [
+        ([ARCHIVE, PURGE], "give `delete` `depends_on: archive`"),
+        ([ARCHIVE, update("seen = now()")], "give `update` `depends_on: archive`"),
+        ([INSERT, sql("drop", "DROP TABLE s.t")], "give `insert` `depends_on: drop`"),
+        ([INSERT, READ, sql("drop", "DROP TABLE s.t")], "give `drop` `depends_on: read`"),
+    ],
+)
+def test_the_advice_starts_with_the_order_that_loses_no_rows(project, tasks, advice):
+    found = warnings(compiled(project, *tasks, infer_dependencies=True))
+    assert found[0].help == f"{advice}, or the other way round"
+
+
 def test_views_of_each_other_make_a_cycle(project):
     tasks = sql("v", VIEW), sql("t", "CREATE VIEW s.t AS SELECT id FROM s.v")
     assert [each.rule.name for each in warnings(compiled(project, *tasks, infer_dependencies=True))] == ["cycle"]
@@ -204,6 +258,7 @@ NAMES = {
     "a schema with a suffix": ([ORDERS, sql("a", "SELECT * FROM stg_old.orders")], None),
     "a schema that has other tables": ([ORDERS, sql("a", "SELECT * FROM staging.orders, staging.items")], None),
     "a schema that feeds it": ([ORDERS | {"depends_on": "a"}, sql("a", "SELECT * FROM staging.orders")], None),
+    "a rename": ([ORDERS, sql("a", "ALTER TABLE stg.order RENAME TO final")], "stg.order"),
     "an index": ([ORDERS, sql("a", "CREATE INDEX ON stg.order (id)")], "stg.order"),
     "a target": ([EMPTY_ORDERS, sql("a", FILL % "order")], "stg.order"),
     "a target beside a filled table": ([EMPTY_ORDERS, sql("a", FILL % "order"), sql("b", FILL % "orders")], None),

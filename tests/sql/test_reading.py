@@ -10,6 +10,7 @@ from dagsmith.sql.reading import UNKNOWN_PART, read_sql
 
 SIGNS = {Access.READ: "", Access.REPLACE: "=", Access.CHANGE: "+", Access.CREATE: "?", Access.DROP: "-"}
 SIGNS |= {Access.SHAPE: "~", Access.MOVE: ">", Access.DELETE: "/", Access.PARTITION: "^"}
+SIGNS |= {Access.UPDATE: "+", Access.MARK: "!"}
 
 
 def cases(name):

@@ -78,7 +78,7 @@ def _step(task: Task, uses: list[TableUse]) -> Step | None:
     if write := first.get(Access.REPLACE) or first.get(Access.DROP) or first.get(Access.MOVE):
         needs_old_rows = uses[0].access is Access.READ and Access.MOVE not in first
         return Step(task, Stage.REWRITE if needs_old_rows else Stage.REPLACE, write)
-    if write := first.get(Access.CHANGE):
+    if write := first.get(Access.CHANGE) or first.get(Access.UPDATE) or first.get(Access.MARK):
         # One that may find no table at all reads it only to skip the rows that are there.
         return Step(task, Stage.REWRITE if Access.READ in first and not creates else Stage.CHANGE, write, creates)
     if write := first.get(Access.DELETE):
@@ -193,6 +193,23 @@ def is_one_batch(delete: Step, insert: Step) -> bool:
     return any(a.table.matches(b.table) for a in delete.task.tables.reads for b in insert.task.tables.reads)
 
 
+def why_it_may_read_first(writer: Step, reader: Step, dag: Dag) -> str:
+    """Return why a task that copies a table's rows may need them as they were before a write, or ""."""
+    if reader.stage is not Stage.READ or reader.use.defines or not reader.task.tables.writes:
+        return ""
+    if writer.stage is Stage.DELETE or _only_empties(writer, dag):
+        return "rows may be copied before they are deleted or after it"
+    return "this update may record that the other task is done" if writer.use.access is Access.MARK else ""
+
+
+def _only_empties(step: Step, dag: Dag) -> bool:
+    """Whether it truncates a table that no task of the DAG fills."""
+    if not step.use.is_truncate:
+        return False
+    writes = (use for task in dag.tasks.values() for use in task.tables.writes if use.table.matches(step.use.table))
+    return all(use is step.use or use.access is Access.CREATE for use in writes)
+
+
 def why_no_edge(up: Step, down: Step, dag: Dag) -> str:
     """Return why only the author can say whether one step follows the other, or "" if an edge is safe."""
     rule = down.task.trigger_rule
@@ -200,8 +217,8 @@ def why_no_edge(up: Step, down: Step, dag: Dag) -> str:
         return "a table may be dropped or renamed at the start or at the end"
     if up.stage is Stage.DELETE and down.stage is Stage.CHANGE and not is_one_batch(up, down):
         return "rows may be deleted before a load or after it"
-    if up.stage is Stage.DELETE and down.stage is Stage.READ and down.task.tables.writes:
-        return "rows may be copied before they are deleted or after it"
+    if reason := why_it_may_read_first(up, down, dag):
+        return reason
     if up.stage is Stage.PARTITION and down.stage is Stage.REPLACE:
         return "a partition comes after a `CREATE TABLE`, but before a `TRUNCATE` and a load"
     if up.task.role.is_teardown:

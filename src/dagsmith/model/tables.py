@@ -73,11 +73,17 @@ class Access(Enum):
     SHAPE = "needs"  # it must exist, but its rows are not used, as by `LIKE`, `CREATE INDEX` or `GRANT`
     REPLACE = "replaces"  # its old rows are gone, as after `CREATE OR REPLACE` or `WRITE_TRUNCATE`
     CHANGE = "changes"  # rows are added, updated or deleted, or the table is altered
+    UPDATE = "updates"  # rows are only updated
+    MARK = "records progress in"  # an update such as `SET loaded_at = now()`
     DELETE = "deletes from"  # rows are only deleted
     CREATE = "creates"  # only if it is absent
     PARTITION = "adds a partition to"
     MOVE = "renames"  # its rows go to another table, by a rename or a swap
     DROP = "drops"
+
+    @cached_property
+    def is_update(self) -> bool:
+        return self in (Access.UPDATE, Access.MARK)
 
     @cached_property
     def is_write(self) -> bool:
@@ -126,6 +132,7 @@ class TableUse(Struct, frozen=True, gc=False):
     columns: Columns | None = None  # for a write. None if it may give the table any columns.
     dbt_model: str = ""  # the unique id of the model, seed or snapshot that writes it
     dbt_sources: tuple[Table, ...] = ()  # the tables that this model selects from
+    is_truncate: bool = False  # it replaces the rows with none
     defines: View | None = None  # for a read in the definition of a view
     through: Table | None = None  # for a read that the task does not name, the view that it names instead
 
@@ -136,6 +143,8 @@ class TableUse(Struct, frozen=True, gc=False):
 
     @property
     def verb(self) -> str:
+        if self.access.is_update:
+            return Access.UPDATE.value
         return self.access.value + " a partition of" * (self.access is Access.REPLACE and bool(self.partition))
 
     @property

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from dagsmith.diagnostics.suggest import is_only_a_typo, obvious_match
 from dagsmith.model.dag import Graph
 from dagsmith.model.table_order import Stage, Step, Steps
-from dagsmith.model.tables import BIGQUERY, Table, TableUse
+from dagsmith.model.tables import BIGQUERY, Access, Table, TableUse
 
 NearMiss = tuple[TableUse, TableUse]
 _ADDING = (Stage.CHANGE, Stage.REWRITE)
@@ -56,13 +56,14 @@ def _are_alike(schema: str, other: str) -> bool:
 
 def _misspelt_reads(steps: Steps, graph: Graph) -> Iterator[NearMiss]:
     """Yield each read of a table that no task writes, if one with almost that name or that schema is written."""
-    writes = [step for step in steps.all if step.use.access.is_write]
+    writes = [step for step in steps.all if step.use.access.is_write and step.use.access is not Access.MOVE]
     written, writers = {step.use.table for step in writes}, _Writers(writes)
     names: dict[tuple[str, ...], set[str]] = defaultdict(set)
     for step in steps.all:
         names[_schema_of(step.use.table)].add(step.use.table.short_name)
     for step in steps.all:
-        if step.stage not in (Stage.READ, Stage.SHAPE) or step.use.table in written or step.use.through:
+        needs_it = step.stage in (Stage.READ, Stage.SHAPE) or step.use.access is Access.MOVE
+        if not needs_it or step.use.table in written or step.use.through:
             continue
         writer = writers.of_a_like_name(step)
         # A schema that the DAG uses for another table too is a real one. So is one that feeds the other.

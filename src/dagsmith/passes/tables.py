@@ -151,9 +151,9 @@ def _of_sql(sql: RenderedSql, reading: Reading, namespace: Namespace | None, ren
     for each in reading.mentions:
         access = Access.WAIT if task.is_sensor and each.access is Access.READ else each.access
         view = each.defines and replace(each.defines, table=table_named(each.defines.table.parts))
-        uses.append(
-            use := TableUse(table_named(each.parts, each.schemas), access, query.span, each.partition, defines=view)
-        )
+        table = table_named(each.parts, each.schemas)
+        use = TableUse(table, access, query.span, each.partition, is_truncate=each.is_truncate, defines=view)
+        uses.append(use)
         if each.is_refresh:
             gaps.append(Gap(use.place, "no task of this DAG says which tables this view reads", view=use.table))
     tables = with_sql_columns(uses, reading, sql)

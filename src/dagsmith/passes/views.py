@@ -34,8 +34,9 @@ def _behind(use: TableUse, sources: _Sources, seen: set[Table]) -> Iterator[Tabl
     pending = [use]
     for view in pending:
         for source, _ in sources.uses_of(view.table):
+            # A refresh may pass on to the materialized views behind it, as that of a dynamic table does.
             needed = Access.CHANGE if source.defines and source.defines.is_materialized else Access.READ
-            if view.access is needed and source.table not in seen:
+            if needed in (use.access, view.access) and source.table not in seen:
                 seen.add(source.table)
                 pending.append(TableUse(source.table, Access.READ, use.place, through=use.table))
                 yield pending[-1]

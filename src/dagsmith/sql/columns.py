@@ -107,7 +107,12 @@ class ColumnReader:
         self.variables.update(words if words[0] == "declare" else words[1:2] if words[0] == "for" else ())
         if words[0] in ("alter", "create", "execute", "call"):
             self.temporary |= dict.fromkeys(self.temporary, _Source(is_open=True))
-        return Columns() if words[0] in ("truncate", "refresh") else None
+        is_a_load = words[0] in ("copy", "load") and self.dialect in (
+            "postgres",
+            "redshift",
+            "mysql",
+        )  # others add some
+        return Columns() if is_a_load or words[0] in ("truncate", "refresh") else None
 
     def read(self, statement: Node) -> Columns | None:
         """Note what the statement needs. Return what it gives its target, or the result of a query."""

@@ -72,7 +72,8 @@ _DELIMITER = regex(r"\$\w*\$|'")
 _UNKNOWN_VALUE = words(rf"(?:[=<>]|\b(?:LIMIT|OFFSET|INTERVAL|BETWEEN|LIKE))\s*{UNKNOWN_PART}(?![\w.-])")
 _ACTS = words(r"\b(?:SELECT|WITH|INSERT|UPDATE|DELETE|MERGE|CREATE|DROP|TRUNCATE|EXEC|EXECUTE|CALL)\b")
 _TEMPORARY_FUNCTION = words(r"CREATE (?:OR REPLACE )?TEMP\w* (?:\w+ )?FUNCTION\b")
-_VIEW = words(r"\b(?:(?P<materialized>MATERIALIZED )?VIEW|(?P<dynamic>DYNAMIC) TABLE)(?: IF NOT EXISTS)?\s*\Z")
+_VIEW = words(r"\b(?:(?P<materialized>MATERIALIZED )?VIEW|(?P<fed>DYNAMIC|STREAMING) TABLE)(?: IF NOT EXISTS)?\s*\Z")
+_MOVES_A_SCHEMA = words(r"(?:ALTER|CREATE)(?: \w+){0,3}? (?:SCHEMA|DATABASE) [^;(]*?\b(?:SWAP WITH|RENAME TO|CLONE)\b")
 _INDEX = words(r"CREATE (?:UNIQUE )?INDEX\b")
 _RUNS_SUBQUERIES = words(rf"{_TEMPORARY_FUNCTION.pattern}|CREATE MODEL \S+ FROM\s*\(")
 _QUERIES_TABLES = words(r"EXPORT DATA\b|CREATE (?:OR REPLACE )?MODEL (?!\S+ FROM\s*\()")
@@ -170,7 +171,9 @@ class _Reader:
             case "USE" | "SET" | "RESET" if setting := SETS_NAMESPACE.match(mask, start, end):
                 self.use((setting["kind"] or setting["setting"] or "").lower(), start, setting.end(), end)
             case "REFRESH" | "ALTER" if REFRESH.match(mask, start, end):
-                self.add_refresh(statement)
+                self.add_whole(statement, is_refresh=True)
+            case "TRUNCATE":
+                self.add_whole(statement, is_truncate=True)
             case "CREATE" | "ALTER" if (named := named_by(statement, mask)) is not None:
                 return self.add_definition(statement, named)
             case "CREATE" | "EXPORT" if _QUERIES_TABLES.match(mask, start, end):
@@ -202,7 +205,7 @@ class _Reader:
         self.add_targets(statement, named)
         if self.mentions[last:] and (kind := _VIEW.search(self.mask, statement.start, named[-1].span[0])):
             # BigQuery and Snowflake add the newest rows whenever a materialized view is read.
-            holds_rows = kind["dynamic"] or (kind["materialized"] and self.dialect not in ("bigquery", "snowflake"))
+            holds_rows = kind["fed"] or (kind["materialized"] and self.dialect not in ("bigquery", "snowflake"))
             view = View(Table(self.mentions[-1].parts), bool(holds_rows))
             self.mentions[first:last] = [replace(each, defines=view) for each in self.mentions[first:last]]
         return tree
@@ -219,10 +222,11 @@ class _Reader:
         elif (tree := self.add_query(query.end(), end, known)) and not known:
             self.columns.read(tree)
 
-    def add_refresh(self, statement: Statement) -> None:
+    def add_whole(self, statement: Statement, **flags: bool) -> None:
+        """Note a statement that acts on whole tables, with the field of `Mention` that says how."""
         first = len(self.mentions)
         self.add_targets(statement, named_by(statement, self.mask))
-        self.mentions[first:] = [replace(each, is_refresh=True) for each in self.mentions[first:]]
+        self.mentions[first:] = [replace(each, **flags) for each in self.mentions[first:]]
 
     def add_subqueries(self, statement: Statement) -> None:
         start, end, named = statement.start, statement.end, named_by(statement, self.mask)
@@ -239,6 +243,8 @@ class _Reader:
             self.complete &= statement.word in _USE_NO_ROWS.split()
             named = list(needed_by(statement, self.mask)) or None
         self.complete &= statement.word != UNREAD
+        if _MOVES_A_SCHEMA.match(self.mask, statement.start, statement.end):
+            self.add_gap(statement.start, "this statement moves or copies all the tables of a schema")
         self.add_targets(statement, named)
 
     def use(self, kind: str, statement: int, start: int, end: int) -> None:

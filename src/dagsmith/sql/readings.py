@@ -46,6 +46,7 @@ class Mention(Struct, frozen=True, gc=False):
     schemas: tuple[str, ...] = ()  # as `Table.schemas`
     defines: View | None = None  # as `TableUse.defines`, with the name as far as the query gives it
     is_refresh: bool = False
+    is_truncate: bool = False
 
 
 class Namespace(Struct, frozen=True, gc=False):

@@ -128,7 +128,8 @@ NAME = words(
 )
 _TABLE = r"(?:(?:EXTERNAL|FOREIGN|DYNAMIC|SNAPSHOT|ICEBERG|MATERIALIZED) )?(?:TABLE|VIEW)\b(?! (?:FUNCTION|LOG ON)\b)"
 STREAM = words(r"CREATE (?:OR \w+ )?STREAM\b(?: IF NOT EXISTS\b)?")
-REFRESH = words(r"REFRESH MATERIALIZED VIEW\b|ALTER DYNAMIC TABLE \S+ REFRESH\b")
+_REFRESHES = "REFRESH (?:MATERIALIZED VIEW|STREAMING TABLE)"
+REFRESH = words(rf"{_REFRESHES}\b|ALTER DYNAMIC TABLE \S+ REFRESH\b")
 _CREATE = r"CREATE (?:(?:(?!(?:AS|ON|FOR|FUNCTION|PROCEDURE|TRIGGER|STREAM|PUBLICATION)\b)[^\s(]++) ){0,12}?"
 _WRITES = [
     (STREAM, Access.CREATE),
@@ -136,7 +137,7 @@ _WRITES = [
     (words(r"CREATE (?:OR REPLACE )?MODEL\b(?! \S+ FROM\b)"), Access.REPLACE),  # BigQuery's, and not Redshift's
     (words(rf"{_CREATE}{_TABLE}|(?:REPLACE|UNDROP|RESTORE) TABLE\b"), Access.REPLACE),
     (words(r"TRUNCATE(?: TABLE\b)?(?: IF EXISTS\b)?"), Access.REPLACE),
-    (words(r"REFRESH MATERIALIZED VIEW(?: CONCURRENTLY\b)?(?: IF EXISTS\b)?"), Access.CHANGE),
+    (words(rf"{_REFRESHES}(?: CONCURRENTLY\b)?(?: IF EXISTS\b)?"), Access.CHANGE),
     (words(r"(?:LOAD DATA|INSERT) OVERWRITE(?: INTO\b)?(?: TEMP\w*)?(?: TABLE\b)?"), Access.REPLACE),
     (words(r"LOAD DATA\b[^(]*?\bOVERWRITE INTO TABLE\b"), Access.REPLACE),
     (words(rf"DROP (?:TEMPORARY )?{_TABLE}(?: IF EXISTS\b)?"), Access.DROP),

@@ -84,6 +84,7 @@ _BUILT_IN_FUNCTION = regex(
     r"(?i)^(?:ml|ai|obj|sys|system|snowflake)\.|(?:^|\.)(?:information_schema\.|pg_|(?:set|next|curr)val$|set_config$)"
 )
 _VARIABLES = (exp.DynamicIdentifier, exp.Parameter, exp.Placeholder)
+_NOW = (exp.CurrentTimestamp, exp.CurrentDatetime, exp.CurrentDate)
 _HOLD_NO_TABLE = {exp.Column, exp.Identifier, exp.Literal, exp.Lock, exp.JoinHint, exp.Hint, exp.Reference}
 
 
@@ -214,4 +215,27 @@ def _written_by(writer: exp.Expr) -> Iterator[tuple[exp.Table, Access]]:
         is_alias = not (target.db or target.alias)
         table = sources.get(target.name.lower(), target) if is_alias else target
         if isinstance(writer, exp.Insert | exp.Into) or not cte_of(table, ""):
-            yield table, Access.REPLACE if is_whole else Access.DELETE if type(writer) is exp.Delete else Access.CHANGE
+            yield table, Access.REPLACE if is_whole else _how_it_changes(writer)
+
+
+def _how_it_changes(writer: exp.Expr) -> Access:
+    if isinstance(writer, exp.Update):
+        return Access.MARK if _records_progress(writer) else Access.UPDATE
+    return Access.DELETE if type(writer) is exp.Delete else Access.CHANGE
+
+
+def _records_progress(update: exp.Expr) -> bool:
+    """Whether it sets only fixed values, and one is the time or takes rows out of the state that WHERE asks for."""
+    pairs = [each for each in update.expressions if isinstance(each, exp.EQ)]
+    if any(pair.expression.find(exp.Column, exp.Select) for pair in pairs):
+        return False
+    where = update.args.get("where")
+    tested = where.find_all(exp.Column) if where else ()
+    states = {each.name.lower() for each in tested if not isinstance(each.parent, exp.Is)}
+    values = (node for pair in pairs for node in pair.expression.walk())
+    return any(pair.this.name.lower() in states for pair in pairs) or any(map(_is_of_this_run, values))
+
+
+def _is_of_this_run(node: exp.Expr) -> bool:
+    is_call = isinstance(node, exp.Anonymous) and node.name.upper() in ("NOW", "GETDATE", "SYSDATE")
+    return is_call or isinstance(node, _NOW) or UNKNOWN_PART in node.name

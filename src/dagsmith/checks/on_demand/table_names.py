@@ -37,11 +37,9 @@ TABLE_ON_TWO_CONNECTIONS = rule.warning(
 
 def check_table_names(summaries: Sequence[Summary], reports: Reports) -> None:
     for own, use, meant in ((each, *pair) for each in summaries for pair in each.near_misses):
-        # A table that is added to must have been created, which only another DAG can have done.
-        dags = [each for each in summaries if each is not own] if use.access.is_write else summaries
-        builders = (other for other in dags if use.table.short_name in other.written_names)
+        builders = (other for other in summaries if use.table.short_name in other.written_names)
         writes = (write for other in builders for tables in other.tables.values() for write in tables.writes)
-        if any(write.table.matches(use.table) for write in writes):
+        if any(write != use and write.table.matches(use.table) for write in writes):
             continue
         if use.table.short_name == meant.table.short_name and use.table.database != meant.table.database:
             message = f"no task builds `{use.table}` on `{use.table.database}`, so no edge is inferred for it"

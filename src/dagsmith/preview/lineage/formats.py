@@ -116,6 +116,7 @@ def _lines(fork: str, stem: str, name: str, tasks: list[str]) -> list[Row]:
 
 def _label(task: DagTask, table: Table | None) -> str:
     accesses = {use.access for use in task.tables.writes if table and use.table.matches(table)}
-    marks = [each.value + " it" for each in accesses - {Access.REPLACE, Access.CHANGE} if len(accesses) == 1]
+    unusual = accesses - {Access.REPLACE, Access.CHANGE, Access.UPDATE, Access.MARK}
+    marks = [each.value + " it" for each in unusual if len(accesses) == 1]
     marks += ["partial"] * task.is_partial
     return f"{task.dag.id}: {task.id}" + (f" ({', '.join(marks)})" if marks else "")
