@@ -58,6 +58,7 @@ CASES = {
     "an update and a load": ([INSERT, update("city = lower(city)")], "", "unordered-writes"),
     "two updates": ([update("a = b"), update("c = d") | {"task_id": "other"}], ""),
     "a truncate of what comes from outside": ([ARCHIVE, sql("empty", "TRUNCATE s.t")], "", "unordered-read"),
+    "a truncate and a load in one": ([ARCHIVE, sql("fill", f"TRUNCATE s.t; {INSERT['sql']}")], "fill>archive"),
     "an overwrite": ([ARCHIVE, swap("INSERT OVERWRITE INTO s.t VALUES (1)")], "swap>archive"),
     "a truncate and a load": ([ARCHIVE, sql("empty", "TRUNCATE s.t"), INSERT], "empty>insert insert>archive"),
     "a drop of a dated table": (

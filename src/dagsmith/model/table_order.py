@@ -39,6 +39,7 @@ class Step(Struct, frozen=True, eq=False):
     stage: Stage
     use: TableUse  # the one that says most about what the task does
     creates: bool = False  # it also creates the table if that is absent
+    only_empties: bool = False  # it truncates a table that no task fills
 
     @property
     def overwrites(self) -> bool:
@@ -117,6 +118,16 @@ class Steps:
         if staged := set(filter(self._is_staging, swaps)):
             self.all = [replace(step, stage=Stage.MOVE) if step in staged else step for step in self.all]
             self._index()
+        if emptying := set(filter(self._only_empties, self.all)):
+            self.all = [replace(step, only_empties=True) if step in emptying else step for step in self.all]
+            self._index()
+
+    def _only_empties(self, step: Step) -> bool:
+        if not step.use.is_truncate or any(self.others(step, (Stage.REPLACE, Stage.CHANGE, Stage.REWRITE))):
+            return False
+        return not any(
+            use.access is Access.CHANGE and use.table.matches(step.use.table) for use in step.task.tables.uses
+        )
 
     def _is_staging(self, swap: Step) -> bool:
         """A swap treats both tables alike. The staging table has the longer name, or other tasks do more to it."""
@@ -193,21 +204,13 @@ def is_one_batch(delete: Step, insert: Step) -> bool:
     return any(a.table.matches(b.table) for a in delete.task.tables.reads for b in insert.task.tables.reads)
 
 
-def why_it_may_read_first(writer: Step, reader: Step, dag: Dag) -> str:
+def why_it_may_read_first(writer: Step, reader: Step) -> str:
     """Return why a task that copies a table's rows may need them as they were before a write, or ""."""
     if reader.stage is not Stage.READ or reader.use.defines or not reader.task.tables.writes:
         return ""
-    if writer.stage is Stage.DELETE or _only_empties(writer, dag):
+    if writer.stage is Stage.DELETE or writer.only_empties:
         return "rows may be copied before they are deleted or after it"
     return "this update may record that the other task is done" if writer.use.access is Access.MARK else ""
-
-
-def _only_empties(step: Step, dag: Dag) -> bool:
-    """Whether it truncates a table that no task of the DAG fills."""
-    if not step.use.is_truncate:
-        return False
-    writes = (use for task in dag.tasks.values() for use in task.tables.writes if use.table.matches(step.use.table))
-    return all(use is step.use or use.access is Access.CREATE for use in writes)
 
 
 def why_no_edge(up: Step, down: Step, dag: Dag) -> str:
@@ -217,7 +220,7 @@ def why_no_edge(up: Step, down: Step, dag: Dag) -> str:
         return "a table may be dropped or renamed at the start or at the end"
     if up.stage is Stage.DELETE and down.stage is Stage.CHANGE and not is_one_batch(up, down):
         return "rows may be deleted before a load or after it"
-    if reason := why_it_may_read_first(up, down, dag):
+    if reason := why_it_may_read_first(up, down):
         return reason
     if up.stage is Stage.PARTITION and down.stage is Stage.REPLACE:
         return "a partition comes after a `CREATE TABLE`, but before a `TRUNCATE` and a load"

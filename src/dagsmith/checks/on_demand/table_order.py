@@ -116,7 +116,7 @@ def _safest_order(one: Step, other: Step, dag: Dag) -> tuple[Step, Step]:
     up, down = (one, other) if other.stage > one.stage else (other, one)
     reads = (use for task in dag.tasks.values() for use in task.tables.reads)
     is_a_result = down.use.access is Access.DROP and not any(use.table.matches(up.use.table) for use in reads)
-    return (down, up) if is_a_result or why_it_may_read_first(up, down, dag) else (up, down)
+    return (down, up) if is_a_result or why_it_may_read_first(up, down) else (up, down)
 
 
 def _report(pairs: list[tuple[Step, Step]], dag: Dag, report: Report) -> None:
