@@ -246,6 +246,17 @@ def test_the_advice_starts_with_the_order_that_loses_no_rows(project, tasks, adv
     assert found[0].help == f"{advice}, or the other way round"
 
 
+def test_a_refresh_leaves_the_columns_of_its_table_known(project):
+    texts = {
+        "define": "CREATE DYNAMIC TABLE s.v WAREHOUSE = w AS SELECT id FROM s.t",
+        "refresh": "ALTER DYNAMIC TABLE s.v REFRESH",
+        "read": "SELECT nope FROM s.v",
+    }
+    tasks = (sql(id, text, sql_dialect="snowflake") for id, text in texts.items())
+    found = compiled(project, *tasks, infer_dependencies=True).diagnostics
+    assert [each.span.text for each in found if each.rule.name == "unknown-column"] == ["nope"]
+
+
 def test_views_of_each_other_make_a_cycle(project):
     tasks = sql("v", VIEW), sql("t", "CREATE VIEW s.t AS SELECT id FROM s.v")
     assert [each.rule.name for each in warnings(compiled(project, *tasks, infer_dependencies=True))] == ["cycle"]

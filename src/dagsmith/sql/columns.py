@@ -112,7 +112,8 @@ class ColumnReader:
             "redshift",
             "mysql",
         )  # others add some
-        return Columns() if is_a_load or words[0] in ("truncate", "refresh") else None
+        is_a_refresh = words[0] == "refresh" or (words[0], words[-1]) == ("alter", "refresh")
+        return Columns() if is_a_load or is_a_refresh or words[0] == "truncate" else None
 
     def read(self, statement: Node) -> Columns | None:
         """Note what the statement needs. Return what it gives its target, or the result of a query."""
