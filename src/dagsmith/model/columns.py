@@ -103,6 +103,11 @@ class Needed(Struct, frozen=True):
         return self.query.narrow(before + self.name, len(before), len(before + self.name))
 
 
+def line_for(name: str, qualifier: str = "", earlier: int = 0) -> str:
+    """Return one line of `Needs.places`. The arguments are the fields of `Needed`."""
+    return f"{name}\t{qualifier}\t{earlier}"
+
+
 def needed(needs: Needs) -> list[Needed]:
     lines = (line.split("\t") for line in needs.places.split("\n"))
     return [Needed(name, qualifier, int(earlier), needs.span) for name, qualifier, earlier in lines]

@@ -115,11 +115,13 @@ class Steps:
         self._built = {(s.task.dbt.group, s.use.table.parts) for s in self.all if s.task.dbt and s.use.dbt_model}
         self._index()
         swaps = (step for step in self.all if step.stage is Stage.REPLACE and step.use.table in _moved(step.task))
-        if staged := set(filter(self._is_staging, swaps)):
-            self.all = [replace(step, stage=Stage.MOVE) if step in staged else step for step in self.all]
-            self._index()
-        if emptying := set(filter(self._only_empties, self.all)):
-            self.all = [replace(step, only_empties=True) if step in emptying else step for step in self.all]
+        self._correct(set(filter(self._is_staging, swaps)), stage=Stage.MOVE)
+        self._correct(set(filter(self._only_empties, self.all)), only_empties=True)
+
+    def _correct(self, steps: set[Step], **fields: object) -> None:
+        """Give some steps the fields that only the other tasks' steps could tell."""
+        if steps:
+            self.all = [replace(step, **fields) if step in steps else step for step in self.all]
             self._index()
 
     def _only_empties(self, step: Step) -> bool:

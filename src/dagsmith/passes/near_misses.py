@@ -1,6 +1,6 @@
 """Find the uses of tables that got no inferred edge, but probably should have, each with the write it may mean."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from dagsmith.diagnostics.suggest import is_only_a_typo, obvious_match
 from dagsmith.model.dag import Graph
 from dagsmith.model.table_order import Stage, Step, Steps
-from dagsmith.model.tables import BIGQUERY, Access, Table, TableUse
+from dagsmith.model.tables import BIGQUERY, Access, TableUse
 
 NearMiss = tuple[TableUse, TableUse]
 _ADDING = (Stage.CHANGE, Stage.REWRITE)
@@ -24,23 +24,28 @@ class _Writers:
     def __init__(self, steps: Iterable[Step]) -> None:
         self._by_schema: dict[str, dict[str, Step]] = defaultdict(dict)  # and then by name, both in lower case
         for step in steps:
-            schema, _, name = step.use.table.short_name.rpartition(".")
+            schema, name = _schema_and_name(step)
             self._by_schema[schema][name] = step
 
     def of_a_like_name(self, step: Step) -> Step | None:
-        schema, _, name = step.use.table.short_name.rpartition(".")
+        schema, name = _schema_and_name(step)
         built = self._by_schema.get(schema, {})
         meant = name if name in built else obvious_match(name, built)
         return _if_meant(step, built[meant]) if meant and is_only_a_typo(name, meant) else None
 
     def of_a_like_schema(self, step: Step) -> Step | None:
-        schema, _, name = step.use.table.short_name.rpartition(".")
+        schema, name = _schema_and_name(step)
         alike = (built[name] for other, built in self._by_schema.items() if name in built and _are_alike(schema, other))
         return next(filter(None, (_if_meant(step, each) for each in alike)), None)
 
 
+def _schema_and_name(step: Step) -> tuple[str, str]:
+    schema, _, name = step.use.table.short_name.rpartition(".")
+    return schema, name
+
+
 def _if_meant(step: Step, writer: Step) -> Step | None:
-    """Return the writer if it is another task, and nothing but the last two parts keeps the two names apart."""
+    """Return the writer, unless it is the same task or its table is in another project or database."""
     table = step.use.table
     corrected = replace(table, parts=(*table.parts[:-2], *writer.use.table.parts[-2:]))
     return writer if writer.task is not step.task and corrected.matches(writer.use.table) else None
@@ -58,24 +63,18 @@ def _misspelt_reads(steps: Steps, graph: Graph) -> Iterator[NearMiss]:
     """Yield each read of a table that no task writes, if one with almost that name or that schema is written."""
     writes = [step for step in steps.all if step.use.access.is_write and step.use.access is not Access.MOVE]
     written, writers = {step.use.table for step in writes}, _Writers(writes)
-    names: dict[tuple[str, ...], set[str]] = defaultdict(set)
-    for step in steps.all:
-        names[_schema_of(step.use.table)].add(step.use.table.short_name)
+    tables_in = Counter(schema for schema, _ in set(map(_schema_and_name, steps.all)))
     for step in steps.all:
         needs_it = step.stage in (Stage.READ, Stage.SHAPE) or step.use.access is Access.MOVE
         if not needs_it or step.use.table in written or step.use.through:
             continue
         writer = writers.of_a_like_name(step)
         # A schema that the DAG uses for another table too is a real one. So is one that feeds the other.
-        if not writer and len(names[_schema_of(step.use.table)]) == 1:
+        if not writer and tables_in[_schema_and_name(step)[0]] == 1:
             writer = writers.of_a_like_schema(step)
             writer = None if writer and graph.is_before(step.task.id, writer.task.id) else writer
         if writer and not any(steps.others(step, Stage.READ.earlier)):
             yield step.use, writer.use
-
-
-def _schema_of(table: Table) -> tuple[str, ...]:
-    return tuple(map(str.lower, table.parts[-2:-1]))
 
 
 def _misspelt_targets(steps: Steps) -> Iterator[NearMiss]:

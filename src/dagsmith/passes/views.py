@@ -15,10 +15,10 @@ _Sources = TableIndex[TableUse]  # finds, by a view's name, each read in its def
 
 
 def follow_views(tables: Mapping[Task, Tables]) -> Mapping[Task, Tables]:
-    reads = [use for each in tables.values() for use in each.uses if use.defines]
+    reads = [(use, use.defines.table) for each in tables.values() for use in each.uses if use.defines]
     if not reads:
         return tables
-    sources = _Sources((use, [replace(use, table=use.defines.table)]) for use in reads if use.defines)
+    sources = _Sources((use, [replace(use, table=view)]) for use, view in reads)
     return {task: _followed(each, sources) for task, each in tables.items()}
 
 
@@ -30,7 +30,7 @@ def _followed(tables: Tables, sources: _Sources) -> Tables:
 
 
 def _behind(use: TableUse, sources: _Sources, seen: set[Table]) -> Iterator[TableUse]:
-    """Yield a read of each table behind a view that is not in `seen` yet, however many views lie between."""
+    """Yield a read of each table behind a view, through any views between. A table in `seen` is left out."""
     pending = [use]
     for view in pending:
         for source, _ in sources.uses_of(view.table):

@@ -33,6 +33,7 @@ _WORD = regex(r"\w+")
 _DIALECTS = ("", "bigquery", "postgres", "snowflake", "redshift", "athena", "trino", "databricks", "mysql")
 _STRICT_ALIASES = ("bigquery", "postgres", "athena", "trino")  # others let any clause use an alias of the SELECT list
 _PLAIN_QUALIFIERS = ("bigquery", "postgres", "mysql")  # there, what comes before a dot is a source or a column
+_LOADS_ADD_NO_COLUMN = ("postgres", "redshift", "mysql")
 _AFTER_SELECT = ("group", "having", "qualify", "order", "distinct", "windows", "distribute", "sort", "cluster")
 _PLAIN_TABLE = {"this", "db", "catalog", "alias", "joins", "sample", "only", "hints"}
 _LEAVES = {exp.Literal, exp.Identifier, exp.Var, exp.Star, exp.DataType, exp.Parameter, exp.Placeholder, exp.JSONPath}
@@ -65,7 +66,7 @@ class _Source(Struct):
         return self
 
     def add_beside(self, other: "_Source", without: Collection[str] = ()) -> None:
-        """Like `add`, for columns that come in addition to those of the same name."""
+        """Add the columns that `*` gives, and note a name that is there already."""
         twice = [other.repeated, *(text for name, text in other.names.items() if name in self.names)]
         self.repeated = next((each for each in twice if each and each.lower() not in without), self.repeated)
         self.add(other, without)
@@ -107,11 +108,7 @@ class ColumnReader:
         self.variables.update(words if words[0] == "declare" else words[1:2] if words[0] == "for" else ())
         if words[0] in ("alter", "create", "execute", "call"):
             self.temporary |= dict.fromkeys(self.temporary, _Source(is_open=True))
-        is_a_load = words[0] in ("copy", "load") and self.dialect in (
-            "postgres",
-            "redshift",
-            "mysql",
-        )  # others add some
+        is_a_load = words[0] in ("copy", "load") and self.dialect in _LOADS_ADD_NO_COLUMN
         is_a_refresh = words[0] == "refresh" or (words[0], words[-1]) == ("alter", "refresh")
         return Columns() if is_a_load or is_a_refresh or words[0] == "truncate" else None
 
@@ -155,7 +152,9 @@ class ColumnReader:
         made = self._query(query, scope) if query else _Source(is_open=not written)
         names = [each.name for each in written if isinstance(each, exp.ColumnDef | exp.Identifier)]
         names += [each.name for each in properties.find_all(exp.ColumnDef)] if properties else []
-        made = _with_names(_Source() if names and self.dialect == "bigquery" else made, names)  # it needs them all
+        made = _with_names(
+            _Source() if names and self.dialect == "bigquery" else made, names
+        )  # there, a list names all
         made.is_open |= any(isinstance(each, _MORE_COLUMNS) for each in extras)
         if self.dialect == "bigquery" and properties and (table := self.table_of(target.this if written else target)):
             keys = [each for each in properties.expressions if isinstance(each, _PARTITION_AND_CLUSTER)]
@@ -174,12 +173,13 @@ class ColumnReader:
         return made.columns(is_whole)
 
     def _either(self, one: _Source, other: _Source) -> _Source:
-        """Return the columns that it may have. On BigQuery they must be exact, to tell whether `*` repeats one."""
+        """Return the columns of a table that is one of two, as after an IF.
+
+        On BigQuery they count as unknown if the two differ, since `*` would then seem to repeat a column.
+        """
         both = _Source().add(one).add(other)
-        both.is_open |= self.dialect == "bigquery" and (one.names.keys(), one.stars) != (
-            other.names.keys(),
-            other.stars,
-        )
+        differ = one.names.keys() != other.names.keys() or one.stars != other.stars
+        both.is_open |= differ and self.dialect == "bigquery"
         return both
 
     def _change(self, statement: Node, scope: _Scope) -> None:

@@ -223,7 +223,7 @@ class _Reader:
             self.columns.read(tree)
 
     def add_whole(self, statement: Statement, **flags: bool) -> None:
-        """Note a statement that acts on whole tables, with the field of `Mention` that says how."""
+        """Note a TRUNCATE or a REFRESH, and set `flags` on the mention of each table that it names."""
         first = len(self.mentions)
         self.add_targets(statement, named_by(statement, self.mask))
         self.mentions[first:] = [replace(each, **flags) for each in self.mentions[first:]]

@@ -66,22 +66,21 @@ def statements_in(mask: str, dialect: str) -> tuple[list[Statement], bool]:
                 word = "CREATE"
             if end > MOST_CHARACTERS or len(found) > MOST_STATEMENTS:
                 return [*found, Statement(UNREAD, start, end if word in QUERIES else start)], is_script
+            is_script |= word in CONDITIONS or (word == "DECLARE" and dialect != "bigquery")
             if word not in QUERIES and (opening := _OPENS_BLOCK.match(mask, start, end)):
                 is_script, start = True, opening.end()
             elif word in CONDITIONS and (then := next(outermost(_ENDS_CONDITION, mask, start, end), None)):
                 found.append(Statement(word, start, then.start()))
-                is_script, start = True, then.end()
+                start = then.end()
             elif word == "DELIMITER" or _has_open_body(mask, start, end):
                 return [*found, Statement(UNREAD, start, start)], True
             elif (head := _HOLDS_NO_STATEMENT.match(mask, start, end)) and (
                 following := next(outermost(_ANOTHER_STATEMENT, mask, head.end(), end), None)
             ):
                 found.append(Statement(word, start, following.start(), lacks_semicolon=True))
-                is_script |= word == "DECLARE" and dialect != "bigquery"
                 start = following.start()
             else:
                 found.append(Statement(word, start, end))
-                is_script |= word in CONDITIONS or (word == "DECLARE" and dialect != "bigquery")
                 break
         start = end + 1
     return found, is_script

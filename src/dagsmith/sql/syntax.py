@@ -195,17 +195,21 @@ def failure(sql: str, mask: str, query: range, at: int, dialect: str) -> SyntaxP
     near = [*before, *after]
     if not near or ANY_SQL.search(mask, start, end):
         return None
+
+    def parses_with(mended: str, first: int, last: int) -> bool:
+        """Whether the query parses once `mended` stands in place of the text from `first` to `last`."""
+        text, its_mask = (each[start:first] + mended + each[last:end] for each in (sql, mask))
+        return not isinstance(parse(text, its_mask, 0, len(text), dialect), int | None)
+
     for word in (*after[:1], *before[::-1]):
         for meant in _meant_by(word[0], _KEYWORDS):
-            text, its_mask = (each[start : word.start()] + meant + each[word.end() : end] for each in (sql, mask))
-            if not isinstance(parse(text, its_mask, 0, len(text), dialect), int | None):
+            if parses_with(meant, *word.span()):
                 return _typo(word.span(), word[0], meant, is_certain=False)
     for found in _LACKS_A_WORD.finditer(mask, near[0].start(), end) if dialect in _KNOWN else ():
         if found.start() > at:
             break
         missing, message = _MISSING[found.lastgroup or ""]
-        text, its_mask = (f"{each[start : found.end()]} {missing} {each[found.end() : end]}" for each in (sql, mask))
-        if not isinstance(parse(text, its_mask, 0, len(text), dialect), int | None):
+        if parses_with(f" {missing} ", found.end(), found.end()):
             return SyntaxProblem(found.end() - 1, found.end(), message, "add it", False)
     if dialect not in _KNOWN or _RARE.search(mask, start, end) or _UNUSUAL_START.match(mask, at, end):
         return None

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from dagsmith.diagnostics import Span
 from dagsmith.jinja.any_run import Kind
 from dagsmith.jinja.environment import deployed_text
+from dagsmith.model.columns import line_for
 from dagsmith.model.dag import Task
 from dagsmith.model.tables import Access, Columns, Needs, Star, Table, Tables, TableUse
 from dagsmith.model.values import Value, entries_of, is_given, items_of, text_of
@@ -46,7 +47,7 @@ def with_sql_columns(uses: list[TableUse], reading: Reading, sql: RenderedSql) -
             part = sql.parts[at]
             template = deployed_text(sql.dag, part.file) or "" if part.file else sql.template
             end = part.start + (offset - sql.starts[at] if part.kind is Kind.FIXED else 0)
-            lines.setdefault(part.file, []).append(f"{name}\t{qualifier}\t{template.count(name, 0, end)}")
+            lines.setdefault(part.file, []).append(line_for(name, qualifier, template.count(name, 0, end)))
         candidates = tuple([tables[each.parts] for each in wanted.tables])
         is_certain = wanted.is_certain and is_whole and reading.complete
         for file, places in lines.items() if candidates or is_certain else ():
@@ -81,7 +82,7 @@ def with_argument_columns(named: Tables, task: Task, queries: list[Tables]) -> T
         last = replace(last, columns=replace(columns, is_whole=is_whole))
         values = (*items_of(task.get("cluster_fields")), entries_of(task.get("time_partitioning")).get("field"))
         names = ((text_of(each) or "", each.span) for each in values if each)
-    needs = tuple(Needs((last.table,), f"{name}\t\t0", span) for name, span in names if _is_plain(name))
+    needs = tuple(Needs((last.table,), line_for(name), span) for name, span in names if _is_plain(name))
     return Tables((*named.uses[:-1], last), named.complete, needs)
 
 
@@ -96,9 +97,8 @@ def _checked(condition: Value | None, table: Table, dialect: str) -> Iterator[Ne
     for wanted in reading.wanted if reading.complete else ():
         if wanted.is_certain and wanted.tables == (Table((_CHECKED,)),):
             for offset, name, qualifier in wanted.places.values():
-                yield Needs(
-                    (table,), f"{name}\t{qualifier}\t{text.count(name, 0, offset - len(start))}", condition.span
-                )
+                earlier = text.count(name, 0, offset - len(start))
+                yield Needs((table,), line_for(name, qualifier, earlier), condition.span)
 
 
 def _loaded(task: Task) -> Columns | None:

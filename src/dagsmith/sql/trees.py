@@ -137,7 +137,7 @@ def tables_in(tree: exp.Expr, dialect: str) -> Found:
         and not is_array(table, dialect)
     ]
     # In `WITH moved AS (DELETE ... RETURNING *)`, the rest of the statement reads the deleted rows.
-    read += [(table, Access.READ) for table, _ in written if _returns_old_rows(table.parent)]
+    read += [(table, Access.READ) for table, _ in written if _passes_rows_on(table.parent)]
     calls += [each for each in tables if type(each.this) is not exp.Identifier]
     has_a_schema = any("." in _function_name(each) for each in calls)  # without one, it is most likely built in
     if has_a_schema or _only_calls(tree, dialect):
@@ -147,7 +147,7 @@ def tables_in(tree: exp.Expr, dialect: str) -> Found:
     return Found(read + written, are_all)
 
 
-def _returns_old_rows(writer: exp.Expr | None) -> bool:
+def _passes_rows_on(writer: exp.Expr | None) -> bool:
     is_named = isinstance(writer, exp.Delete | exp.Update) and isinstance(writer.parent, exp.CTE)
     return bool(writer and is_named and writer.args.get("returning"))
 
@@ -225,7 +225,7 @@ def _how_it_changes(writer: exp.Expr) -> Access:
 
 
 def _records_progress(update: exp.Expr) -> bool:
-    """Whether it sets only fixed values, and one is the time or takes rows out of the state that WHERE asks for."""
+    """Whether it is like `SET seen = now()` or `SET done = 1 WHERE done = 0`. No value may come from a column."""
     pairs = [each for each in update.expressions if isinstance(each, exp.EQ)]
     if any(pair.expression.find(exp.Column, exp.Select) for pair in pairs):
         return False

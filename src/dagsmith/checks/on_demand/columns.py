@@ -63,7 +63,7 @@ def check_columns(summaries: Sequence[Summary], reports: Reports) -> None:
 
 
 class _Stars:
-    """Finds the columns that `*` surely takes from other tables. `KnownColumns` has all that they may have."""
+    """Finds a column that a query has twice because of `*`, as `SELECT *, 0 AS total` may."""
 
     def __init__(self, tasks: Mapping[DagTask, Tables], known: KnownColumns[DagTask]) -> None:
         self._tasks, self._known = tasks, known
@@ -87,7 +87,7 @@ class _Stars:
         return ""
 
     def _is_exact(self, table: Table, reader: DagTask) -> bool:
-        """Whether only one statement decides its columns, and so it is for each table that it takes `*` from."""
+        """Whether a single statement decides the table's columns, and those of each table that it takes `*` from."""
         built = self._known.of(table)
         if not built or _may_change_unseen(built.task, reader):
             return False

@@ -42,7 +42,7 @@ class TableChanges:
             return
         words = "task {} no longer builds {}" if is_sure else "task {} may no longer build {}"
         yield from _still_read(words, (writer, str(use.table)), (task for task, _ in flow.readers(use.table)))
-        if unread := [task for task in flow.tasks if task.tables.gaps and task.is_partial and _may_reach(task, use)]:
+        if unread := [task for task in flow.tasks if task.tables.gaps and _may_reach(task, use)]:
             yield from _still_read(words, (writer, str(use.table)), unread, "may be read by the unreadable SQL of")
 
     def _lost_columns(self, tables: Iterable[Table]) -> Iterator[Hazard]:
